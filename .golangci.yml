@@ -5,83 +5,74 @@ linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, misspell, nolintlint, revive, unconvert, usestdlibvars]
   settings:
-    # Imports point one way. Each rule lists the packages that a layer must not use; tests may use any.
+    # Imports point one way: each folder uses only those below it in docs/architecture.md. Tests may use any.
     depguard:
       rules:
-        change:
-          files: ["${base-path}/change/**", "!$test"]
-          deny:
-            - pkg: github.com/feedd/feedd/
-        table-and-checkpoint:
-          files: ["${base-path}/table/**", "${base-path}/checkpoint/**", "!$test"]
-          deny:
-            - pkg: github.com/feedd/feedd/watcher
-            - pkg: github.com/feedd/feedd/differ
-            - pkg: github.com/feedd/feedd/feed
-            - pkg: github.com/feedd/feedd/emitter
-            - pkg: github.com/feedd/feedd/sinks
-            - pkg: github.com/feedd/feedd/client
-            - pkg: github.com/feedd/feedd/internal/serve
-        watcher:
-          files: ["${base-path}/watcher/**", "!$test"]
-          deny:
-            - pkg: github.com/feedd/feedd/checkpoint
-            - pkg: github.com/feedd/feedd/differ
-            - pkg: github.com/feedd/feedd/feed
-            - pkg: github.com/feedd/feedd/emitter
-            - pkg: github.com/feedd/feedd/sinks
-            - pkg: github.com/feedd/feedd/client
-            - pkg: github.com/feedd/feedd/internal/serve
-        differ:
-          files: ["${base-path}/differ/**", "!$test"]
-          deny:
-            - pkg: github.com/feedd/feedd/checkpoint
-            - pkg: github.com/feedd/feedd/watcher
-            - pkg: github.com/feedd/feedd/feed
-            - pkg: github.com/feedd/feedd/emitter
-            - pkg: github.com/feedd/feedd/sinks
-            - pkg: github.com/feedd/feedd/client
-            - pkg: github.com/feedd/feedd/internal/serve
+        server:
+          files: ["${base-path}/server/**", "!$test"]
+          list-mode: lax
+          deny: &project [{pkg: github.com/feedd/feedd/, desc: it lies above this folder}]
+          allow: [github.com/feedd/feedd/server, github.com/feedd/feedd/emitter, github.com/feedd/feedd/sinks, github.com/feedd/feedd/delivery, github.com/feedd/feedd/feed, github.com/feedd/feedd/verify, github.com/feedd/feedd/watcher, github.com/feedd/feedd/differ, github.com/feedd/feedd/table, github.com/feedd/feedd/checkpoint, github.com/feedd/feedd/internal, github.com/feedd/feedd/change, github.com/feedd/feedd/proto]
+        emitter:
+          files: ["${base-path}/emitter/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow: [github.com/feedd/feedd/emitter, github.com/feedd/feedd/delivery, github.com/feedd/feedd/feed, github.com/feedd/feedd/verify, github.com/feedd/feedd/watcher, github.com/feedd/feedd/differ, github.com/feedd/feedd/table, github.com/feedd/feedd/checkpoint, github.com/feedd/feedd/internal, github.com/feedd/feedd/change, github.com/feedd/feedd/proto]
+        sinks:
+          files: ["${base-path}/sinks/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow: [github.com/feedd/feedd/sinks, github.com/feedd/feedd/delivery, github.com/feedd/feedd/feed, github.com/feedd/feedd/verify, github.com/feedd/feedd/watcher, github.com/feedd/feedd/differ, github.com/feedd/feedd/table, github.com/feedd/feedd/checkpoint, github.com/feedd/feedd/internal, github.com/feedd/feedd/change, github.com/feedd/feedd/proto]
+        delivery:
+          files: ["${base-path}/delivery/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow: [github.com/feedd/feedd/delivery, github.com/feedd/feedd/feed, github.com/feedd/feedd/verify, github.com/feedd/feedd/watcher, github.com/feedd/feedd/differ, github.com/feedd/feedd/table, github.com/feedd/feedd/checkpoint, github.com/feedd/feedd/internal, github.com/feedd/feedd/change, github.com/feedd/feedd/proto]
         feed:
           files: ["${base-path}/feed/**", "!$test"]
-          deny:
-            - pkg: github.com/feedd/feedd/checkpoint
-            - pkg: github.com/feedd/feedd/watcher
-            - pkg: github.com/feedd/feedd/emitter
-            - pkg: github.com/feedd/feedd/sinks
-            - pkg: github.com/feedd/feedd/client
-            - pkg: github.com/feedd/feedd/internal/serve
-        delivery:
-          files: ["${base-path}/emitter/**", "${base-path}/sinks/**", "!$test"]
-          deny:
-            - pkg: github.com/feedd/feedd/watcher
-            - pkg: github.com/feedd/feedd/client
-            - pkg: github.com/feedd/feedd/internal/serve
+          list-mode: lax
+          deny: *project
+          allow: [github.com/feedd/feedd/feed, github.com/feedd/feedd/verify, github.com/feedd/feedd/watcher, github.com/feedd/feedd/differ, github.com/feedd/feedd/table, github.com/feedd/feedd/checkpoint, github.com/feedd/feedd/internal, github.com/feedd/feedd/change, github.com/feedd/feedd/proto]
+        verify:
+          files: ["${base-path}/verify/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow: [github.com/feedd/feedd/verify, github.com/feedd/feedd/watcher, github.com/feedd/feedd/differ, github.com/feedd/feedd/table, github.com/feedd/feedd/checkpoint, github.com/feedd/feedd/internal, github.com/feedd/feedd/change, github.com/feedd/feedd/proto]
+        watcher:
+          files: ["${base-path}/watcher/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow: [github.com/feedd/feedd/watcher, github.com/feedd/feedd/table, github.com/feedd/feedd/checkpoint, github.com/feedd/feedd/internal, github.com/feedd/feedd/change, github.com/feedd/feedd/proto]
+        differ:
+          files: ["${base-path}/differ/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow: [github.com/feedd/feedd/differ, github.com/feedd/feedd/table, github.com/feedd/feedd/checkpoint, github.com/feedd/feedd/internal, github.com/feedd/feedd/change, github.com/feedd/feedd/proto]
+        table:
+          files: ["${base-path}/table/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow: [github.com/feedd/feedd/table, github.com/feedd/feedd/internal, github.com/feedd/feedd/change, github.com/feedd/feedd/proto]
+        checkpoint:
+          files: ["${base-path}/checkpoint/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow: [github.com/feedd/feedd/checkpoint, github.com/feedd/feedd/internal, github.com/feedd/feedd/change, github.com/feedd/feedd/proto]
+        internal:
+          files: ["${base-path}/internal/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow: [github.com/feedd/feedd/internal, github.com/feedd/feedd/change, github.com/feedd/feedd/proto]
+        change:
+          files: ["${base-path}/change/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow: [github.com/feedd/feedd/change]
         client:
           files: ["${base-path}/client/**", "!$test"]
-          deny:
-            - pkg: github.com/feedd/feedd/table
-            - pkg: github.com/feedd/feedd/checkpoint
-            - pkg: github.com/feedd/feedd/watcher
-            - pkg: github.com/feedd/feedd/differ
-            - pkg: github.com/feedd/feedd/feed
-            - pkg: github.com/feedd/feedd/emitter
-            - pkg: github.com/feedd/feedd/sinks
-            - pkg: github.com/feedd/feedd/internal/datafile
-            - pkg: github.com/feedd/feedd/internal/storage
-            - pkg: github.com/feedd/feedd/internal/filter
-            - pkg: github.com/feedd/feedd/internal/serve
-        files:
-          files: ["${base-path}/internal/storage/**", "${base-path}/internal/datafile/**", "${base-path}/internal/filter/**", "${base-path}/internal/encoding/**", "!$test"]
-          deny:
-            - pkg: github.com/feedd/feedd/checkpoint
-            - pkg: github.com/feedd/feedd/watcher
-            - pkg: github.com/feedd/feedd/differ
-            - pkg: github.com/feedd/feedd/feed
-            - pkg: github.com/feedd/feedd/emitter
-            - pkg: github.com/feedd/feedd/sinks
-            - pkg: github.com/feedd/feedd/client
-            - pkg: github.com/feedd/feedd/internal/serve
+          list-mode: lax
+          deny: *project
+          allow: [github.com/feedd/feedd/client, github.com/feedd/feedd/internal, github.com/feedd/feedd/change, github.com/feedd/feedd/proto]
   exclusions:
     generated: strict
     presets: [std-error-handling]

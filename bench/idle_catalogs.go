@@ -12,7 +12,7 @@ import (
 
 	_ "modernc.org/sqlite"
 
-	"github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/testkit/tablewriter"
 )
 
 const namespace = "idle"

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/natsserver"
+	"github.com/feedd/feedd/server/embedded/natsserver"
 )
 
 const natsAddrVariable, natsDirVariable = "FEEDD_BENCH_NATS_ADDR", "FEEDD_BENCH_NATS_DIR"

@@ -17,11 +17,11 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/checkpoint/bucket"
 	"github.com/feedd/feedd/checkpoint/file"
 	"github.com/feedd/feedd/checkpoint/internal/codec"
 	"github.com/feedd/feedd/checkpoint/natskv"
-	"github.com/feedd/feedd/internal/bucket"
-	"github.com/feedd/feedd/internal/natsserver"
+	"github.com/feedd/feedd/server/embedded/natsserver"
 )
 
 // backend is a store, with ways past it to the bytes that it keeps.

@@ -27,7 +27,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/rpcerror"
+	"github.com/feedd/feedd/internal/wire/rpcerror"
 	feeddv1 "github.com/feedd/feedd/proto/feedd/v1"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/feedd/feedd/client"
 	"github.com/feedd/feedd/emitter/grpc"
 	"github.com/feedd/feedd/feed"
-	tw "github.com/feedd/feedd/internal/tablewriter"
-	"github.com/feedd/feedd/internal/testserver"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
+	"github.com/feedd/feedd/testkit/testserver"
 )
 
 func TestARequestCanTurnATablesSettingOff(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/feedd/feedd/internal/caller"
+	"github.com/feedd/feedd/internal/wire/caller"
 )
 
 func securityOptions(address string, options Options) ([]grpc.DialOption, error) {

@@ -16,9 +16,9 @@ import (
 	"github.com/feedd/feedd/client"
 	"github.com/feedd/feedd/emitter/grpc"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/histories"
-	tw "github.com/feedd/feedd/internal/tablewriter"
-	"github.com/feedd/feedd/internal/testserver"
+	"github.com/feedd/feedd/testkit/histories"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
+	"github.com/feedd/feedd/testkit/testserver"
 )
 
 type item struct {

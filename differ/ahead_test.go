@@ -10,8 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/stretchr/testify/require"
 
-	"github.com/feedd/feedd/internal/datafile"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/table/datafile"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // Columns of nulls make tiny files and large batches.

@@ -11,7 +11,7 @@ import (
 	"github.com/feedd/feedd/differ/internal/files"
 	"github.com/feedd/feedd/differ/internal/match"
 	"github.com/feedd/feedd/differ/internal/rows"
-	"github.com/feedd/feedd/internal/datafile"
+	"github.com/feedd/feedd/table/datafile"
 )
 
 // candidates are the rows of one file that are live in only one of the snapshots, and pass the filter.

@@ -12,7 +12,7 @@ import (
 	"github.com/feedd/feedd/differ/internal/match"
 	"github.com/feedd/feedd/differ/internal/rows"
 	"github.com/feedd/feedd/differ/internal/spool"
-	"github.com/feedd/feedd/internal/datafile"
+	"github.com/feedd/feedd/table/datafile"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/feedd/feedd/internal/cases"
-	"github.com/feedd/feedd/internal/checkout"
+	"github.com/feedd/feedd/testkit/cases"
+	"github.com/feedd/feedd/testkit/checkout"
 )
 
 // The conformance tables are small, so checking the binary on them never sifts or spills. Here every

@@ -10,8 +10,8 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ/internal/files"
 	"github.com/feedd/feedd/differ/internal/plan"
-	"github.com/feedd/feedd/internal/filter"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/table/filter"
 )
 
 // Request names two snapshots of one table, and the view of it whose changes are wanted.

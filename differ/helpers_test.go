@@ -14,10 +14,10 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/cases"
-	"github.com/feedd/feedd/internal/filter"
 	"github.com/feedd/feedd/internal/storage"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/table/filter"
+	"github.com/feedd/feedd/testkit/cases"
 )
 
 // newEngine returns an engine that must give back every batch, byte of budget and page of spill.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ/internal/project"
-	"github.com/feedd/feedd/internal/cases"
-	"github.com/feedd/feedd/internal/histories"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/testkit/cases"
+	"github.com/feedd/feedd/testkit/histories"
 )
 
 func TestRealTables(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/feedd/feedd/differ/internal/files"
 	"github.com/feedd/feedd/differ/internal/spool"
-	"github.com/feedd/feedd/internal/datafile"
+	"github.com/feedd/feedd/table/datafile"
 )
 
 // source is candidates whose file stays open, and preloaded if that is worth it, while it has users. A nil one has none.

@@ -13,8 +13,8 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/storage"
 	"github.com/feedd/feedd/internal/storage/storagetest"
-	tw "github.com/feedd/feedd/internal/tablewriter"
 	"github.com/feedd/feedd/table"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func TestPartsShareOneFetchOfTheirFile(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/feedd/feedd/internal/storage"
-	tw "github.com/feedd/feedd/internal/tablewriter"
 	"github.com/feedd/feedd/table"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"github.com/feedd/feedd/differ/internal/pipeline"
 	"github.com/feedd/feedd/differ/internal/plan"
 	"github.com/feedd/feedd/differ/internal/project"
-	"github.com/feedd/feedd/internal/datafile"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/table/datafile"
 )
 
 // A file's rows count as scattered up to one in scatteredShare.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ/internal/project"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func row(id any, name string) tw.Row { return tw.Row{"id": id, "name": name} }

@@ -15,7 +15,7 @@ import (
 	"github.com/feedd/feedd/differ/internal/match"
 	"github.com/feedd/feedd/differ/internal/pipeline"
 	"github.com/feedd/feedd/differ/internal/rows"
-	"github.com/feedd/feedd/internal/datafile"
+	"github.com/feedd/feedd/table/datafile"
 )
 
 // sieve reads twins side by side, once, and keeps the rows that differ. The others need no comparing.

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/differ/internal/project"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // evolvingTwins returns an update of a table with row lineage, whose rows repeat, with deletes and schema changes around it.

@@ -14,7 +14,7 @@ import (
 	"github.com/feedd/feedd/differ/internal/match"
 	"github.com/feedd/feedd/differ/internal/project"
 	"github.com/feedd/feedd/differ/internal/spool"
-	"github.com/feedd/feedd/internal/datafile"
+	"github.com/feedd/feedd/table/datafile"
 )
 
 // decoded is a batch of rows, or the sums of their keys, or both.

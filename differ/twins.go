@@ -13,7 +13,7 @@ import (
 	"github.com/feedd/feedd/differ/internal/match"
 	"github.com/feedd/feedd/differ/internal/pipeline"
 	"github.com/feedd/feedd/differ/internal/project"
-	"github.com/feedd/feedd/internal/datafile"
+	"github.com/feedd/feedd/table/datafile"
 )
 
 // twin is an old file's candidates, and as many consecutive ones of a new file that seem to be

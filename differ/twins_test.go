@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/differ/internal/files"
-	"github.com/feedd/feedd/internal/datafile"
 	"github.com/feedd/feedd/internal/storage"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/table/datafile"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // resolved returns the candidates of a step that is treated as large, with their files closed.

@@ -11,8 +11,8 @@ import (
 	"github.com/feedd/feedd/differ/internal/match"
 	"github.com/feedd/feedd/differ/internal/plan"
 	"github.com/feedd/feedd/differ/internal/project"
-	"github.com/feedd/feedd/internal/datafile"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/table/datafile"
 )
 
 // view is the columns that a diff reads, and its key.

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/filter"
-	"github.com/feedd/feedd/internal/names"
+	"github.com/feedd/feedd/internal/text/names"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/table/filter"
 )
 
 // binding is a view whose names have become field IDs.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/literal"
+	"github.com/feedd/feedd/internal/format/literal"
 	"github.com/feedd/feedd/table"
 )
 

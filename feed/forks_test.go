@@ -14,8 +14,8 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/feed"
-	tw "github.com/feedd/feedd/internal/tablewriter"
 	"github.com/feedd/feedd/table"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // forking is a catalog like Nessie: each commit has a metadata file with one schema, and every number in it goes back with the branch.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 const one, two, three, four = `insert {"n":1}`, `insert {"n":2}`, `insert {"n":3}`, `insert {"n":4}`

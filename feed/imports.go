@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/datafile"
 	"github.com/feedd/feedd/internal/panics"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/table/datafile"
 )
 
 // parallelFooters hides the round trips of an object store.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/names"
+	"github.com/feedd/feedd/internal/text/names"
 	"github.com/feedd/feedd/table"
 )
 

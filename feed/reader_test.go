@@ -12,10 +12,10 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/cases"
-	"github.com/feedd/feedd/internal/histories"
 	"github.com/feedd/feedd/internal/storage/storagetest"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/testkit/cases"
+	"github.com/feedd/feedd/testkit/histories"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // The consumer looks at the table now and then, and leaves after any number of events, through rollbacks and schema changes.

@@ -16,11 +16,11 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/cases"
 	"github.com/feedd/feedd/internal/storage"
 	"github.com/feedd/feedd/internal/storage/storagetest"
-	tw "github.com/feedd/feedd/internal/tablewriter"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/testkit/cases"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // folder is a source that sees a table's new version only when it is refreshed.

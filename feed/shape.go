@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/filter"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/table/filter"
 )
 
 // shape is a binding fitted to one schema of the table.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func TestAHeldBackfillOrResetDoesNotOutliveItsSnapshot(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func people(t *testing.T) *tw.Writer {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/storage"
-	tw "github.com/feedd/feedd/internal/tablewriter"
 	"github.com/feedd/feedd/table"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func TestPartitionValuesAreHiddenHoweverAPathIsSpelled(t *testing.T) {

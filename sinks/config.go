@@ -10,11 +10,11 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/encoding"
-	"github.com/feedd/feedd/internal/filter"
-	"github.com/feedd/feedd/internal/units"
+	"github.com/feedd/feedd/internal/text/units"
 	"github.com/feedd/feedd/sinks/internal/files"
 	"github.com/feedd/feedd/sinks/internal/sqlcopy"
 	"github.com/feedd/feedd/sinks/internal/webhook"
+	"github.com/feedd/feedd/table/filter"
 )
 
 // The types of sink.

@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/sinktest"
 	"github.com/feedd/feedd/internal/storage/storagetest"
-	tw "github.com/feedd/feedd/internal/tablewriter"
 	"github.com/feedd/feedd/sinks"
+	"github.com/feedd/feedd/testkit/sinktest"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func TestMain(m *testing.M) {

@@ -19,11 +19,11 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/cases"
 	"github.com/feedd/feedd/internal/encoding"
-	"github.com/feedd/feedd/internal/sinktest"
-	tw "github.com/feedd/feedd/internal/tablewriter"
 	"github.com/feedd/feedd/sinks"
+	"github.com/feedd/feedd/testkit/cases"
+	"github.com/feedd/feedd/testkit/sinktest"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 const secret = "sixteen bytes or more"

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/avrofile"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/internal/format/avrofile"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // cutList leaves the first blocks of the head's manifest list, and returns the error of reading it then.

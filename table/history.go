@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/names"
+	"github.com/feedd/feedd/internal/text/names"
 )
 
 // metadataHistory is the [History] in a table's own metadata.

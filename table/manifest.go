@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/feedd/feedd/internal/avrofile"
+	"github.com/feedd/feedd/internal/format/avrofile"
 )
 
 const statusDeleted = 2

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"unsafe"
 
-	"github.com/feedd/feedd/internal/avrofile"
+	"github.com/feedd/feedd/internal/format/avrofile"
 )
 
 // manifestList is a decoded manifest list.

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/avrofile"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/internal/format/avrofile"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // avroOf returns a container of one block. Each value is an int or a string.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/feedd/feedd/internal/avrofile"
+	"github.com/feedd/feedd/internal/format/avrofile"
 )
 
 // partitionDecoder reads the partition tuples of one manifest. Files of one partition share one [Partition].

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/avrofile"
+	"github.com/feedd/feedd/internal/format/avrofile"
 )
 
 const (

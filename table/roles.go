@@ -1,6 +1,6 @@
 package table
 
-import "github.com/feedd/feedd/internal/avrofile"
+import "github.com/feedd/feedd/internal/format/avrofile"
 
 // The fields of a manifest's entries.
 const (

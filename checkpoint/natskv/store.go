@@ -16,8 +16,8 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/checkpoint/bucket"
 	"github.com/feedd/feedd/checkpoint/internal/codec"
-	"github.com/feedd/feedd/internal/bucket"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/encoding/arrowipc"
 	"github.com/feedd/feedd/internal/encoding/jsonl"
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 // decoder turns neighbouring messages into events.

@@ -28,7 +28,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/client"
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 const firstPause, longestPause = 50 * time.Millisecond, 2 * time.Second

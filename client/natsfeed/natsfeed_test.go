@@ -18,10 +18,10 @@ import (
 	"github.com/feedd/feedd/emitter/jetstream"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/encoding"
-	"github.com/feedd/feedd/internal/natsserver"
-	"github.com/feedd/feedd/internal/subject"
-	tw "github.com/feedd/feedd/internal/tablewriter"
-	"github.com/feedd/feedd/internal/testserver"
+	"github.com/feedd/feedd/internal/wire/subject"
+	"github.com/feedd/feedd/server/embedded/natsserver"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
+	"github.com/feedd/feedd/testkit/testserver"
 )
 
 type item struct {

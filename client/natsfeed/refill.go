@@ -8,7 +8,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/client"
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 // refill brings the reader to the snapshot of the stream's last commit event, and puts it after that message.

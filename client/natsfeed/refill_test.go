@@ -10,7 +10,7 @@ import (
 	"github.com/feedd/feedd/client"
 	"github.com/feedd/feedd/client/natsfeed"
 	"github.com/feedd/feedd/emitter/jetstream"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // refillAll leaves the stream only its last commit event, and takes the consumer to the end of the stream.

@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/names"
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/text/names"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 // Route is one worker's share of a table that is published with route_columns or shards. The worker gets

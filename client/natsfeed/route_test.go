@@ -13,7 +13,7 @@ import (
 	"github.com/feedd/feedd/client/natsfeed"
 	"github.com/feedd/feedd/emitter/jetstream"
 	"github.com/feedd/feedd/internal/encoding"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // worker returns another consumer of the fixture's table.

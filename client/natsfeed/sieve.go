@@ -7,8 +7,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/names"
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/text/names"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 // sieve routes the rows that come over gRPC as the publisher would have, and keeps those of one share.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/feedd/feedd/internal/brake"
-	"github.com/feedd/feedd/internal/httpapi"
+	"github.com/feedd/feedd/delivery/brake"
+	"github.com/feedd/feedd/server/httpapi"
 )
 
 func newBrakeCommands() []*cobra.Command {

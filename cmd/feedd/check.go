@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/check"
+	"github.com/feedd/feedd/server/check"
 )
 
 type checkCommand struct {

@@ -13,9 +13,9 @@ import (
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/checkpoint/file"
 	"github.com/feedd/feedd/checkpoint/natskv"
+	"github.com/feedd/feedd/delivery/subscription"
 	"github.com/feedd/feedd/emitter/jetstream"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/subscription"
 )
 
 var checkpointSettings = []setting{

@@ -11,7 +11,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
-	"github.com/feedd/feedd/internal/textfile"
+	"github.com/feedd/feedd/internal/text/textfile"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/feedd/feedd/client"
-	"github.com/feedd/feedd/internal/caller"
-	"github.com/feedd/feedd/internal/textfile"
+	"github.com/feedd/feedd/internal/text/textfile"
+	"github.com/feedd/feedd/internal/wire/caller"
 )
 
 // identity is the token and TLS flags of a command that calls a server.

@@ -17,12 +17,12 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/client"
-	"github.com/feedd/feedd/internal/config"
-	"github.com/feedd/feedd/internal/demo"
-	"github.com/feedd/feedd/internal/natsserver"
-	"github.com/feedd/feedd/internal/server"
-	"github.com/feedd/feedd/internal/subject"
-	"github.com/feedd/feedd/internal/units"
+	"github.com/feedd/feedd/cmd/feedd/demo"
+	"github.com/feedd/feedd/internal/text/units"
+	"github.com/feedd/feedd/internal/wire/subject"
+	"github.com/feedd/feedd/server"
+	"github.com/feedd/feedd/server/config"
+	"github.com/feedd/feedd/server/embedded/natsserver"
 )
 
 const (

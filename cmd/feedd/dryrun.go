@@ -7,7 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/units"
+	"github.com/feedd/feedd/internal/text/units"
 )
 
 // estimateLine is one step of a dry run, or the total.

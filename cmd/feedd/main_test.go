@@ -6,7 +6,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/feedd/feedd/internal/cases"
+	"github.com/feedd/feedd/testkit/cases"
 )
 
 func TestMain(m *testing.M) {

@@ -9,7 +9,7 @@ import (
 	"runtime/metrics"
 
 	"github.com/feedd/feedd/differ"
-	"github.com/feedd/feedd/internal/config"
+	"github.com/feedd/feedd/server/config"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/feedd/feedd/internal/config"
+	"github.com/feedd/feedd/server/config"
 )
 
 func TestTheMemoryLimitLeavesRoomAboveWhatIsAlive(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/config"
-	"github.com/feedd/feedd/internal/sources"
+	"github.com/feedd/feedd/server/config"
+	"github.com/feedd/feedd/server/sources"
 	"github.com/feedd/feedd/watcher"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/access/redact"
 	"github.com/feedd/feedd/internal/encoding"
-	"github.com/feedd/feedd/internal/redact"
 	"github.com/feedd/feedd/internal/storage"
 )
 

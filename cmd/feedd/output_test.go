@@ -18,8 +18,8 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/cases"
-	"github.com/feedd/feedd/internal/config"
+	"github.com/feedd/feedd/server/config"
+	"github.com/feedd/feedd/testkit/cases"
 )
 
 var (

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/status"
+	"github.com/feedd/feedd/server/status"
 )
 
 const (

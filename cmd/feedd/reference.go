@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/feedd/feedd/internal/config"
+	"github.com/feedd/feedd/server/config"
 )
 
 const referenceHead = `# Reference

@@ -16,9 +16,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/config"
-	"github.com/feedd/feedd/internal/httpapi"
-	"github.com/feedd/feedd/internal/redact"
+	"github.com/feedd/feedd/internal/access/redact"
+	"github.com/feedd/feedd/server/config"
+	"github.com/feedd/feedd/server/httpapi"
 )
 
 const remoteTimeout = 30 * time.Second

@@ -16,9 +16,9 @@ import (
 	"github.com/feedd/feedd/checkpoint/natskv"
 	"github.com/feedd/feedd/emitter/jetstream"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/config"
-	"github.com/feedd/feedd/internal/natsserver"
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/wire/subject"
+	"github.com/feedd/feedd/server/config"
+	"github.com/feedd/feedd/server/embedded/natsserver"
 )
 
 var replaySettings = []setting{

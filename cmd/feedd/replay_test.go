@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/feedd/feedd/internal/natsserver"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/server/embedded/natsserver"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func TestAReplayIsDeletedAfterItsTable(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/feedd/feedd/internal/config"
 	"github.com/feedd/feedd/internal/version"
+	"github.com/feedd/feedd/server/config"
 )
 
 func newRootCommand() *cobra.Command {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/feedd/feedd/internal/config"
-	"github.com/feedd/feedd/internal/server"
-	"github.com/feedd/feedd/internal/sources"
+	"github.com/feedd/feedd/server"
+	"github.com/feedd/feedd/server/config"
+	"github.com/feedd/feedd/server/sources"
 )
 
 var (

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/feedd/feedd/internal/config"
+	"github.com/feedd/feedd/server/config"
 )
 
 // setting is a flag that overrides a key of the config file.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/feedd/feedd/internal/status"
+	"github.com/feedd/feedd/server/status"
 )
 
 func newStatusCommand() *cobra.Command {

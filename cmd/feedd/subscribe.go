@@ -13,7 +13,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/client"
 	"github.com/feedd/feedd/internal/encoding"
-	"github.com/feedd/feedd/internal/units"
+	"github.com/feedd/feedd/internal/text/units"
 )
 
 // lastAcknowledgement is how long an interrupted subscriber tries to acknowledge what it has written.

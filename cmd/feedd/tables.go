@@ -11,10 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/config"
-	"github.com/feedd/feedd/internal/discovery"
-	"github.com/feedd/feedd/internal/redact"
-	"github.com/feedd/feedd/internal/sources"
+	"github.com/feedd/feedd/internal/access/redact"
+	"github.com/feedd/feedd/internal/text/names"
+	"github.com/feedd/feedd/server/config"
+	"github.com/feedd/feedd/server/sources"
+	"github.com/feedd/feedd/server/sources/discovery"
 )
 
 // listingTimeout ends the listing of a catalog that accepts requests and never answers.
@@ -65,7 +66,7 @@ func (c *tablesCommand) run(command *cobra.Command, args []string) error {
 	if len(references) == 0 {
 		return change.Errorf(change.InvalidArgument, "there is no catalog to list: add --catalog URI or --config FILE")
 	}
-	patterns := discovery.Patterns{Include: args, Exclude: slices.Concat(settings.Exclude, c.exclude)}
+	patterns := names.Patterns{Include: args, Exclude: slices.Concat(settings.Exclude, c.exclude)}
 	var failures []error
 	for _, reference := range references {
 		failures = append(failures, listTables(command.Context(), settings, reference, patterns, list, command.ErrOrStderr()))
@@ -73,7 +74,7 @@ func (c *tablesCommand) run(command *cobra.Command, args []string) error {
 	return errors.Join(append(failures, list.close())...)
 }
 
-func listTables(ctx context.Context, settings config.Config, reference string, patterns discovery.Patterns, list *listing, notes io.Writer) error {
+func listTables(ctx context.Context, settings config.Config, reference string, patterns names.Patterns, list *listing, notes io.Writer) error {
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
 	catalogs := sources.NewCatalogs()
@@ -82,8 +83,8 @@ func listTables(ctx context.Context, settings config.Config, reference string, p
 	if err != nil {
 		return err
 	}
-	names, err := discovery.List(ctx, catalog, patterns)
-	for _, name := range names {
+	listed, err := discovery.List(ctx, catalog, patterns)
+	for _, name := range listed {
 		line := tableLine{Table: name.Quoted(), Namespace: append([]string{}, name.Namespace...), Catalog: redact.URI(reference)}
 		list.add(line, line.Table, line.Catalog)
 	}

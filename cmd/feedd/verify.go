@@ -13,7 +13,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/verify"
+	"github.com/feedd/feedd/verify"
 )
 
 // maxShownRowRunes keeps a row that disagrees to a few lines of a terminal.

@@ -21,8 +21,8 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/emitter/grpc"
 	"github.com/feedd/feedd/feed"
-	tw "github.com/feedd/feedd/internal/tablewriter"
 	feeddv1 "github.com/feedd/feedd/proto/feedd/v1"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func TestTablesAndCommitsAreListedByThePage(t *testing.T) {

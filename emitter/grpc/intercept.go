@@ -11,9 +11,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery/subscription"
 	"github.com/feedd/feedd/internal/panics"
-	"github.com/feedd/feedd/internal/rpcerror"
-	"github.com/feedd/feedd/internal/subscription"
+	"github.com/feedd/feedd/internal/wire/rpcerror"
 )
 
 func (s *service) interceptCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery/subscription"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/subscription"
 	feeddv1 "github.com/feedd/feedd/proto/feedd/v1"
 )
 

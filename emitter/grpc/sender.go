@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery/subscriber"
 	"github.com/feedd/feedd/internal/encoding/protobuf"
-	"github.com/feedd/feedd/internal/subscriber"
 	feeddv1 "github.com/feedd/feedd/proto/feedd/v1"
 )
 

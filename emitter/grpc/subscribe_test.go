@@ -18,9 +18,9 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/emitter/grpc"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/rpcerror"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/internal/wire/rpcerror"
 	feeddv1 "github.com/feedd/feedd/proto/feedd/v1"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 const toHead = `'to':{'anchor':'ANCHOR_CURRENT'}`

@@ -12,9 +12,9 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery/subscriber"
+	"github.com/feedd/feedd/delivery/subscription"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/subscriber"
-	"github.com/feedd/feedd/internal/subscription"
 	feeddv1 "github.com/feedd/feedd/proto/feedd/v1"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/encoding/protobuf"
-	"github.com/feedd/feedd/internal/names"
+	"github.com/feedd/feedd/internal/text/names"
 	feeddv1 "github.com/feedd/feedd/proto/feedd/v1"
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/emitter/jetstream/internal/frame"
 	"github.com/feedd/feedd/internal/encoding"
-	"github.com/feedd/feedd/internal/subject"
-	"github.com/feedd/feedd/internal/units"
+	"github.com/feedd/feedd/internal/text/units"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/natsserver"
+	"github.com/feedd/feedd/server/embedded/natsserver"
 )
 
 func TestConnectionUsesTLSAndAnNKey(t *testing.T) {

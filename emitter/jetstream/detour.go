@@ -5,7 +5,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/encoding"
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 // precedent is what the stream's consumers have from its earlier steps. A field is empty if it binds no later step.

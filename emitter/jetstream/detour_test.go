@@ -14,8 +14,8 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/encoding"
-	"github.com/feedd/feedd/internal/subject"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/internal/wire/subject"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func routedWorld(t *testing.T, column string) *world {

@@ -11,7 +11,7 @@ import (
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/bucket"
+	"github.com/feedd/feedd/checkpoint/bucket"
 )
 
 // The server's error codes that the client library has no name for.

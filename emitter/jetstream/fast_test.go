@@ -16,9 +16,9 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/emitter/jetstream/internal/frame"
-	"github.com/feedd/feedd/internal/subject"
-	tw "github.com/feedd/feedd/internal/tablewriter"
-	"github.com/feedd/feedd/internal/units"
+	"github.com/feedd/feedd/internal/text/units"
+	"github.com/feedd/feedd/internal/wire/subject"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // A step of more than one chunk begins with a contest, so its first 250 messages are a fast batch.

@@ -23,10 +23,10 @@ import (
 	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/encoding/jsonl"
-	"github.com/feedd/feedd/internal/natsserver"
-	"github.com/feedd/feedd/internal/subject"
-	"github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/internal/wire/subject"
+	"github.com/feedd/feedd/server/embedded/natsserver"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/testkit/tablewriter"
 )
 
 const tableName = "db.flights"

@@ -6,7 +6,7 @@ import (
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
-	"github.com/feedd/feedd/internal/bucket"
+	"github.com/feedd/feedd/checkpoint/bucket"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/emitter/jetstream/internal/frame"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 // The kinds of checkpoint that publishers keep.

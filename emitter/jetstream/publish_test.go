@@ -17,9 +17,9 @@ import (
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/encoding"
 	"github.com/feedd/feedd/internal/encoding/jsonl"
-	"github.com/feedd/feedd/internal/subject"
-	tw "github.com/feedd/feedd/internal/tablewriter"
-	"github.com/feedd/feedd/internal/units"
+	"github.com/feedd/feedd/internal/text/units"
+	"github.com/feedd/feedd/internal/wire/subject"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func portOf(t *testing.T, address string) int {

@@ -9,8 +9,8 @@ import (
 	"github.com/feedd/feedd/emitter/jetstream/internal/frame"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/encoding"
-	"github.com/feedd/feedd/internal/names"
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/text/names"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 // recipe is all that decides a step's bytes, besides its cursor.

@@ -12,7 +12,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/emitter/jetstream/internal/frame"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 // run is what one reader publishes: the rest of an intent, or new steps.

@@ -16,8 +16,8 @@ import (
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/encoding"
-	"github.com/feedd/feedd/internal/subject"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/internal/wire/subject"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func TestCrashesLeaveTheSameBytesAtEachSequence(t *testing.T) {

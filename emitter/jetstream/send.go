@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
+	"github.com/feedd/feedd/checkpoint/bucket"
 	"github.com/feedd/feedd/emitter/jetstream/internal/frame"
-	"github.com/feedd/feedd/internal/bucket"
 )
 
 // The headers of an atomic batch.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/feedd/feedd/emitter/jetstream/internal/frame"
 	"github.com/feedd/feedd/internal/encoding"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 const rowsPerFile = 50_000

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/checkpoint/bucket"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/bucket"
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 const (

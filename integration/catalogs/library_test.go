@@ -10,8 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/catalogs"
-	"github.com/feedd/feedd/internal/discovery"
+	"github.com/feedd/feedd/internal/text/names"
+	"github.com/feedd/feedd/server/sources/catalogs"
+	"github.com/feedd/feedd/server/sources/discovery"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher"
 )
@@ -41,26 +42,26 @@ func load(t *testing.T, catalog watcher.Catalog, name string) *table.Table {
 // answers checks what the watcher relies on: that absence, refusal and "unchanged" are each told apart.
 func (s suite) answers(t *testing.T) {
 	ctx, catalog := t.Context(), s.open(t, nil)
-	names := []watcher.Name{nameOf(t, "plain.one"), nameOf(t, "plain.two")}
+	tables := []watcher.Name{nameOf(t, "plain.one"), nameOf(t, "plain.two")}
 	if s.nested {
-		names = append(names, nameOf(t, "plain.within.three"))
+		tables = append(tables, nameOf(t, "plain.within.three"))
 	}
-	for _, name := range names {
+	for _, name := range tables {
 		s.python.do(t, "create", name.String(), nil)
 	}
-	found, err := discovery.List(ctx, catalog, discovery.Patterns{Include: []string{"plain.*"}})
+	found, err := discovery.List(ctx, catalog, names.Patterns{Include: []string{"plain.*"}})
 	require.NoError(t, err)
-	require.Equal(t, names, found)
+	require.Equal(t, tables, found)
 
 	known := load(t, catalog, "plain.one")
 	head, err := known.History().Head(ctx, "")
 	require.NoError(t, err)
 	require.Nil(t, head)
-	again, err := catalog.Load(ctx, names[0], known)
+	again, err := catalog.Load(ctx, tables[0], known)
 	require.NoError(t, err)
 	require.Same(t, known, again)
 	if lister, ok := catalog.(watcher.Lister); ok {
-		locations, err := lister.Locations(ctx, []watcher.Name{names[0], names[1], nameOf(t, "plain.absent"), nameOf(t, "absent.absent")})
+		locations, err := lister.Locations(ctx, []watcher.Name{tables[0], tables[1], nameOf(t, "plain.absent"), nameOf(t, "absent.absent")})
 		require.NoError(t, err)
 		require.Equal(t, []string{known.MetadataLocation(), load(t, catalog, "plain.two").MetadataLocation(), "", ""}, locations)
 	}
@@ -75,10 +76,10 @@ func (s suite) answers(t *testing.T) {
 
 	if s.wrong != nil {
 		refused := s.open(t, s.wrong)
-		_, err = refused.Load(ctx, names[0], nil)
+		_, err = refused.Load(ctx, tables[0], nil)
 		require.Equal(t, change.Denied, change.ReasonOf(err), "%v", err)
 		require.NotContains(t, err.Error(), "not-the-password")
-		_, err = discovery.List(ctx, refused, discovery.Patterns{})
+		_, err = discovery.List(ctx, refused, names.Patterns{})
 		require.Equal(t, change.Denied, change.ReasonOf(err), "%v", err)
 	}
 	if s.renames {

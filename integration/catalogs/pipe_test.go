@@ -13,7 +13,7 @@ import (
 	"github.com/feedd/feedd/client"
 	"github.com/feedd/feedd/client/natsfeed"
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 // wholePipe rebuilds a table from gRPC and from NATS, while feedd is killed and commits go on without it.

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/certs/certstest"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/internal/access/certs/certstest"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func python(t *testing.T, args ...string) *exec.Cmd {

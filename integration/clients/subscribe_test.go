@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/cases"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/testkit/cases"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func feedd(t *testing.T, args ...string) string {

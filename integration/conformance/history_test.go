@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/cases"
-	"github.com/feedd/feedd/internal/histories"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/testkit/cases"
+	"github.com/feedd/feedd/testkit/histories"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func insert(ids ...int) tw.Op {

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/cases"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/testkit/cases"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // agreesWithPyIceberg runs the script, and holds each snapshot's rows against feedd's. Verify then covers the steps between them.

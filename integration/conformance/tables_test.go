@@ -20,10 +20,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/cases"
-	"github.com/feedd/feedd/internal/puffin"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/internal/format/puffin"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/testkit/cases"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func forEachCase(t *testing.T, test func(*testing.T, *cases.Case)) {

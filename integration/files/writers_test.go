@@ -18,9 +18,9 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/cases"
-	"github.com/feedd/feedd/internal/datafile"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/table/datafile"
+	"github.com/feedd/feedd/testkit/cases"
 )
 
 const rows = 6000

@@ -22,11 +22,11 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/client"
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/cases"
 	"github.com/feedd/feedd/internal/encoding"
 	"github.com/feedd/feedd/internal/encoding/jsonl"
-	tw "github.com/feedd/feedd/internal/tablewriter"
 	feeddv1 "github.com/feedd/feedd/proto/feedd/v1"
+	"github.com/feedd/feedd/testkit/cases"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 type rowChange struct {

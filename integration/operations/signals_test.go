@@ -17,7 +17,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/client"
 	"github.com/feedd/feedd/integration/rig"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func TestHangupReloadsAndTermDrains(t *testing.T) {

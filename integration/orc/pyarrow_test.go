@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/datafile/orc/orctest"
+	"github.com/feedd/feedd/table/datafile/orc/orctest"
 )
 
 func TestReadsWhatPyarrowWrote(t *testing.T) {

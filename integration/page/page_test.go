@@ -14,9 +14,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/feedd/feedd/cmd/feedd/demo"
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/demo"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 const markup = `<img src=x onerror="window.hit=1">`

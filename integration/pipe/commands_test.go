@@ -15,8 +15,8 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/cases"
-	"github.com/feedd/feedd/internal/natsserver"
+	"github.com/feedd/feedd/server/embedded/natsserver"
+	"github.com/feedd/feedd/testkit/cases"
 )
 
 func run(t *testing.T, args ...string) (output string) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/cases"
+	"github.com/feedd/feedd/testkit/cases"
 )
 
 func serve(t *testing.T, c *cases.Case, more ...string) *rig.Server {

@@ -17,8 +17,8 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/client"
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/cases"
 	"github.com/feedd/feedd/internal/encoding/jsonl"
+	"github.com/feedd/feedd/testkit/cases"
 )
 
 // subscriber keeps a copy of a table, from JSON events.

@@ -16,7 +16,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/stretchr/testify/require"
 
-	"github.com/feedd/feedd/internal/checkout"
+	"github.com/feedd/feedd/testkit/checkout"
 )
 
 // Patience is how long a test waits for what should happen soon, on a machine that may be busy.

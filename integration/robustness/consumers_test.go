@@ -18,7 +18,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/integration/rig"
 	"github.com/feedd/feedd/internal/encoding/jsonl"
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 // recorder keeps what one consumer receives.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 // fault breaks something, and returns how to mend it.

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/zeebo/xxh3"
 
-	"github.com/feedd/feedd/internal/cases"
-	"github.com/feedd/feedd/internal/histories"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/testkit/cases"
+	"github.com/feedd/feedd/testkit/histories"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 const maxPayload = 128 << 10

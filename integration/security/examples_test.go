@@ -16,9 +16,9 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/config"
-	"github.com/feedd/feedd/internal/natsserver"
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/wire/subject"
+	"github.com/feedd/feedd/server/config"
+	"github.com/feedd/feedd/server/embedded/natsserver"
 )
 
 // excerpt copies what lies between two marks in a file of the repository, and returns the copy's path.

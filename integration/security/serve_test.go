@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/certs/certstest"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/internal/access/certs/certstest"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func write(t *testing.T, path, text string) string {

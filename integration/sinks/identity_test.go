@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/sinktest"
-	tw "github.com/feedd/feedd/internal/tablewriter"
 	"github.com/feedd/feedd/sinks"
+	"github.com/feedd/feedd/testkit/sinktest"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // site is a table, and a database in which people change its copies.

@@ -24,11 +24,11 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/cases"
-	"github.com/feedd/feedd/internal/sinktest"
 	"github.com/feedd/feedd/internal/storage"
 	"github.com/feedd/feedd/internal/storage/storagetest"
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	"github.com/feedd/feedd/testkit/cases"
+	"github.com/feedd/feedd/testkit/sinktest"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 const kills = 20

@@ -14,10 +14,10 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/cases"
-	"github.com/feedd/feedd/internal/sinktest"
-	tw "github.com/feedd/feedd/internal/tablewriter"
 	"github.com/feedd/feedd/sinks"
+	"github.com/feedd/feedd/testkit/cases"
+	"github.com/feedd/feedd/testkit/sinktest"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func connect(t *testing.T, driver, url string) *sql.DB {

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 const (

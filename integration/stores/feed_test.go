@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/integration/rig"
-	"github.com/feedd/feedd/internal/cases"
 	"github.com/feedd/feedd/internal/storage"
+	"github.com/feedd/feedd/testkit/cases"
 )
 
 // checkFeeds copies tables into a store, and checks that the binary gives the same changes from there as from disk.

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/tablewriter"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/testkit/tablewriter"
 	"github.com/feedd/feedd/watcher"
 )
 

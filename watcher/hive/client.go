@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/redact"
+	"github.com/feedd/feedd/internal/access/redact"
 	"github.com/feedd/feedd/watcher/internal/pointer"
 )
 

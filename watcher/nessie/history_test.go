@@ -13,8 +13,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/feedd/feedd/internal/tablewriter"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/testkit/tablewriter"
 	"github.com/feedd/feedd/watcher"
 	"github.com/feedd/feedd/watcher/internal/versions"
 )

@@ -16,7 +16,7 @@ import (
 	codes "modernc.org/sqlite/lib"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/redact"
+	"github.com/feedd/feedd/internal/access/redact"
 	"github.com/feedd/feedd/watcher/internal/pointer"
 )
 

@@ -3,7 +3,7 @@ package lake
 import (
 	"fmt"
 
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // SmallAppends is the one branch of a history table.

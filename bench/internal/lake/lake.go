@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	tw "github.com/feedd/feedd/internal/tablewriter"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // layout is part of each table's folder name. Raise it when what is written changes.

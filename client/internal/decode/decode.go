@@ -14,7 +14,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/encoding/values"
-	"github.com/feedd/feedd/internal/names"
+	"github.com/feedd/feedd/internal/text/names"
 )
 
 // setter fills dst, which holds a zero value, from a value that is not null.

@@ -17,8 +17,8 @@ import (
 	"github.com/feedd/feedd/differ/internal/plan"
 	"github.com/feedd/feedd/differ/internal/project"
 	"github.com/feedd/feedd/differ/internal/spool"
-	"github.com/feedd/feedd/internal/datafile"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/table/datafile"
 )
 
 // keyColumns is how to read the key of some equality deletes, from them and from data files alike.

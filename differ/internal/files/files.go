@@ -18,9 +18,9 @@ import (
 	"github.com/feedd/feedd/differ/internal/cache"
 	"github.com/feedd/feedd/differ/internal/fingerprint"
 	"github.com/feedd/feedd/differ/internal/spool"
-	"github.com/feedd/feedd/internal/datafile"
 	"github.com/feedd/feedd/internal/storage"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/table/datafile"
 )
 
 // Shared is what all diffs of a process have in common.

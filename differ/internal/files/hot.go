@@ -13,7 +13,7 @@ import (
 	"github.com/feedd/feedd/differ/internal/column"
 	"github.com/feedd/feedd/differ/internal/rows"
 	"github.com/feedd/feedd/differ/internal/spool"
-	"github.com/feedd/feedd/internal/datafile"
+	"github.com/feedd/feedd/table/datafile"
 )
 
 const (

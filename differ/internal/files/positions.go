@@ -12,9 +12,9 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ/internal/cache"
-	"github.com/feedd/feedd/internal/datafile"
-	"github.com/feedd/feedd/internal/puffin"
+	"github.com/feedd/feedd/internal/format/puffin"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/table/datafile"
 )
 
 // positionsByPath is the content of a position delete file or a deletion vector.

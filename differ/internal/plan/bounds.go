@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/literal"
+	"github.com/feedd/feedd/internal/format/literal"
 	"github.com/feedd/feedd/table"
 )
 

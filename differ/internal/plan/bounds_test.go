@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	tw "github.com/feedd/feedd/internal/tablewriter"
 	"github.com/feedd/feedd/table"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // mayShareTimes asks about a data file with the bounds of one time, and an equality delete of another.

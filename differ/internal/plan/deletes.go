@@ -7,8 +7,8 @@ import (
 	"sort"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/datafile"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/table/datafile"
 )
 
 // Deletes finds, among some delete files, those that apply to a data file.

@@ -14,9 +14,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/filter"
 	"github.com/feedd/feedd/internal/panics"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/table/filter"
 )
 
 // parallelManifests hides the round trips of an object store.

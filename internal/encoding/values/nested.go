@@ -7,7 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/variant"
+	"github.com/feedd/feedd/internal/format/variant"
 )
 
 // Object writes rows, or the values of a struct, as JSON objects.

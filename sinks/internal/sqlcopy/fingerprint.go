@@ -10,7 +10,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/encoding/values"
-	"github.com/feedd/feedd/internal/variant"
+	"github.com/feedd/feedd/internal/format/variant"
 )
 
 // fingerprint stands for a row's values. Rows that the differ holds equal have the same one.

@@ -15,7 +15,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/encoding"
 	"github.com/feedd/feedd/internal/encoding/values"
-	"github.com/feedd/feedd/internal/literal"
+	"github.com/feedd/feedd/internal/format/literal"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/access/redact"
 	"github.com/feedd/feedd/internal/encoding/values"
-	"github.com/feedd/feedd/internal/redact"
 )
 
 // The days since 1970 that PostgreSQL's date holds: 24 November 4714 BC to the end of 5874897.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/redact"
+	"github.com/feedd/feedd/internal/access/redact"
 )
 
 // bearer holds a token, and gets new ones if it has client credentials.

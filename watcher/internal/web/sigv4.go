@@ -20,7 +20,7 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/redact"
+	"github.com/feedd/feedd/internal/access/redact"
 	"github.com/feedd/feedd/watcher/internal/pointer"
 )
 

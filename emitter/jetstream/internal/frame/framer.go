@@ -5,7 +5,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/encoding"
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 // Place says where in the stream a step goes, and how much of it is there.

@@ -2,7 +2,7 @@ package frame
 
 import (
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/subject"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 // maxSubjects bounds the subjects that are remembered to spare each row a string.

@@ -1,0 +1,61 @@
+package subscriber
+
+import (
+	"cmp"
+
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery/subscription"
+	"github.com/feedd/feedd/feed"
+	"github.com/feedd/feedd/internal/text/units"
+)
+
+// Request is what a subscriber asks of one table, whatever carried it.
+type Request struct {
+	// Options override the table's settings. They cannot touch the columns that it withholds.
+	subscription.Options
+	// From is "current" if it is not set. Without To, the subscriber follows the table.
+	From, To feed.Position
+	// Net goes to To, or else to the head, in one step, and ends there.
+	Net bool
+	// Via is where a named subscription has been sent without acknowledging it.
+	Via []feed.Waypoint
+
+	// Label names the subscriber in logs and in the feed's status.
+	Label string
+	// Gate, if set, takes the place of the table's.
+	Gate feed.Gate
+	// Check, if set, is called before each step and each heartbeat. Its error ends the stream.
+	Check func() error
+}
+
+// Options lays a request over the table's settings.
+func (a *Admission) Options(f *feed.Feed, request Request) (feed.Options, error) {
+	if size := units.Bytes(len(request.Filter)); size > a.limits.MaxFilterSize {
+		return feed.Options{}, change.Errorf(change.InvalidArgument,
+			"the filter has %d bytes and the limit is %d: shorten it, or raise max_filter_size", size, a.limits.MaxFilterSize)
+	}
+	defaults := f.Defaults()
+	return feed.Options{
+		View: viewOf(defaults.View, request.Options), Branch: cmp.Or(request.Branch, defaults.Branch),
+		From: request.From.Or(feed.Current()), To: request.To, Via: request.Via, Net: request.Net, Follow: !request.Net || !request.To.IsZero(),
+		CatchUp:            *cmp.Or(request.CatchUp, &defaults.CatchUp),
+		ResetOnLostHistory: *cmp.Or(request.ResetOnLostHistory, &defaults.ResetOnLostHistory),
+		Reader:             request.Label, Gate: defaults.Gate, Logger: a.logger,
+	}, nil
+}
+
+func viewOf(view feed.View, asked subscription.Options) feed.View {
+	if len(asked.Columns) > 0 {
+		view.Columns = asked.Columns
+	}
+	if len(asked.Key) > 0 {
+		view.Key = asked.Key
+	}
+	if len(asked.Ops) > 0 {
+		view.Ops = asked.Ops
+	}
+	view.Filter = cmp.Or(asked.Filter, view.Filter)
+	view.Upsert = *cmp.Or(asked.Upsert, &view.Upsert)
+	view.VerifyRewrites = *cmp.Or(asked.VerifyRewrites, &view.VerifyRewrites)
+	return view
+}

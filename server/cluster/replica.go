@@ -1,0 +1,202 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/feedd/feedd/checkpoint/bucket"
+)
+
+// replica is a [Member] with peers.
+type replica struct {
+	bucket *bucket.Bucket
+	self   lease // without tables
+	logger *slog.Logger
+
+	wake    chan struct{}
+	stop    context.CancelFunc
+	stopped chan struct{}
+	workers sync.WaitGroup
+
+	mu     sync.Mutex
+	shares map[tableID]*share
+	peers  []lease
+	expiry *time.Timer
+	closed bool
+	fault  error
+}
+
+// share is this replica's interest in one table. It is claimed in the lease for as long as any work runs.
+type share struct {
+	offers, running int
+	claimed         bool
+	// held is when a replica was last seen to hold the table, or else when it was first offered.
+	held time.Time
+	// tenure is set while work may run, and ends with end.
+	tenure context.Context
+	end    context.CancelFunc
+	// begun is closed, and replaced, when a tenure begins.
+	begun chan struct{}
+}
+
+func (s *share) begin() {
+	s.tenure, s.end = context.WithCancel(context.Background())
+	close(s.begun)
+	s.begun = make(chan struct{})
+}
+
+func (s *share) revoke() {
+	if s.tenure != nil {
+		s.end()
+		s.tenure = nil
+	}
+}
+
+// Join finds or creates the bucket of leases and starts renewing one. The context bounds only the joining.
+// The connection should not be one that carries bulk data, behind which a renewal would wait.
+func Join(ctx context.Context, conn *nats.Conn, config Config) (Member, error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	wanted := cmp.Or(time.Duration(config.Lease), defaultLease)
+	name := cmp.Or(config.Bucket, defaultBucket)
+	b, err := bucket.Open(ctx, conn, bucket.Options{Name: name, Description: "feedd leases", Replicas: config.Replicas, TTL: wanted, MaxBytes: 64 << 20})
+	if err != nil {
+		return nil, err
+	}
+	if err := checkTTL(name, b.TTL()); err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname()
+	r := &replica{
+		bucket: b, self: lease{key: rand.Text(), name: cmp.Or(config.Name, host, "feedd")},
+		logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
+		wake:   make(chan struct{}, 1), stopped: make(chan struct{}), shares: map[tableID]*share{},
+	}
+	if config.Lease != 0 && b.TTL() != wanted {
+		r.logger.Warn("the bucket's TTL overrides the configured lease", "bucket", name, "ttl", b.TTL())
+	}
+	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go r.run(ctx)
+	return r, nil
+}
+
+func (r *replica) Own(ctx context.Context, table string, work func(context.Context)) {
+	s := r.offer(idOf(table))
+	if s == nil {
+		return
+	}
+	defer r.workers.Done()
+	defer r.update(func() { s.offers-- })
+	for ctx.Err() == nil {
+		tenure, begun := r.enter(s)
+		if tenure == nil {
+			select {
+			case <-begun:
+			case <-ctx.Done():
+			case <-r.stopped:
+				return
+			}
+		} else if lost := r.serve(ctx, tenure, s, work); !lost {
+			return
+		}
+	}
+}
+
+func (r *replica) offer(id tableID) (s *share) {
+	r.update(func() {
+		if r.closed {
+			return
+		}
+		if s = r.shares[id]; s == nil {
+			s = &share{held: time.Now(), begun: make(chan struct{})}
+			r.shares[id] = s
+		}
+		s.offers++
+		r.workers.Add(1)
+	})
+	return s
+}
+
+// enter counts the caller as running if the table is held, and otherwise gives it something to wait for.
+func (r *replica) enter(s *share) (tenure context.Context, begun <-chan struct{}) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s.tenure != nil {
+		s.running++
+	}
+	return s.tenure, s.begun
+}
+
+func (r *replica) serve(ctx, tenure context.Context, s *share, work func(context.Context)) (lost bool) {
+	defer r.update(func() { s.running-- })
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(tenure, cancel)()
+	work(ctx)
+	return tenure.Err() != nil
+}
+
+// update makes a change that the peers should hear of soon.
+func (r *replica) update(apply func()) {
+	r.mu.Lock()
+	apply()
+	r.mu.Unlock()
+	r.nudge()
+}
+
+func (r *replica) nudge() {
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (r *replica) Owner(table string) string {
+	id := idOf(table)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s := r.shares[id]; s != nil && s.tenure != nil {
+		return r.self.name
+	}
+	for _, peer := range r.peers {
+		if peer.tables[id] {
+			return peer.name
+		}
+	}
+	return ""
+}
+
+func (r *replica) Vacant(table string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := r.shares[idOf(table)]
+	return s != nil && s.offers > 0 && time.Since(s.held) > r.bucket.TTL()
+}
+
+func (r *replica) Err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.fault
+}
+
+func (r *replica) Close() error {
+	r.stop()
+	<-r.stopped
+	r.update(func() { r.closed = true })
+	r.revokeAll()
+	r.workers.Wait()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if err := r.bucket.Delete(ctx, r.self.key); err != nil {
+		r.logger.Warn("the lease is left to expire", "error", err)
+	}
+	return nil
+}

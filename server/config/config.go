@@ -1,0 +1,174 @@
+// Package config reads feedd's settings: one YAML file, under overrides from flags and FEEDD_* variables.
+//
+// The structs are the schema. Their yaml tags name the keys, their doc tags
+// become the reference, and a zero value always means the default.
+package config
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/checkpoint/natskv"
+	"github.com/feedd/feedd/delivery/subscriber"
+	"github.com/feedd/feedd/differ"
+	"github.com/feedd/feedd/emitter/jetstream"
+	"github.com/feedd/feedd/internal/access/auth"
+	"github.com/feedd/feedd/internal/access/certs"
+	"github.com/feedd/feedd/internal/text/units"
+	"github.com/feedd/feedd/server/cluster"
+	"github.com/feedd/feedd/sinks"
+	"github.com/feedd/feedd/table"
+)
+
+// Version is the newest version of the file that this release reads.
+const Version = 1
+
+// Where a server listens, and its clients look, unless told otherwise.
+const (
+	DefaultGRPCAddr = "127.0.0.1:7470"
+	DefaultHTTPAddr = "127.0.0.1:7480"
+)
+
+// Config is all of feedd's settings.
+type Config struct {
+	Version int `yaml:"version" doc:"The version of this file's format: 1."`
+
+	Catalog  string                `yaml:"catalog" doc:"The catalog of tables that name none: a URI, or a name from catalogs or .pyiceberg.yaml."`
+	Catalogs map[string]Properties `yaml:"catalogs" doc:"Catalogs by name, each with Iceberg's usual properties, such as uri, warehouse and credential."`
+	Storage  Properties            `yaml:"properties" doc:"Properties for every catalog and store, such as s3.endpoint; a catalog's own win."`
+	Relocate []string              `yaml:"relocate" doc:"OLD=NEW pairs that map recorded path prefixes to where the files are." split:"no"`
+	Tables   []Table               `yaml:"tables" doc:"The tables to serve. Text alone stands for an entry with only its table."`
+	Exclude  []string              `yaml:"exclude" doc:"Patterns of tables that no pattern in tables takes."`
+	Sinks    []sinks.Config        `yaml:"sinks" doc:"Files, databases and webhooks to deliver tables into."`
+	// Settings apply to every table that lacks its own.
+	Settings `yaml:",inline"`
+
+	DiscoverEvery     units.Duration `yaml:"discover_every" doc:"How often patterns look for new tables; 30s by default."`
+	RequestsPerSecond float64        `yaml:"requests_per_second" doc:"A cap on the polls of all tables together; none by default."`
+
+	DataDir   string      `yaml:"data_dir" doc:"The folder for checkpoints, embedded NATS streams, spill files and caches; feedd-data by default."`
+	Memory    units.Bytes `yaml:"memory" doc:"The budget for diffs, shared by all tables and readers; 256MiB by default. The process stays within about twice this."`
+	Threads   int         `yaml:"threads" doc:"How many cores diffs may use; all by default."`
+	CacheSize units.Bytes `yaml:"cache_size" doc:"A limit on the disk cache of files that equality deletes hit."`
+	SpillSize units.Bytes `yaml:"spill_size" doc:"A limit on spill files, past which a step fails."`
+
+	Tokens               []auth.Token `yaml:"tokens" doc:"Bearer tokens. With any, every caller of gRPC, HTTP and the embedded NATS server needs one."`
+	TLS                  certs.Config `yaml:"tls"`
+	AllowUnauthenticated bool         `yaml:"allow_unauthenticated" doc:"Listen beyond loopback even without tokens or client certificates."`
+
+	Limits      subscriber.Limits `yaml:"limits"`
+	GRPC        GRPC              `yaml:"grpc"`
+	HTTP        HTTP              `yaml:"http"`
+	NATS        NATS              `yaml:"nats"`
+	Checkpoints Checkpoints       `yaml:"checkpoints"`
+	Cluster     cluster.Config    `yaml:"cluster"`
+	Log         Log               `yaml:"log"`
+
+	overrides []Override
+}
+
+// Properties are settings with Iceberg's names. In the file, nested keys join with dots.
+type Properties map[string]string
+
+// Under returns the properties, with own in their place where it has them.
+func (p Properties) Under(own map[string]string) map[string]string {
+	merged := map[string]string{}
+	maps.Copy(merged, p)
+	maps.Copy(merged, own)
+	return merged
+}
+
+// GRPC configures the gRPC listener.
+type GRPC struct {
+	Addr string `yaml:"addr" doc:"Where gRPC listens; 127.0.0.1:7470 by default."`
+}
+
+// HTTP configures the HTTP listener.
+type HTTP struct {
+	Addr    string   `yaml:"addr" doc:"Where HTTP listens; 127.0.0.1:7480 by default."`
+	Hosts   []string `yaml:"hosts" doc:"Host names, besides localhost and addresses, under which a server without tokens answers."`
+	Origins []string `yaml:"origins" doc:"Origins, such as https://app.example.com, whose web pages may read feeds and status."`
+	Pprof   bool     `yaml:"pprof" doc:"Serve Go's profiles under /debug/pprof/, to admins."`
+}
+
+// NATS says which NATS server to publish to.
+type NATS struct {
+	Off     bool                 `yaml:"off" doc:"Serve without NATS."`
+	Addr    string               `yaml:"addr" doc:"Where the embedded server listens; 127.0.0.1:4222 by default."`
+	Outside jetstream.Connection `yaml:",inline"`
+}
+
+// Checkpoints says where durable positions are kept.
+type Checkpoints struct {
+	Store         string `yaml:"store" doc:"file, the default, keeps them in data_dir; nats keeps them in a key-value bucket, and lets replicas share the tables." one-of:"file,nats"`
+	natskv.Config `yaml:",inline"`
+}
+
+// Shared reports whether other replicas may use the same checkpoints.
+func (c Checkpoints) Shared() bool { return c.Store == "nats" }
+
+// Log configures the logs, which go to standard error.
+type Log struct {
+	Level  slog.Level `yaml:"level" doc:"debug, info, warn or error; info by default."`
+	Format string     `yaml:"format" doc:"text, the default, or json." one-of:"text,json"`
+}
+
+// Relocations returns the parsed pairs of Relocate.
+func (c Config) Relocations() ([]table.Relocation, error) {
+	relocations := make([]table.Relocation, len(c.Relocate))
+	for i, text := range c.Relocate {
+		var err error
+		if relocations[i], err = table.ParseRelocation(text); err != nil {
+			return nil, err
+		}
+	}
+	return relocations, nil
+}
+
+// minMemory is the least that holds one batch of wide rows on each side of a diff.
+const minMemory = 1 << 20
+
+// Validate reports the first setting that cannot work with the others. Each section checks itself as it is read.
+func (c Config) Validate() error {
+	var problem string
+	switch {
+	case c.Memory != 0 && c.Memory < minMemory:
+		problem = "a memory budget of " + c.Memory.String() + " is too small: give it a unit, as in 256MiB"
+	case c.NATS.Outside.URL != "" && c.NATS.Addr != "":
+		problem = "NATS has both an address to listen on and a URL to connect to: keep --nats-addr or --nats-url"
+	case c.Checkpoints.Shared() && (c.NATS.Off || c.NATS.Outside.URL == ""):
+		problem = "checkpoints in NATS need a server that all replicas reach: give it with --nats-url"
+	}
+	if problem != "" {
+		return change.Errorf(change.InvalidArgument, "%s", problem)
+	}
+	for i, entry := range c.Tables {
+		if entry.Name != "" && slices.ContainsFunc(c.Tables[:i], func(other Table) bool { return other.Name == entry.Name }) {
+			return change.Errorf(change.InvalidArgument, "two tables are named %q: give each a name of its own", entry.Name)
+		}
+	}
+	if _, err := c.Relocations(); err != nil {
+		return err
+	}
+	for i, sink := range c.Sinks {
+		if slices.ContainsFunc(c.Sinks[:i], func(other sinks.Config) bool { return other.Name == sink.Name && other.Table == sink.Table }) {
+			return change.Errorf(change.InvalidArgument, "two sinks of table %q are named %q: give each a name of its own", sink.Table, sink.Name)
+		}
+	}
+	return cmp.Or(c.NATS.Outside.Validate(), c.Settings.Validate())
+}
+
+// Engine returns the differ's options. It keeps its files under dir, or with "" in a temporary folder.
+func (c Config) Engine(dir string) differ.Options {
+	return differ.Options{Memory: int64(c.Memory), Threads: c.Threads, Dir: dir, CacheBytes: int64(c.CacheSize), SpillBytes: int64(c.SpillSize)}
+}
+
+// Dir returns the data folder.
+func (c Config) Dir() string { return cmp.Or(c.DataDir, "feedd-data") }
+
+// CheckpointDir returns the folder of the file store.
+func (c Config) CheckpointDir() string { return filepath.Join(c.Dir(), "checkpoints") }

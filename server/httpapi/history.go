@@ -1,0 +1,128 @@
+package httpapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery/subscriber"
+	"github.com/feedd/feedd/feed"
+	"github.com/feedd/feedd/internal/encoding"
+)
+
+const (
+	mostMoves, mostRows = 1000, 1000
+	// A preview keeps at most previewBytes of rows, and reads a step to its end only if its files are within countedBytes.
+	previewBytes, countedBytes = 4 << 20, 64 << 20
+)
+
+// move is one entry of a table's timeline.
+type move struct {
+	Kind      change.StepKind `json:"kind"`
+	From      string          `json:"from_snapshot_id,omitempty"`
+	To        string          `json:"snapshot_id"`
+	Time      time.Time       `json:"time"`
+	Operation string          `json:"operation"`
+	Undone    bool            `json:"undone"`
+}
+
+func (s *Server) timeline(w http.ResponseWriter, r *http.Request) error {
+	t, err := s.tableOf(r)
+	if err != nil {
+		return err
+	}
+	limit, branch := 50, t.Feed.Defaults().Branch
+	if err := (parameters{"limit": count(&limit, mostMoves), "branch": text(&branch)}).read(r.URL.RawQuery); err != nil {
+		return err
+	}
+	found, err := t.Feed.Timeline(r.Context(), branch, limit)
+	if err != nil {
+		return err
+	}
+	moves := make([]move, len(found))
+	for i, one := range found {
+		moves[i] = move{one.Kind, one.From.String(), one.To.String(), one.Time.UTC(), one.Operation, one.Undone}
+	}
+	return reply(w, map[string][]move{"steps": moves})
+}
+
+// preview is the start of one step.
+type preview struct {
+	Schema *change.Schema    `json:"schema,omitempty"`
+	Rows   []json.RawMessage `json:"rows"`
+	// Counts is absent for a step that is too large to count in passing. It has at most MostRows.
+	Counts   *change.Counts `json:"counts,omitempty"`
+	MostRows int64          `json:"at_most_rows"`
+
+	messages     encoding.Messages
+	limit, bytes int
+	large        bool
+}
+
+var errEnough = errors.New("the preview is complete")
+
+// preview passes by the brake: a look at a held step is how one decides on it.
+func (s *Server) preview(w http.ResponseWriter, r *http.Request) (err error) {
+	p := &preview{Rows: []json.RawMessage{}, limit: 100}
+	request := subscriber.Request{Label: "preview " + r.RemoteAddr, Gate: p.plan}
+	known := subscription(&request)
+	known["limit"] = count(&p.limit, mostRows)
+	if err := known.read(r.URL.RawQuery); err != nil {
+		return err
+	}
+	if p.messages, err = encoding.NewMessages(encoding.JSONL); err != nil {
+		return err
+	}
+	request.To = request.To.Or(feed.Latest())
+	reader, err := s.admit(r, request)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	if err := reader.Run(r.Context(), p); err != nil && !errors.Is(err, errEnough) {
+		return err
+	}
+	return reply(w, p)
+}
+
+// plan runs on the reader's goroutine, before the first event. It lets no second step begin.
+func (p *preview) plan(_ context.Context, plan feed.Plan) (feed.Decision, error) {
+	if plan.Begun && p.Schema != nil {
+		return feed.Proceed, nil
+	}
+	if p.Schema != nil {
+		return feed.Proceed, errEnough
+	}
+	p.Schema, p.MostRows, p.large = plan.Schema, plan.Estimate.Rows, plan.Estimate.Bytes > countedBytes
+	if p.large && p.limit == 0 {
+		return feed.Proceed, errEnough
+	}
+	return feed.Proceed, nil
+}
+
+// Send implements [subscriber.Transport].
+func (p *preview) Send(e change.Event) error {
+	if e.Op == change.OpCommit {
+		p.Counts = &e.Counts
+		return errEnough
+	}
+	for row := range e.Batch.Len() {
+		if full := len(p.Rows) == p.limit || p.bytes > previewBytes; full && p.large {
+			return errEnough
+		} else if full {
+			break
+		}
+		line, err := p.messages.AppendRow(nil, e, row)
+		if err != nil {
+			return err
+		}
+		p.Rows, p.bytes = append(p.Rows, line), p.bytes+len(line)
+	}
+	return nil
+}
+
+// Heartbeat implements [subscriber.Transport].
+func (*preview) Heartbeat() error { return nil }

@@ -1,0 +1,210 @@
+// Package server is "feedd serve": it opens the stores and listeners that the
+// settings name, gives each served table its duties, and closes all in reverse order.
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats.go"
+
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/differ"
+	"github.com/feedd/feedd/internal/access/auth"
+	"github.com/feedd/feedd/internal/access/certs"
+	"github.com/feedd/feedd/internal/panics"
+	"github.com/feedd/feedd/server/cluster"
+	"github.com/feedd/feedd/server/config"
+	"github.com/feedd/feedd/server/served"
+	"github.com/feedd/feedd/server/status"
+)
+
+// drainTime bounds the wait for calls in progress when the server closes.
+const drainTime = 3 * time.Second
+
+// Addresses say where a running server listens. NATS is a URL, and "" unless the server is embedded.
+type Addresses struct {
+	GRPC, HTTP, NATS string
+}
+
+// Server is a running feedd.
+type Server struct {
+	// started are the settings that a reload cannot change.
+	started   config.Config
+	dataDir   string
+	logger    *slog.Logger
+	addresses Addresses
+
+	keyring atomic.Pointer[auth.Keyring]
+	// certs is nil without TLS.
+	certs *certs.Source
+	// embedded is nil unless NATS runs in this process.
+	embedded *embedded
+	// exposed describes the listeners beyond loopback.
+	exposed []string
+
+	// bulk carries the feeds, and control the checkpoints, leases and nudges. Both are nil without NATS.
+	bulk    []*nats.Conn
+	control *nats.Conn
+	// clustered says that the NATS server that answered at the start is one of several.
+	clustered bool
+
+	store   checkpoint.Store
+	member  cluster.Member
+	tables  *served.Set
+	monitor *status.Monitor
+
+	ready      atomic.Bool
+	failed     chan error
+	background sync.WaitGroup
+	closers    []func()
+}
+
+// Start returns once the server answers. It fails if a listener or a store does, or if no table can ever work.
+func Start(ctx context.Context, settings config.Config, logger *slog.Logger) (*Server, error) {
+	if len(settings.Tables) == 0 {
+		return nil, change.Errorf(change.InvalidArgument, "there is no table to serve: name one, or list some under tables in a --config file")
+	}
+	s := &Server{started: settings, dataDir: settings.Dir(), logger: logger, failed: make(chan error, 2)}
+	if err := s.start(ctx); err != nil {
+		s.Close()
+		return nil, err
+	}
+	s.ready.Store(true)
+	logger.Info("serving", "tables", len(s.tables.Tables()), "grpc", s.addresses.GRPC, "http", s.addresses.HTTP, "nats", s.natsLabel())
+	return s, nil
+}
+
+func (s *Server) start(ctx context.Context) error {
+	if err := s.openAccess(ctx); err != nil {
+		return err
+	}
+	if err := s.lockDataDir(); err != nil {
+		return err
+	}
+	grpcListener, httpListener, err := s.listen()
+	if err != nil {
+		return err
+	}
+	if err := s.connectNATS(ctx); err != nil {
+		return err
+	}
+	if err := s.openStore(ctx); err != nil {
+		return err
+	}
+	if err := s.openTables(ctx); err != nil {
+		return err
+	}
+	if err := s.listenForNudges(); err != nil {
+		return err
+	}
+	s.serve(grpcListener, httpListener)
+	return s.checkTables(ctx)
+}
+
+func (s *Server) onClose(closer func()) { s.closers = append(s.closers, closer) }
+
+// respawnAfter is the pause before work that has panicked starts again.
+const respawnAfter = time.Second
+
+// spawn runs work until the server closes, and again after a panic.
+func (s *Server) spawn(work func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for ctx.Err() == nil {
+			err := panics.Contain(func() { work(ctx) })
+			if err == nil {
+				return
+			}
+			s.logger.Error("starting a background task again", "error", err)
+			select {
+			case <-time.After(respawnAfter):
+			case <-ctx.Done():
+			}
+		}
+	}()
+	s.onClose(func() {
+		cancel()
+		<-done
+	})
+}
+
+func (s *Server) lockDataDir() error {
+	lock := flock.New(filepath.Join(s.dataDir, "lock"))
+	locked, err := false, os.MkdirAll(s.dataDir, 0o700)
+	if err == nil {
+		locked, err = lock.TryLock()
+	}
+	if err != nil {
+		return change.Errorf(change.Denied, "cannot use the data folder (%w): choose another with --data-dir", err)
+	}
+	if !locked {
+		return change.Errorf(change.Conflict, "another feedd is using %s: stop it, or choose another --data-dir", s.dataDir)
+	}
+	s.onClose(func() { _ = lock.Unlock() })
+	return nil
+}
+
+func (s *Server) openTables(ctx context.Context) error {
+	engine, err := differ.New(s.started.Engine(filepath.Join(s.dataDir, "work")))
+	if err != nil {
+		return err
+	}
+	s.onClose(func() { _ = engine.Close() })
+	s.tables = served.New(served.Options{
+		Engine: engine, Store: s.store, Member: s.member, Duties: s.duties,
+		RequestsPerSecond: s.started.RequestsPerSecond, Logger: s.logger,
+	})
+	s.onClose(s.tables.Close)
+	s.monitor = status.NewMonitor(status.Options{Tables: s.tables, Store: s.store, Member: s.member, NATS: s.control, Logger: s.logger})
+	s.spawn(s.monitor.Run)
+	return s.apply(ctx, s.started, s.keyring.Load())
+}
+
+// Addresses returns where the server listens.
+func (s *Server) Addresses() Addresses { return s.addresses }
+
+// Failed yields the error of a listener that has stopped by itself.
+func (s *Server) Failed() <-chan error { return s.failed }
+
+// Close ends every stream and duty, and waits for them.
+func (s *Server) Close() {
+	s.ready.Store(false)
+	for _, closer := range slices.Backward(s.closers) {
+		closer()
+	}
+	s.closers = nil
+	s.background.Wait()
+}
+
+// settleTime bounds the wait for the first look at the tables. A catalog that is slower is not a reason to stay down.
+const settleTime = 5 * time.Second
+
+// checkTables fails if every table has an error that no retry cures.
+func (s *Server) checkTables(ctx context.Context) error {
+	bounded, cancel := context.WithTimeout(ctx, settleTime)
+	defer cancel()
+	working, problems := s.tables.Settle(bounded, s.probe)
+	lasting := slices.DeleteFunc(slices.Clone(problems), func(p served.Problem) bool {
+		return change.ReasonOf(p.Err) == change.Unavailable || errors.Is(p.Err, context.DeadlineExceeded)
+	})
+	if ctx.Err() == nil && working == 0 && len(lasting) > 0 && len(lasting) == len(problems) {
+		return lasting[0].Err
+	}
+	for _, problem := range lasting {
+		s.logger.Error("cannot be served", "table", problem.Name, "error", problem.Err)
+	}
+	s.tables.AwaitStarts(bounded)
+	return ctx.Err()
+}

@@ -1,0 +1,153 @@
+package discovery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/feedd/feedd/internal/panics"
+	"github.com/feedd/feedd/internal/text/names"
+	"github.com/feedd/feedd/watcher"
+)
+
+const (
+	// DefaultInterval is how often a catalog is listed, unless a job says otherwise.
+	DefaultInterval = 30 * time.Second
+	listingTimeout  = 5 * time.Minute
+	// absencesToLeave is how many complete listings in a row must lack a table, since one may come from a lagging replica.
+	absencesToLeave = 2
+	// leastAbsence is how long it must have been missing, since nudges can bring listings close together.
+	leastAbsence = 5 * time.Second
+)
+
+// Job says what [Follow] is to follow. Its functions are called one at a time, and may be nil.
+type Job struct {
+	Catalog  watcher.Catalog
+	Patterns names.Patterns
+	Interval time.Duration
+	// Nudges asks for a listing at once.
+	Nudges <-chan struct{}
+	Logger *slog.Logger
+
+	// Found is called for each table that is new, or is back.
+	Found func(watcher.Name)
+	// Gone is called for a found table that was dropped or renamed. A listing that fails never causes it.
+	Gone func(watcher.Name)
+	// Listed is called after each listing and its other calls, with the error that kept it from being complete.
+	Listed func(error)
+}
+
+type follower struct {
+	Job
+	found  map[string]*sighting
+	others map[string]bool
+	err    error
+}
+
+type sighting struct {
+	name     watcher.Name
+	absences int
+	missedAt time.Time
+}
+
+// Follow lists the catalog now and then again and again, until ctx ends. It logs each view
+// or table of another format that the patterns choose, once.
+func Follow(ctx context.Context, job Job) {
+	job.Interval = cmp.Or(job.Interval, DefaultInterval)
+	job.Logger = cmp.Or(job.Logger, slog.New(slog.DiscardHandler))
+	f := follower{Job: job, found: map[string]*sighting{}}
+	for failures := 0; ; {
+		if err := panics.Contain(func() { f.round(ctx) }); err != nil {
+			f.err = err
+			f.Logger.Error("a listing was not taken in", "error", err)
+		}
+		wait := job.Interval
+		if failures++; f.err == nil {
+			failures = 0
+		} else {
+			wait = min(wait, time.Second<<min(failures-1, 20))
+		}
+		var throttled interface{ RetryAfter() time.Duration }
+		if errors.As(f.err, &throttled) {
+			wait += throttled.RetryAfter()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-job.Nudges:
+		case <-time.After(wait + rand.N(wait/10+1)):
+		}
+	}
+}
+
+func (f *follower) round(ctx context.Context) {
+	bounded, cancel := context.WithTimeout(ctx, listingTimeout)
+	defer cancel()
+	listed, err := List(bounded, f.Catalog, f.Patterns)
+	if ctx.Err() != nil {
+		return
+	}
+	if err != nil && f.err == nil {
+		f.Logger.Warn("the catalog cannot be listed", "error", err)
+	}
+	f.err = err
+	present := map[string]bool{}
+	for _, name := range listed {
+		key := keyOf(name.Parts())
+		present[key] = true
+		if f.found[key] == nil && f.Found != nil {
+			f.Found(name)
+		}
+		f.found[key] = &sighting{name: name}
+	}
+	if err == nil {
+		f.countAbsences(present)
+		f.reportOthers(bounded)
+	}
+	if f.Listed != nil {
+		f.Listed(err)
+	}
+}
+
+func (f *follower) countAbsences(present map[string]bool) {
+	for _, key := range slices.Sorted(maps.Keys(f.found)) {
+		if present[key] {
+			continue
+		}
+		seen := f.found[key]
+		if seen.absences++; seen.absences == 1 {
+			seen.missedAt = time.Now()
+		}
+		if seen.absences < absencesToLeave || time.Since(seen.missedAt) < leastAbsence {
+			continue
+		}
+		delete(f.found, key)
+		if f.Gone != nil {
+			f.Gone(seen.name)
+		}
+	}
+}
+
+func (f *follower) reportOthers(ctx context.Context) {
+	// Nothing depends on these, so a user who may not list views loses only the log lines.
+	listed, err := Others(ctx, f.Catalog, f.Patterns)
+	if err != nil {
+		return
+	}
+	others := map[string]bool{}
+	for _, name := range listed {
+		key := keyOf(name.Parts())
+		if others[key] = true; !f.others[key] {
+			f.Logger.Info("skipping a view or a table that is not Iceberg", "table", name.String())
+		}
+	}
+	f.others = others
+}
+
+func keyOf(parts []string) string { return strings.Join(parts, "\x00") }

@@ -1,0 +1,104 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery/protect"
+	"github.com/feedd/feedd/emitter/jetstream"
+	"github.com/feedd/feedd/feed"
+)
+
+const (
+	// A reader that is less far behind than this is only busy.
+	behindAfter = time.Minute
+	// A duty that has no checkpoint after startWithin is warned of.
+	startWithin = time.Minute
+	// A step that is younger than this shows no progress.
+	longStep = time.Second
+	// consumerWarning is how long before its position leaves the stream a consumer is at risk, unless the stream keeps less than twice that.
+	consumerWarning = 24 * time.Hour
+)
+
+func (r *Reader) addActivity(open feed.ReaderStatus) {
+	r.Active, r.Rows, r.Progress = true, open.Rows, ProgressOf(open.Step)
+	if open.Retrying != nil {
+		r.State, r.Error = Retrying, problemOf(open.Retrying, time.Time{})
+	}
+}
+
+// ProgressOf returns nil between steps, and for one that has only just begun.
+func ProgressOf(step feed.StepProgress) *Progress {
+	if step.Began.IsZero() || time.Since(step.Began) < longStep {
+		return nil
+	}
+	progress := &Progress{Step: step.Start.Kind.String(), Rows: step.Resumed + step.Rows, OfRows: step.Estimate.Rows}
+	if left, known := step.Remaining(time.Now()); known {
+		progress.LeftSeconds = new(left.Seconds())
+	}
+	return progress
+}
+
+// measure gives a reader its lag and the time that its position has left. Via is the way that it must be able to repeat.
+func (s *survey) measure(ctx context.Context, reader *Reader, branch string, position change.Cursor, via []feed.Waypoint) {
+	if reader.Snapshot = position.To.String(); s.version == nil || position.IsZero() {
+		return
+	}
+	lag, err := s.Feed.Lag(ctx, branch, position)
+	if err != nil {
+		// Another replica may have moved the reader to a commit that this one has yet to see, and an open reader has its own say.
+		if !reader.Active {
+			s.Watch().Nudge()
+			reader.State, reader.Error = stateOf(err), problemOf(err, time.Time{})
+		}
+		return
+	}
+	reader.LagCommits, reader.LagSeconds = lag.Commits, lag.Behind.Seconds()
+	if lag.Behind > behindAfter {
+		reader.State = worse(reader.State, Behind)
+	}
+	owed, err := s.Feed.Way(ctx, position, via)
+	if err != nil {
+		if s.Watch().Nudge(); reader.Active {
+			reader.warn(err.Error())
+		} else {
+			reader.State, reader.Error = stateOf(err), problemOf(err, time.Time{})
+		}
+		return
+	}
+	s.measureExpiry(ctx, reader, branch, lag, append(protect.Ends(position), owed...))
+}
+
+func describeConsumer(consumer jetstream.Consumer) Reader {
+	reader := Reader{Name: KindConsumer + " " + consumer.Name, Kind: KindConsumer, State: OK, Pending: consumer.Pending}
+	if consumer.Lost {
+		reader.State, reader.Error = Stopped, &Problem{
+			Reason:  change.LostHistory,
+			Message: "the stream has dropped messages that it had not acknowledged: refill or rebuild its copy, or delete the consumer",
+		}
+		return reader
+	}
+	if consumer.Leaves == jetstream.Never {
+		return reader
+	}
+	reader.ExpiresInSeconds = new(consumer.Leaves.Seconds())
+	if consumer.Leaves < min(consumerWarning, consumer.Keeps/2) {
+		reader.warn(fmt.Sprintf("its next message may leave the stream %s: let it catch up, or raise the stream's max_age and max_bytes", within(consumer.Leaves)))
+	}
+	return reader
+}
+
+func (r *Reader) warn(message string) {
+	if r.State = worse(r.State, AtRisk); r.Error == nil {
+		r.Error = &Problem{Message: message}
+	}
+}
+
+func within(left time.Duration) string {
+	if left < time.Second {
+		return "at any moment"
+	}
+	return "in " + left.Round(time.Second).String()
+}

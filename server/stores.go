@@ -1,0 +1,112 @@
+package server
+
+import (
+	"context"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/checkpoint/file"
+	"github.com/feedd/feedd/checkpoint/natskv"
+	"github.com/feedd/feedd/server/cluster"
+	"github.com/feedd/feedd/server/embedded/natsserver"
+)
+
+// A server that starts waits outsideWait for an outside NATS, which may be starting too.
+// It gives a cluster that has answered quorumWait, since one election can take longer than that.
+const outsideWait, quorumWait = 15 * time.Second, 2 * time.Minute
+
+// embeddedLanes is how many connections the tables share. The embedded server syncs
+// a batch in the loop that reads its connection, so on one they would all wait for each other's disk.
+const embeddedLanes = 16
+
+func (s *Server) connectNATS(ctx context.Context) error {
+	settings := s.started.NATS
+	if settings.Off {
+		return nil
+	}
+	connect := func() (*nats.Conn, error) { return settings.Outside.Connect(s.logger) }
+	conns := make([]*nats.Conn, 2)
+	if settings.Outside.URL == "" {
+		conns = make([]*nats.Conn, 1+embeddedLanes)
+		s.embedded = &embedded{options: natsserver.Options{Addr: settings.Addr, Dir: filepath.Join(s.dataDir, "nats"), TLS: s.natsTLS(), Logger: s.logger}}
+		if err := s.embedded.open(s.keyring.Load()); err != nil {
+			return err
+		}
+		s.onClose(s.embedded.close)
+		s.addresses.NATS = s.embedded.url()
+		connect = func() (*nats.Conn, error) {
+			return s.embedded.server.Load().Connect(nats.InProcessServer(s.embedded),
+				nats.ReconnectBufSize(-1), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond))
+		}
+	}
+	for i := range conns {
+		var err error
+		if conns[i], err = patiently(ctx, s.logger, outsideWait, connect); err != nil {
+			return err
+		}
+		s.onClose(conns[i].Close)
+		s.clustered = s.clustered || conns[i].ConnectedClusterName() != ""
+	}
+	s.control, s.bulk = conns[0], conns[1:]
+	return nil
+}
+
+func (s *Server) natsLabel() string {
+	switch {
+	case s.bulk == nil:
+		return "off"
+	case s.addresses.NATS != "":
+		return s.addresses.NATS
+	default:
+		return s.control.ConnectedAddr()
+	}
+}
+
+func (s *Server) openStore(ctx context.Context) error {
+	if !s.started.Checkpoints.Shared() {
+		store, err := file.Open(s.started.CheckpointDir())
+		if err == nil {
+			s.store, s.member = store, cluster.Alone()
+			s.onClose(func() { _ = store.Close() })
+		}
+		return err
+	}
+	wait := outsideWait
+	if s.clustered {
+		wait = quorumWait
+	}
+	store, err := patiently(ctx, s.logger, wait, func() (*natskv.Store, error) { return natskv.Open(ctx, s.control, s.started.Checkpoints.Config) })
+	if err != nil {
+		return err
+	}
+	replica := s.started.Cluster
+	replica.Logger = s.logger
+	if s.member, err = patiently(ctx, s.logger, wait, func() (cluster.Member, error) { return cluster.Join(ctx, s.control, replica) }); err != nil {
+		return err
+	}
+	s.store = store
+	s.onClose(func() { _ = s.member.Close() })
+	return nil
+}
+
+// patiently tries again for a while after a fault that a retry may cure.
+func patiently[T any](ctx context.Context, logger *slog.Logger, wait time.Duration, open func() (T, error)) (T, error) {
+	for deadline, warned := time.Now().Add(wait), false; ; warned = true {
+		opened, err := open()
+		if change.ReasonOf(err) != change.Unavailable || time.Now().After(deadline) {
+			return opened, err
+		}
+		if !warned {
+			logger.Warn("waiting for NATS", "for", wait, "error", err)
+		}
+		select {
+		case <-time.After(250 * time.Millisecond):
+		case <-ctx.Done():
+			return opened, ctx.Err()
+		}
+	}
+}
