@@ -109,6 +109,9 @@ func (d *Diff) Estimate() (estimate Estimate) {
 	}
 	hitsKept, kept := d.keyFiles != nil, int64(0)
 	for _, entry := range d.plan.Entries {
+		if d.plan.SaysNoMatch(entry.File()) {
+			continue
+		}
 		estimate.Files, estimate.Bytes = estimate.Files+1, estimate.Bytes+max(entry.File().Size, 0)
 		if hitsKept = hitsKept || entry.Kept(); !entry.Kept() {
 			estimate.Rows += max(entry.File().Rows, 0)

@@ -19,6 +19,9 @@ const scatteredShare = 8
 
 // resolve returns an entry's candidates. Either is nil if it has no rows.
 func (d *Diff) resolve(ctx context.Context, entry plan.Entry, file *files.File) (removed, added *candidates, err error) {
+	if skip, err := d.filterSkips(ctx, file); skip || err != nil {
+		return nil, nil, err
+	}
 	switch {
 	case entry.To == nil:
 		removed, err = d.live(ctx, file, d.plan.Gone)
@@ -28,6 +31,17 @@ func (d *Diff) resolve(ctx context.Context, entry plan.Entry, file *files.File) 
 		return d.changedDeletes(ctx, entry, file)
 	}
 	return removed, added, err
+}
+
+// filterSkips reports whether both the manifest and the file's own footer say that the filter leaves none of its rows.
+func (d *Diff) filterSkips(ctx context.Context, file *files.File) (bool, error) {
+	if !d.plan.SaysNoMatch(file.Entry) {
+		return false, nil
+	}
+	groups, err := file.Stats(ctx, d.view.filtered.Schema)
+	return !slices.ContainsFunc(groups, func(group datafile.GroupStats) bool {
+		return d.request.Filter.MayMatchStats(d.request.Schema, file.Entry.Format, group.Of)
+	}), err
 }
 
 // fileOf returns the entry's file in To if it is there, and else in From.

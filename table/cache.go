@@ -12,6 +12,8 @@ type cacheKey struct {
 	path  string
 	// spec is the partition spec by which a manifest's entries were read, or one of the constants below.
 	spec int
+	// sequence is the number that the entries inherited, for a value that depends on it.
+	sequence int64
 }
 
 const (

@@ -1,5 +1,13 @@
 package table
 
+import (
+	"bytes"
+	"math"
+	"path"
+
+	"github.com/feedd/feedd/change"
+)
+
 // Format is the format of a data or delete file, in lower case.
 type Format string
 
@@ -47,6 +55,36 @@ type File struct {
 // IsVector reports whether the file is a deletion vector.
 func (f *File) IsVector() bool { return f.Content == PositionDeletes && f.Format == Puffin }
 
+// FilePathID is the field ID of the paths in a position delete file.
+const FilePathID = math.MaxInt32 - 101
+
+// Target returns the only data file that position deletes apply to, or "" if they may apply to any of their partition.
+func (f *File) Target() string {
+	if f.Content != PositionDeletes {
+		return ""
+	}
+	if f.ReferencedFile != "" {
+		return f.ReferencedFile
+	}
+	if paths := f.Stats(FilePathID); bytes.Equal(paths.Lower, paths.Upper) {
+		// Bounds that were cut short are equal too.
+		switch target := string(paths.Lower); path.Ext(target) {
+		case ".parquet", ".orc", ".avro":
+			return target
+		}
+	}
+	return ""
+}
+
+// CheckTarget refuses position deletes that are listed in another partition than their target, since readers disagree on them.
+func (f *File) CheckTarget(target *File) error {
+	if f.SpecID == target.SpecID && f.Partition.key == target.Partition.key {
+		return nil
+	}
+	return change.Errorf(change.Damaged, "delete file %q names data file %q, but is listed in another partition: "+
+		"rewrite the table's deletes, and start from a later snapshot", f.Path, target.Path)
+}
+
 // Partition is a file's partition tuple.
 type Partition struct {
 	// Values has an entry for each field of the file's spec, in Iceberg's single-value
@@ -66,22 +104,12 @@ type Manifest struct {
 	SpecID int
 	// Deletes says that the manifest lists delete files, not data files.
 	Deletes bool
-	// Sequence is that of the commit that added the manifest, and MinSequence the lowest of its live files.
-	Sequence, MinSequence int64
-	AddedBy               int64
+	// Sequence is that of the commit that added the manifest.
+	Sequence int64
+	AddedBy  int64
 	// FirstRowID is the first row ID that the manifest's files inherit, or -1.
 	FirstRowID int64
 	// The counts are -1 where the list does not state them.
 	AddedFiles, ExistingFiles, DeletedFiles int64
 	AddedRows, ExistingRows, DeletedRows    int64
-	// Partitions has an entry for each field of the spec, or is empty.
-	Partitions []PartitionSummary
-}
-
-// PartitionSummary describes one partition field over all the files of a manifest.
-type PartitionSummary struct {
-	// ContainsNaN is also true where the list does not say.
-	ContainsNull, ContainsNaN bool
-	// Lower and Upper are in Iceberg's single-value binary form, or nil.
-	Lower, Upper []byte
 }

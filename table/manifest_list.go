@@ -1,7 +1,6 @@
 package table
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 	"strconv"
@@ -17,9 +16,6 @@ func (l manifestList) size() int64 {
 	size := cap(l) * int(unsafe.Sizeof(Manifest{}))
 	for i := range l {
 		size += len(l[i].Path)
-		for _, summary := range l[i].Partitions {
-			size += int(unsafe.Sizeof(summary)) + len(summary.Lower) + len(summary.Upper)
-		}
 	}
 	return int64(size)
 }
@@ -60,8 +56,6 @@ func (v values) manifest(layout []column, m *Manifest) {
 			m.Deletes = v.long(s) != 0
 		case roleSequence:
 			m.Sequence = v.long(s)
-		case roleMinSequence:
-			m.MinSequence = v.long(s)
 		case roleAddedBy:
 			m.AddedBy = v.long(s)
 		case roleFirstRowID:
@@ -78,8 +72,6 @@ func (v values) manifest(layout []column, m *Manifest) {
 			m.ExistingRows = v.long(s)
 		case roleDeletedRows:
 			m.DeletedRows = v.long(s)
-		case roleSummaries:
-			m.Partitions = v.summaries(s, field.fields)
 		default:
 			v.Skip(s)
 		}
@@ -87,34 +79,6 @@ func (v values) manifest(layout []column, m *Manifest) {
 	if m.Path == "" {
 		v.Fail(errors.New("a manifest has no path"))
 	}
-}
-
-func (v values) summaries(array *avrofile.Schema, layout []column) (summaries []PartitionSummary) {
-	if !v.is(array, avrofile.Array, avrofile.Array) {
-		return nil
-	}
-	for range v.Items() {
-		summary := PartitionSummary{ContainsNull: true, ContainsNaN: true}
-		if v.Branch(array.Items).Kind != avrofile.Record || len(summaries) == maxPartitionFields {
-			v.Fail(errors.New("its partition summaries are malformed"))
-		}
-		for field, s := range v.present(layout) {
-			switch field.role {
-			case roleContainsNull:
-				summary.ContainsNull = v.boolean(s)
-			case roleContainsNaN:
-				summary.ContainsNaN = v.boolean(s)
-			case roleLowerBound:
-				summary.Lower = bytes.Clone(v.bytes(s))
-			case roleUpperBound:
-				summary.Upper = bytes.Clone(v.bytes(s))
-			default:
-				v.Skip(s)
-			}
-		}
-		summaries = append(summaries, summary)
-	}
-	return summaries
 }
 
 // describeManifest makes up the list entry of a manifest that a snapshot names itself.

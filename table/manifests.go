@@ -10,12 +10,14 @@ import (
 // Manifests reads manifest lists and manifests, and caches them decoded. One serves a whole process.
 // Callers that ask for the same file at once share one read.
 type Manifests struct {
-	cache   *cache
-	records recordReader
+	cache, footprints *cache
+	records           recordReader
 }
 
 // NewManifests returns a reader whose cache holds about maxBytes.
-func NewManifests(maxBytes int64) *Manifests { return &Manifests{cache: newCache(maxBytes)} }
+func NewManifests(maxBytes int64) *Manifests {
+	return &Manifests{cache: newCache(maxBytes - maxBytes/4), footprints: newCache(maxBytes / 4)}
+}
 
 // List returns a snapshot's manifests, and none for nil. The slice is shared: do not change it.
 func (m *Manifests) List(ctx context.Context, snapshot *Snapshot) ([]Manifest, error) {

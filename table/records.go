@@ -164,12 +164,6 @@ func (v values) bytes(s *avrofile.Schema) []byte {
 	return v.Bytes()
 }
 
-func (v values) boolean(s *avrofile.Schema) bool {
-	v.is(s, avrofile.Boolean, avrofile.Boolean)
-	b := v.Fixed(1)
-	return b != nil && b[0] != 0
-}
-
 // present yields the fields of a record that are not null, with the schema of their value. The loop's body must read it.
 func (v values) present(layout []column) func(yield func(*column, *avrofile.Schema) bool) {
 	return func(yield func(*column, *avrofile.Schema) bool) {

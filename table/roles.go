@@ -34,15 +34,9 @@ const (
 	roleAddedFiles     role = 504
 	roleExistingFiles  role = 505
 	roleDeletedFiles   role = 506
-	roleSummaries      role = 507
-	roleContainsNull   role = 509
-	roleLowerBound     role = 510
-	roleUpperBound     role = 511
 	roleAddedRows      role = 512
 	roleExistingRows   role = 513
 	roleDeletedRows    role = 514
-	roleMinSequence    role = 516
-	roleContainsNaN    role = 518
 )
 
 var rolesByName = map[string]role{
@@ -56,13 +50,11 @@ var rolesByName = map[string]role{
 	"content_offset": roleOffset, "content_size_in_bytes": roleLength,
 
 	"manifest_path": roleManifestPath, "manifest_length": roleManifestLength, "partition_spec_id": roleSpecID,
-	"added_snapshot_id": roleAddedBy, "min_sequence_number": roleMinSequence,
+	"added_snapshot_id": roleAddedBy,
 	"added_files_count": roleAddedFiles, "added_data_files_count": roleAddedFiles,
 	"existing_files_count": roleExistingFiles, "existing_data_files_count": roleExistingFiles,
 	"deleted_files_count": roleDeletedFiles, "deleted_data_files_count": roleDeletedFiles,
 	"added_rows_count": roleAddedRows, "existing_rows_count": roleExistingRows, "deleted_rows_count": roleDeletedRows,
-	"partitions": roleSummaries, "contains_null": roleContainsNull, "contains_nan": roleContainsNaN,
-	"lower_bound": roleLowerBound, "upper_bound": roleUpperBound,
 }
 
 // roleOf goes by name first, since not every writer gives IDs.

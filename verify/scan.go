@@ -132,6 +132,11 @@ func (s *scan) inFile(file *table.File, err error) error {
 // applyPositions reads the vectors first, since a data file that has one ignores position delete files.
 func (s *scan) applyPositions(ctx context.Context, files []*table.File) error {
 	for _, file := range files {
+		for _, data := range s.byPath[file.Target()] {
+			if err := file.CheckTarget(data.File); err != nil && data.Sequence <= file.Sequence {
+				return err
+			}
+		}
 		if file.IsVector() {
 			if err := s.applyVector(ctx, file); err != nil {
 				return err

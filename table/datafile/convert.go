@@ -24,7 +24,7 @@ func convertible(have, want change.Type) bool {
 	case change.Double:
 		return is(change.Float, change.Double)
 	case change.Decimal:
-		return is(change.Decimal) && have.Scale == want.Scale || is(change.Int, change.Long) && want.Scale == 0
+		return is(change.Decimal) && (have.Scale == want.Scale || have.Precision == 0) || is(change.Int, change.Long) && want.Scale == 0
 	case change.Date:
 		return is(change.Date, change.Int)
 	case change.Time:

@@ -28,12 +28,17 @@ type fixture struct {
 	entry   table.File
 	// spec is the JSON of the partition fields, and mapping that of the name mapping.
 	spec, mapping string
+	// schemas holds the fields of each of the table's schemas, the current one first.
+	schemas [][]string
 
 	roundTrips, bytesRead atomic.Int64
 }
 
 func newFixture(format table.Format, content []byte) *fixture {
-	return &fixture{Store: storage.Local(), content: content, entry: table.File{Path: fixturePath, Format: format, FirstRowID: -1}}
+	return &fixture{
+		Store: storage.Local(), content: content, entry: table.File{Path: fixturePath, Format: format, FirstRowID: -1},
+		schemas: [][]string{{field(1, "a", "long")}},
+	}
 }
 
 func (f *fixture) Open(context.Context, string, int64) (storage.File, error) { return f, nil }
@@ -61,8 +66,12 @@ func (f *fixture) tryOpen(t testing.TB) (*Reader, error) {
 	if f.mapping != "" {
 		properties = fmt.Sprintf(`{"schema.name-mapping.default": %q}`, f.mapping)
 	}
+	var schemas []string
+	for id, fields := range f.schemas {
+		schemas = append(schemas, fmt.Sprintf(`{"type": "struct", "schema-id": %d, "fields": [%s]}`, id, strings.Join(fields, ", ")))
+	}
 	metadata := `{"format-version": 3, "table-uuid": "9c12d441-03fe-4693-9a96-a0705ddf69c1", "location": "/lake", "last-updated-ms": 0,
-		"current-schema-id": 0, "schemas": [{"type": "struct", "schema-id": 0, "fields": [{"id": 1, "name": "a", "required": false, "type": "long"}]}],
+		"current-schema-id": 0, "schemas": [` + strings.Join(schemas, ", ") + `],
 		"default-spec-id": 0, "partition-specs": [{"spec-id": 0, "fields": [` + f.spec + `]}], "properties": ` + properties + `}`
 	parsed, err := table.Parse([]byte(metadata), "/lake/metadata/v1.metadata.json", table.Options{Store: f})
 	require.NoError(t, err)

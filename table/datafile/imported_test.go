@@ -151,8 +151,9 @@ func TestFilesWithoutFieldIDs(t *testing.T) {
 	f := writeStripes(t, groupNode(-1, "old", may, plainType, intNode(-1, "b", must), intNode(-1, "a", must)),
 		stripe{[]int32{2}, []int16{1, 0}, nil}, stripe{[]int32{1}, []int16{1, 0}, nil})
 	wanted := schemaOf(t, field(7, "new", structOf(field(8, "a", "int"), field(9, "b", "long"))), field(10, "old", "int"))
-	_, err := f.tryRead(t, Scan{Schema: wanted})
-	requireRefusal(t, err, change.Unsupported, "schema.name-mapping.default")
+	nested := field(1, "old", structOf(field(2, "a", "int"), field(3, "b", "long")))
+	f.schemas = [][]string{{nested}}
+	require.Equal(t, []string{"[[1,2]]", "[null]"}, f.read(t, schemaOf(t, nested)))
 
 	f.mapping = `[{"field-id": 7, "names": ["new", "old"], "fields": [{"field-id": 8, "names": ["a"]}, {"field-id": 9, "names": ["b"]}]}]`
 	require.Equal(t, []string{"[[1,2],null]", "[null,null]"}, f.read(t, wanted))

@@ -50,6 +50,8 @@ func (r *Reader) checkRows() error {
 	switch rows := r.file.Rows(); {
 	case rows > stored.MaxRows:
 		return stored.Unsupported("its %d rows are past the limit of %d; rewrite it as smaller files", rows, stored.MaxRows)
+	case r.storage.Size() == 0 && r.entry.Rows > 0:
+		return stored.Damaged("it is empty, and its manifest states %d rows", r.entry.Rows)
 	// Avro has no footer, so a file that ends between two blocks looks whole. Writers misstate either figure, but not both.
 	case r.entry.Format == table.Avro && rows < r.entry.Rows && r.storage.Size() < r.entry.Size:
 		return stored.Damaged("it is cut short, with %d of the %d rows that its manifest states", rows, r.entry.Rows)

@@ -14,11 +14,6 @@ var (
 	// RowPosition is a row's own position in the file.
 	RowPosition = change.Field{ID: math.MaxInt32 - 2, Name: "_pos", Required: true, Type: change.Type{Kind: change.Long}}
 	// FilePath and Pos are the columns of a position delete file. They are never null.
-	FilePath = change.Field{ID: math.MaxInt32 - 101, Name: "file_path", Required: true, Type: change.Type{Kind: change.String}}
+	FilePath = change.Field{ID: table.FilePathID, Name: "file_path", Required: true, Type: change.Type{Kind: change.String}}
 	Pos      = change.Field{ID: math.MaxInt32 - 102, Name: "pos", Required: true, Type: change.Type{Kind: change.Long}}
 )
-
-// positionDeleteMapping finds the columns of a position delete file that has no field IDs.
-func positionDeleteMapping() table.NameMapping {
-	return table.NameMapping{{ID: &FilePath.ID, Names: []string{FilePath.Name}}, {ID: &Pos.ID, Names: []string{Pos.Name}}}
-}

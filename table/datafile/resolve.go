@@ -28,22 +28,18 @@ const absent = -1
 
 // plan resolves a projection: the targets to build, and the columns to ask the format for.
 func (r *Reader) plan(schema *change.Schema) ([]target, []stored.Column, error) {
-	mapping, fields := r.table.NameMapping(), r.file.Fields()
-	if r.entry.Content == table.PositionDeletes {
-		mapping = positionDeleteMapping()
-	}
-	hasID := func(f *stored.Field) bool { return f.ID != stored.NoID }
-	if len(mapping) == 0 && len(fields) > 0 && len(schema.Fields) > 0 && !slices.ContainsFunc(fields, hasID) {
-		return nil, nil, stored.Unsupported(
-			"its columns have no field IDs and the table has no name mapping; set the table property schema.name-mapping.default")
-	}
-	return r.resolveStruct(schema.Fields, schema.Arrow().Field, fields, mapping)
+	return r.resolveStruct(topLevel, schema.Fields, schema.Arrow().Field, r.file.Fields(), r.table.NameMapping())
 }
 
-func (r *Reader) resolveStruct(wanted []change.Field, arrowField func(int) arrow.Field, fields []*stored.Field, mapping table.NameMapping,
-) ([]target, []stored.Column, error) {
+func (r *Reader) resolveStruct(id int, wanted []change.Field, arrowField func(int) arrow.Field, fields []*stored.Field, mapping table.NameMapping,
+) (_ []target, _ []stored.Column, err error) {
 	targets, columns := make([]target, len(wanted)), make([]stored.Column, 0, len(wanted))
 	level := newLevel(fields, mapping)
+	if len(wanted) > 0 && r.isUnmapped(fields) {
+		if level.mapped, err = r.inferIDs(id, fields); err != nil {
+			return nil, nil, err
+		}
+	}
 	for i := range wanted {
 		t := &targets[i]
 		*t = target{field: &wanted[i], dataType: arrowField(i).Type, column: absent}
@@ -68,6 +64,14 @@ func (r *Reader) locate(t *target, l *level) (err error) {
 		return nil
 	}
 	field := l.byID(id)
+	if field == nil && r.entry.Content == table.PositionDeletes && (id == FilePath.ID || id == Pos.ID) {
+		// Some writers give these no IDs, or those of _file and _pos.
+		at := slices.IndexFunc(l.fields, func(f *stored.Field) bool { return f.Name == t.field.Name })
+		if at < 0 {
+			return stored.Damaged("a position delete file must have it")
+		}
+		field = l.fields[at]
+	}
 	if field == nil {
 		if value, ok := r.partitionValue(id); ok {
 			t.constant, err = literal.FromBytes(t.field.Type, value)
@@ -76,8 +80,6 @@ func (r *Reader) locate(t *target, l *level) (err error) {
 		field = l.mapped[id]
 	}
 	switch {
-	case field == nil && r.entry.Content == table.PositionDeletes && (id == FilePath.ID || id == Pos.ID):
-		return stored.Damaged("a position delete file must have it")
 	case field == nil:
 		t.constant, err = literal.FromJSON(t.field.Type, t.field.InitialDefault)
 	case field.Type.Kind != change.Unknown:
@@ -113,7 +115,7 @@ func (r *Reader) resolveStored(t *target, mapping table.NameMapping) (column sto
 	case !convertible(have, want):
 		err = mismatch(have, want)
 	case want.Kind == change.Struct:
-		t.children, column.Children, err = r.resolveStruct(want.Fields, t.dataType.(*arrow.StructType).Field, t.stored.Children, mapping)
+		t.children, column.Children, err = r.resolveStruct(t.field.ID, want.Fields, t.dataType.(*arrow.StructType).Field, t.stored.Children, mapping)
 	case want.IsNested():
 		column.Children, err = r.resolveEntry(t, mapping)
 	}

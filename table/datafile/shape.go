@@ -1,6 +1,9 @@
 package datafile
 
 import (
+	"slices"
+	"time"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -56,10 +59,14 @@ func (s *shaper) field(t *target, siblings []arrow.ArrayData, rows int, valid []
 		return s.collection(t, data)
 	case kind == change.Variant:
 		return s.variant(t, data)
+	case kind == change.Time && slices.ContainsFunc(valuesOf[int64](data), outsideDay):
+		return nil, stored.Damaged("it holds a time outside the day")
 	default:
 		return s.convert(data, t.dataType)
 	}
 }
+
+func outsideDay(micros int64) bool { return micros < 0 || micros >= (24*time.Hour).Microseconds() }
 
 func (t *target) constantBytes() int {
 	if t.column != absent {

@@ -4,7 +4,7 @@
 // condition into the set of values for which it is true, with every NOT pushed
 // into those sets. What is left is ANDs and ORs of "this column is in that set",
 // which keeps exactly the rows for which SQL's three-valued logic says TRUE.
-// [Filter.Matches] looks values up in the sets, and [Filter.MayMatchFile] asks
+// [Filter.Matches] looks values up in the sets, and [Filter.MayMatchStats] asks
 // whether a file's range of values meets them: it never rules out a matching row.
 package filter
 

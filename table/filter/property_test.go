@@ -121,14 +121,14 @@ func marshal(t *rapid.T, literal iceberg.Literal) []byte {
 func isNaN(literal iceberg.Literal) bool { return literal.String() == "NaN" }
 
 // summarize bounds values as a writer would.
-func summarize(t *rapid.T, values []iceberg.Optional[iceberg.Literal]) (summary table.PartitionSummary) {
+func summarize(t *rapid.T, values []iceberg.Optional[iceberg.Literal]) (summary table.Stats) {
 	var ordered []iceberg.Literal
 	for _, value := range values {
 		switch {
 		case !value.Valid:
-			summary.ContainsNull = true
+			summary.Nulls++
 		case isNaN(value.Val):
-			summary.ContainsNaN = true
+			summary.NaNs++
 		default:
 			ordered = append(ordered, value.Val)
 		}
@@ -169,8 +169,7 @@ func TestMatchesFollowSQLAndPruningKeepsEveryMatch(t *testing.T) {
 					partitions[i] = transform.Apply(values[i])
 				}
 			}
-			column, count := summarize(t, values), map[bool]int64{true: -1}
-			stats := table.Stats{Lower: column.Lower, Upper: column.Upper, Nulls: count[column.ContainsNull], NaNs: count[column.ContainsNaN]}
+			stats := summarize(t, values)
 
 			for i, row := range rows {
 				value, file := "null", &table.File{Partition: table.Partition{Values: [][]byte{nil}}}
@@ -183,8 +182,8 @@ func TestMatchesFollowSQLAndPruningKeepsEveryMatch(t *testing.T) {
 				matched := marks(t, f, schema, batchOf(t, schema, `[{"c":`+value+`}]`)) == "x"
 				require.Equal(t, oracle(row) == yes, matched, "%s on %s", text, value)
 				if matched {
-					require.True(t, f.mayMatchFile(spec, schema, file, func(int) table.Stats { return stats }), "%s on %s", text, value)
-					require.True(t, f.mayMatchSummaries(spec, schema, []table.PartitionSummary{summarize(t, partitions)}), "%s on %s", text, value)
+					require.True(t, f.MayMatchStats(schema, table.Parquet, func(int) table.Stats { return stats }), "%s on %s", text, value)
+					require.True(t, f.MayMatchPartition(spec, schema, file.Partition), "%s on %s", text, value)
 				}
 			}
 		}

@@ -33,16 +33,11 @@ func (f *Filter) mayMatch(schema *change.Schema, evidence func(t *test, field *c
 	})
 }
 
-// MayMatchManifest reports whether a file of the manifest could pass [Filter.MayMatchFile].
-func (f *Filter) MayMatchManifest(tbl *table.Table, schema *change.Schema, manifest table.Manifest) bool {
-	spec, _ := tbl.Spec(manifest.SpecID)
-	return f.mayMatchSummaries(spec, schema, manifest.Partitions)
-}
-
-func (f *Filter) mayMatchSummaries(spec table.Spec, schema *change.Schema, summaries []table.PartitionSummary) bool {
-	return len(summaries) != len(spec.Fields) || f.mayMatch(schema, func(t *test, field *change.Field, _ bool) bool {
-		for i, summary := range summaries {
-			if spec.Fields[i].SourceID == field.ID && !t.meetsPartitions(field, spec.Fields[i].Transform, summary, true) {
+// MayMatchPartition reports whether a row of a partition, read in the given schema, could match.
+func (f *Filter) MayMatchPartition(spec table.Spec, schema *change.Schema, partition table.Partition) bool {
+	return len(partition.Values) != len(spec.Fields) || f.mayMatch(schema, func(t *test, field *change.Field, _ bool) bool {
+		for i, value := range partition.Values {
+			if spec.Fields[i].SourceID == field.ID && !t.meetsPartition(field, spec.Fields[i].Transform, value) {
 				return false
 			}
 		}
@@ -50,31 +45,10 @@ func (f *Filter) mayMatchSummaries(spec table.Spec, schema *change.Schema, summa
 	})
 }
 
-// MayMatchFile reports whether a row of a data file, read in the given schema, could match.
-// For a delete file it reports whether a row of its partition could.
-func (f *Filter) MayMatchFile(tbl *table.Table, schema *change.Schema, file *table.File) bool {
-	spec, _ := tbl.Spec(file.SpecID)
-	return f.mayMatchFile(spec, schema, file, file.Stats)
-}
-
-func (f *Filter) mayMatchFile(spec table.Spec, schema *change.Schema, file *table.File, stats func(fieldID int) table.Stats) bool {
-	if len(file.Partition.Values) != len(spec.Fields) {
-		return true
-	}
+// MayMatchStats reports whether a row could match, if the statistics of some rows of a data file are right.
+func (f *Filter) MayMatchStats(schema *change.Schema, format table.Format, stats func(fieldID int) table.Stats) bool {
 	return f.mayMatch(schema, func(t *test, field *change.Field, nested bool) bool {
-		useStats := file.Content == table.Data
-		for i, value := range file.Partition.Values {
-			if spec.Fields[i].SourceID != field.ID {
-				continue
-			}
-			only := table.PartitionSummary{ContainsNull: value == nil, Lower: value, Upper: value}
-			if !t.meetsPartitions(field, spec.Fields[i].Transform, only, value != nil) {
-				return false
-			}
-			// An imported file's own column can differ from its partition value, which is the one that is read.
-			useStats = useStats && spec.Fields[i].Transform != "identity"
-		}
-		return !useStats || t.meets(extentOfStats(field.Type.Kind, file.Format, stats(field.ID), nested))
+		return t.meets(extentOfStats(field.Type.Kind, format, stats(field.ID), nested))
 	})
 }
 

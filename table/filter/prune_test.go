@@ -59,13 +59,10 @@ func TestPruningByPartition(t *testing.T) {
 		{"binary", hashed, bucket(-188683207), "c = X'00010203'", "c = X'00'"},
 	} {
 		schema, spec := schemaOf(t, "c", c.typ), specOf(c.transform)
-		file := &table.File{Partition: table.Partition{Values: [][]byte{c.value}}}
-		summary := []table.PartitionSummary{{ContainsNull: c.value == nil, Lower: c.value, Upper: c.value}}
+		partition := table.Partition{Values: [][]byte{c.value}}
 		kept, pruned := mustCompile(t, schema, c.kept), mustCompile(t, schema, c.pruned)
-		assert.True(t, kept.mayMatchFile(spec, schema, file, noStats), "%+v", c)
-		assert.True(t, kept.mayMatchSummaries(spec, schema, summary), "%+v", c)
-		assert.False(t, pruned.mayMatchFile(spec, schema, file, noStats), "%+v", c)
-		assert.Equal(t, c.value == nil && c.transform == "identity", pruned.mayMatchSummaries(spec, schema, summary), "%+v", c)
+		assert.True(t, kept.MayMatchPartition(spec, schema, partition), "%+v", c)
+		assert.False(t, pruned.MayMatchPartition(spec, schema, partition), "%+v", c)
 	}
 }
 
@@ -78,23 +75,22 @@ func TestPruningByStatistics(t *testing.T) {
 		stats        table.Stats
 		kept, pruned string
 	}{
-		"cut short":     {"string", table.File{}, bounds([]byte("ab"), []byte("ad")), "c = 'aczz'", "c LIKE 'b%'"},
-		"no upper":      {"string", table.File{}, bounds([]byte("ab"), nil), "c = 'zz'", "c = 'aa'"},
-		"was an int":    {"long", table.File{}, bounds(int32Bytes(-1), int32Bytes(5)), "c = -1", "c > 5"},
-		"was a date":    {"timestamp", table.File{}, bounds(int32Bytes(20515), int32Bytes(20515)), "c = '2026-03-03'", "c > '2026-03-03'"},
-		"no NaN":        {"double", table.File{}, bounds(doubleBytes(0), doubleBytes(1)), "c = -0.0", "c > 1"},
-		"NaN unknown":   {"double", table.File{}, table.Stats{Lower: doubleBytes(0), Upper: doubleBytes(1), NaNs: -1}, "c > 5", "c = 5"},
-		"NaN bound":     {"double", table.File{}, bounds(doubleBytes(3), doubleBytes(math.NaN())), "c = 1", "c IS NULL"},
-		"all null":      {"int", table.File{}, table.Stats{Values: 9, Nulls: 9}, "c IS NULL", "c IS NOT NULL OR c <> 1"},
-		"upside down":   {"int", table.File{}, bounds(int32Bytes(5), int32Bytes(1)), "c = 9", "c IS NULL"},
-		"milliseconds":  {"timestamp", table.File{}, bounds(int64Bytes(eight/1000), int64Bytes(eight/1000)), "c > '2026-01-01'", "c IS NULL"},
-		"ORC":           {"timestamp", table.File{Format: table.ORC}, bounds(int64Bytes(eight), int64Bytes(eight)), "c > '2026-03-03 09:00'", "c > '2026-03-05'"},
-		"a delete file": {"int", table.File{Content: table.EqualityDeletes}, bounds(int32Bytes(1), int32Bytes(1)), "c = 2", "FALSE"},
+		"cut short":    {"string", table.File{}, bounds([]byte("ab"), []byte("ad")), "c = 'aczz'", "c LIKE 'b%'"},
+		"no upper":     {"string", table.File{}, bounds([]byte("ab"), nil), "c = 'zz'", "c = 'aa'"},
+		"was an int":   {"long", table.File{}, bounds(int32Bytes(-1), int32Bytes(5)), "c = -1", "c > 5"},
+		"was a date":   {"timestamp", table.File{}, bounds(int32Bytes(20515), int32Bytes(20515)), "c = '2026-03-03'", "c > '2026-03-03'"},
+		"no NaN":       {"double", table.File{}, bounds(doubleBytes(0), doubleBytes(1)), "c = -0.0", "c > 1"},
+		"NaN unknown":  {"double", table.File{}, table.Stats{Lower: doubleBytes(0), Upper: doubleBytes(1), NaNs: -1}, "c > 5", "c = 5"},
+		"NaN bound":    {"double", table.File{}, bounds(doubleBytes(3), doubleBytes(math.NaN())), "c = 1", "c IS NULL"},
+		"all null":     {"int", table.File{}, table.Stats{Values: 9, Nulls: 9}, "c IS NULL", "c IS NOT NULL OR c <> 1"},
+		"upside down":  {"int", table.File{}, bounds(int32Bytes(5), int32Bytes(1)), "c = 9", "c IS NULL"},
+		"milliseconds": {"timestamp", table.File{}, bounds(int64Bytes(eight/1000), int64Bytes(eight/1000)), "c > '2026-01-01'", "c IS NULL"},
+		"ORC":          {"timestamp", table.File{Format: table.ORC}, bounds(int64Bytes(eight), int64Bytes(eight)), "c > '2026-03-03 09:00'", "c > '2026-03-05'"},
 	} {
 		schema := schemaOf(t, "c", c.typ)
 		stats := func(int) table.Stats { return c.stats }
-		assert.True(t, mustCompile(t, schema, c.kept).mayMatchFile(table.Spec{}, schema, &c.file, stats), name)
-		assert.False(t, mustCompile(t, schema, c.pruned).mayMatchFile(table.Spec{}, schema, &c.file, stats), name)
+		assert.True(t, mustCompile(t, schema, c.kept).MayMatchStats(schema, c.file.Format, stats), name)
+		assert.False(t, mustCompile(t, schema, c.pruned).MayMatchStats(schema, c.file.Format, stats), name)
 	}
 }
 
@@ -102,6 +98,6 @@ func TestPruningAColumnThatCameLater(t *testing.T) {
 	schema := schemaOf(t, "c", "int")
 	schema.Fields[0].InitialDefault = []byte("7")
 	f := mustCompile(t, schema, "c = 7")
-	assert.True(t, f.mayMatchFile(table.Spec{}, schema, &table.File{}, noStats), "an older file takes the default")
-	assert.False(t, f.mayMatchFile(table.Spec{}, &change.Schema{}, &table.File{}, noStats), "in an older schema it is null")
+	assert.True(t, f.MayMatchStats(schema, table.Parquet, noStats), "an older file takes the default")
+	assert.False(t, f.MayMatchPartition(table.Spec{}, &change.Schema{}, table.Partition{}), "in an older schema it is null")
 }

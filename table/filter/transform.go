@@ -13,30 +13,28 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/format/literal"
-	"github.com/feedd/feedd/table"
 )
 
-// meetsPartitions reports whether a row could pass the test, given what its partition value may be.
-// hasValues is false if that is known to be null.
-func (t *test) meetsPartitions(field *change.Field, transform string, summary table.PartitionSummary, hasValues bool) bool {
+// meetsPartition reports whether a row could pass the test, given its partition value.
+func (t *test) meetsPartition(field *change.Field, transform string, value []byte) bool {
 	// A null partition value could leave the column to its default.
-	if summary.ContainsNull && field.InitialDefault != nil {
+	if value == nil && field.InitialDefault != nil {
 		return true
 	}
 	kind := field.Type.Kind
-	e := extent{nulls: summary.ContainsNull, nans: summary.ContainsNaN, values: hasValues}
+	e := extent{nulls: value == nil, values: value != nil}
 	name, parameter, _ := strings.Cut(strings.TrimSuffix(transform, "]"), "[")
 	width, _ := strconv.ParseInt(strings.TrimSpace(parameter), 10, 32)
 	switch {
 	case name == "identity":
-		e.span = between(kind, summary.Lower, summary.Upper)
+		e.span = between(kind, value, value)
 	case name == "truncate" && width > 0:
-		e.span = beforeTruncating(kind, width, between(kind, summary.Lower, summary.Upper))
+		e.span = beforeTruncating(kind, width, between(kind, value, value))
 	case name == "bucket" && width > 0:
-		e.values = hasValues && t.mayFallInBuckets(kind, width, summary)
+		e.values = e.values && t.mayFallInBucket(kind, width, value)
 	case name == "year" || name == "month" || name == "day" || name == "hour":
 		if t.family == instants {
-			e.span = periods(name, summary)
+			e.span = period(name, value)
 		}
 	default:
 		return true
@@ -73,14 +71,14 @@ func wrappedLow(low string, end *big.Int, width int64) string {
 	return low
 }
 
-// periods returns the instants in a range of years, months, days or hours since 1970.
-func periods(name string, summary table.PartitionSummary) span {
-	first, firstOK := literal.Integer(summary.Lower)
-	last, lastOK := literal.Integer(summary.Upper)
-	if !firstOK || !lastOK || first > last || first < math.MinInt32 || last > math.MaxInt32 {
+// period returns the instants in a year, month, day or hour since 1970.
+func period(name string, value []byte) span {
+	last, ok := literal.Integer(value)
+	if !ok || last < math.MinInt32 || last > math.MaxInt32 {
 		return span{}
 	}
 	// Iceberg up to 0.10 put times before 1970 one period late.
+	first := last
 	if first <= 0 {
 		first--
 	}
@@ -100,15 +98,11 @@ func periodStart(name string, n int64) string {
 	return numberKey(times(start.Unix(), int64(time.Second)))
 }
 
-func (t *test) mayFallInBuckets(kind change.Kind, buckets int64, summary table.PartitionSummary) bool {
+func (t *test) mayFallInBucket(kind change.Kind, buckets int64, value []byte) bool {
 	_, unit := familyOf(kind)
 	hashes, listed := t.hashes[unit]
-	first, firstOK := literal.Integer(summary.Lower)
-	last, lastOK := literal.Integer(summary.Upper)
-	return !listed || !firstOK || !lastOK || first > last || slices.ContainsFunc(hashes, func(hash uint32) bool {
-		bucket := int64(hash&math.MaxInt32) % buckets
-		return first <= bucket && bucket <= last
-	})
+	bucket, ok := literal.Integer(value)
+	return !listed || !ok || slices.ContainsFunc(hashes, func(hash uint32) bool { return int64(hash&math.MaxInt32)%buckets == bucket })
 }
 
 // hashesOf returns the bucket transform's hashes of single values, for each unit that the column may have.

@@ -96,7 +96,7 @@ func (f *File) Matching(ctx context.Context, deletes []plan.Equality) (*roaring.
 		if err != nil {
 			return nil, err
 		}
-		err = own[key].Match(ctx, deleted, f.rangeOf(key), found)
+		err = own[key].Match(ctx, deleted, found)
 		if release(); err != nil {
 			return nil, err
 		}
@@ -108,15 +108,6 @@ func (f *File) Matching(ctx context.Context, deletes []plan.Equality) (*roaring.
 func (k *keyColumns) isInteger() bool {
 	kind := k.schema.Fields[0].Type.Kind
 	return len(k.paths) == 1 && (kind == change.Int || kind == change.Long)
-}
-
-func (f *File) rangeOf(key *keyColumns) keyindex.Range {
-	if key.isInteger() {
-		if least, most, ok := plan.IntegerBounds(f.Entry, key.schema.Fields[0].ID); ok {
-			return keyindex.Range{Least: least, Most: most}
-		}
-	}
-	return keyindex.Unbounded()
 }
 
 // deletedKey returns the last word of a delete file's [keyindex.Record].
@@ -169,6 +160,7 @@ func (f *File) buildIndex(ctx context.Context, key *keyColumns, space func(bytes
 	defer sorter.Close()
 	sorter.Expect(f.Entry.Rows)
 	var sums []fingerprint.Sum
+	keys := keyindex.Empty()
 	for batch, err := range f.Read(ctx, key.schema, datafile.Part{}, nil) {
 		if err != nil {
 			return nil, err
@@ -177,9 +169,9 @@ func (f *File) buildIndex(ctx context.Context, key *keyColumns, space func(bytes
 		shared.Hasher.Keys(sums, column.Of(batch), key.paths)
 		position := uint64(sorter.Len())
 		for i, sum := range sums {
-			last := position + uint64(i)
-			if f.Entry.Content != table.Data {
-				last = key.deletedKey(batch, i)
+			last := key.deletedKey(batch, i)
+			if keys.Add(last); f.Entry.Content == table.Data {
+				last = position + uint64(i)
 			}
 			sorter.Add(keyindex.NewRecord(sum, last))
 		}
@@ -188,7 +180,11 @@ func (f *File) buildIndex(ctx context.Context, key *keyColumns, space func(bytes
 		}
 	}
 	filter := shared.Cache.HasRoom(fingerprint.BloomSize(int(sorter.Len())))
-	return keyindex.Build(ctx, sorter, space(sorter.Len()*keyindex.RecordBytes), filter)
+	index, err := keyindex.Build(ctx, sorter, space(sorter.Len()*keyindex.RecordBytes), filter)
+	if err == nil {
+		index.Keys = keys
+	}
+	return index, err
 }
 
 // keptVersions allows for readers that are a few commits apart.

@@ -123,6 +123,17 @@ func (f *File) Preload(ctx context.Context) (*datafile.Reader, error) {
 	return reader, reader.Preload(ctx, f.Entry.Size)
 }
 
+// Stats returns what the file's own footer says about some columns.
+func (f *File) Stats(ctx context.Context, schema *change.Schema) ([]datafile.GroupStats, error) {
+	f.Use()
+	defer f.Leave()
+	reader, err := f.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return reader.Stats(ctx, schema)
+}
+
 // Layout is a file's true row count, and the ranges in which to read it.
 type Layout struct {
 	cache.Heap

@@ -35,8 +35,18 @@ type Range struct{ Least, Most int64 }
 // Unbounded is the range that rules out nothing.
 func Unbounded() Range { return Range{math.MinInt64, math.MaxInt64} }
 
+// Empty is the range of no keys.
+func Empty() Range { return Range{math.MaxInt64, math.MinInt64} }
+
+// Add widens the range to hold the last word of a delete file's [Record].
+func (r *Range) Add(key uint64) {
+	if key != Anywhere {
+		r.Least, r.Most = min(r.Least, int64(key)), max(r.Most, int64(key))
+	}
+}
+
 func (r Range) mayHold(key uint64) bool {
-	return key-uint64(r.Least) <= uint64(r.Most)-uint64(r.Least) || key == Anywhere
+	return r.Least <= int64(key) && int64(key) <= r.Most || key == Anywhere
 }
 
 // RecordBytes is the size of a [Record].
@@ -50,6 +60,8 @@ const (
 // Index is safe for concurrent use.
 type Index struct {
 	*spool.Blob
+	// Keys is unbounded, unless whoever built the index has narrowed it to the keys that it read.
+	Keys    Range
 	records int64
 	// firsts has the first word of each block.
 	firsts []uint64
@@ -58,7 +70,7 @@ type Index struct {
 
 // Build writes a sorter's records to the space. Without a filter, the index takes less memory and more reads.
 func Build(ctx context.Context, sorter *spool.Sorter[Record], space spool.Space, filter bool) (*Index, error) {
-	x := &Index{Blob: space.NewBlob(), records: sorter.Len(), firsts: make([]uint64, 0, sorter.Len()/blockRecords+1)}
+	x := &Index{Blob: space.NewBlob(), Keys: Unbounded(), records: sorter.Len(), firsts: make([]uint64, 0, sorter.Len()/blockRecords+1)}
 	if filter {
 		x.bloom = fingerprint.NewBloom(int(x.records))
 	}
@@ -98,7 +110,7 @@ func (x *Index) Memory() int64 { return x.Blob.Memory() + 8*int64(cap(x.firsts)+
 
 // Match adds to found the positions of the rows whose keys are also in a delete file's index.
 // It walks the smaller of the two, and spares the lookups of deleted keys that are outside the range of its own.
-func (x *Index) Match(ctx context.Context, other *Index, own Range, found *roaring.Bitmap) error {
+func (x *Index) Match(ctx context.Context, other *Index, found *roaring.Bitmap) error {
 	walked, probed := other, x
 	if x.records < other.records {
 		walked, probed = x, other
@@ -112,7 +124,7 @@ func (x *Index) Match(ctx context.Context, other *Index, own Range, found *roari
 		}
 		for i := range records {
 			record := &records[i]
-			if walked != x && !own.mayHold(record[2]) || probed.bloom != nil && !probed.bloom.MayHold(sumOf(record)) {
+			if walked != x && !x.Keys.mayHold(record[2]) || probed.bloom != nil && !probed.bloom.MayHold(sumOf(record)) {
 				continue
 			}
 			if walked == x {

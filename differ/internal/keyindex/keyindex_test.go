@@ -54,7 +54,7 @@ func TestMatchFindsEveryRowOfASharedKey(t *testing.T) {
 				}
 				for _, memory := range []int64{32 << 10, 64 << 20} {
 					filter, got := random.IntN(2) == 0, roaring.New()
-					require.NoError(t, indexOf(t, own, memory, filter).Match(t.Context(), indexOf(t, other, memory, filter), Unbounded(), got))
+					require.NoError(t, indexOf(t, own, memory, filter).Match(t.Context(), indexOf(t, other, memory, filter), got))
 					require.Equal(t, want.ToArray(), got.ToArray(), "%d against %d of %d keys", ownCount, otherCount, distinct)
 				}
 			}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/feedd/feedd/change"
@@ -13,6 +12,7 @@ import (
 )
 
 // MayShareKeys is false if the statistics show that an equality delete file matches no row of a data file.
+// Iceberg's Java reader skips those deletes too. Every step must ask, even with both files open, or steps would disagree.
 func MayShareKeys(schema *change.Schema, data, deletes *table.File) bool {
 	for _, id := range deletes.EqualityIDs {
 		a, b := data.Stats(id), deletes.Stats(id)
@@ -46,14 +46,6 @@ func hasExactBounds(kind change.Kind, file *table.File, stats table.Stats) bool 
 	default:
 		return true
 	}
-}
-
-// IntegerBounds returns the bounds of an int or long column, if the manifest has them.
-func IntegerBounds(file *table.File, id int) (least, most int64, ok bool) {
-	stats := file.Stats(id)
-	least, leastOK := literal.Integer(stats.Lower)
-	most, mostOK := literal.Integer(stats.Upper)
-	return least, most, leastOK && mostOK && least <= most
 }
 
 func kindOf(fields []change.Field, id int) change.Kind {
@@ -93,52 +85,4 @@ func compareValues(kind change.Kind, a, b []byte) (order int, known bool) {
 	first, firstOK := literal.Integer(a)
 	second, secondOK := literal.Integer(b)
 	return cmp.Compare(first, second), firstOK && secondOK
-}
-
-// scope is the partitions of some files.
-type scope struct {
-	plan       *Plan
-	partitions map[int][]table.Partition
-	// everywhere says that one of the files is an equality delete for all partitions.
-	everywhere bool
-}
-
-func (p *Plan) scopeOf(files []*table.File) scope {
-	s, seen := scope{plan: p, partitions: map[int][]table.Partition{}}, map[partitionID]bool{}
-	for _, file := range files {
-		s.everywhere = s.everywhere || file.Content == table.EqualityDeletes && p.Unpartitioned(file.SpecID)
-		if id := partitionOf(file); !seen[id] {
-			seen[id] = true
-			s.partitions[file.SpecID] = append(s.partitions[file.SpecID], file.Partition)
-		}
-	}
-	return s
-}
-
-// meets reports whether a manifest may have a file in one of the partitions.
-func (s scope) meets(manifest *table.Manifest) bool {
-	fields := s.plan.Spec(manifest.SpecID).Fields
-	return slices.ContainsFunc(s.partitions[manifest.SpecID], func(partition table.Partition) bool {
-		if len(manifest.Partitions) != len(fields) || len(partition.Values) != len(fields) {
-			return true
-		}
-		for i, summary := range manifest.Partitions {
-			kind, value := s.resultKind(fields[i]), partition.Values[i]
-			if (below(kind, value, summary.Lower) || below(kind, summary.Upper, value)) && !below(kind, summary.Upper, summary.Lower) {
-				return false
-			}
-		}
-		return true
-	})
-}
-
-func (s scope) resultKind(field table.SpecField) change.Kind {
-	switch name, _, _ := strings.Cut(field.Transform, "["); name {
-	case "identity", "truncate":
-		return kindOf(s.plan.Schema.Fields, field.SourceID)
-	case "bucket", "year", "month", "day", "hour":
-		return change.Int
-	default:
-		return ""
-	}
 }

@@ -29,19 +29,3 @@ func TestTimeBoundsThatWritersMisstatePruneNoDeletes(t *testing.T) {
 	assert.True(t, mayShareTimes(t, rounded, exact, table.ORC))
 	assert.True(t, mayShareTimes(t, asMillis, rounded, table.Parquet))
 }
-
-func TestPathBoundsThatWritersMisstatePruneNoDeletes(t *testing.T) {
-	bounds := func(lower, upper string) table.Stats { return table.Stats{Lower: []byte(lower), Upper: []byte(upper)} }
-	assert.False(t, mayName(bounds("t/b", "t/d"), "t/a.parquet"))
-	assert.False(t, mayName(bounds("t/b", "t/d"), "t/e.parquet"))
-	assert.True(t, mayName(bounds("t/b", "t/d"), "t/d.parquet"))
-	assert.True(t, mayName(bounds("t/d", "t/b"), "t/c.parquet"))
-	assert.True(t, mayName(table.Stats{}, "t/c.parquet"))
-}
-
-func TestAnImpossibleSequenceNumberPrunesNoDeleteManifest(t *testing.T) {
-	assert.False(t, mayReach(&table.Manifest{Sequence: 4, MinSequence: 2}, 5))
-	assert.True(t, mayReach(&table.Manifest{Sequence: 5, MinSequence: 2}, 5))
-	assert.True(t, mayReach(&table.Manifest{}, 5))
-	assert.True(t, mayReach(&table.Manifest{Sequence: 1, MinSequence: 2}, 5))
-}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/table"
-	"github.com/feedd/feedd/table/datafile"
 )
 
 // Deletes finds, among some delete files, those that apply to a data file.
@@ -49,7 +48,7 @@ func (p *Plan) index(files []*table.File) *Deletes {
 	for _, file := range files {
 		partition := partitionOf(file)
 		if file.Content == table.PositionDeletes {
-			if path := target(file); path != "" {
+			if path := file.Target(); path != "" {
 				d.byPath[path] = append(d.byPath[path], file)
 			} else {
 				d.positions[partition] = append(d.positions[partition], file)
@@ -71,41 +70,26 @@ func compareEquality(a, b Equality) int {
 	return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.ID, b.ID))
 }
 
-// target returns the only data file that position deletes can name, or "".
-func target(deletes *table.File) string {
-	if deletes.ReferencedFile != "" {
-		return deletes.ReferencedFile
-	}
-	if paths := deletes.Stats(datafile.FilePath.ID); string(paths.Lower) == string(paths.Upper) {
-		return string(paths.Lower)
-	}
-	return ""
-}
-
 // Positions returns the position delete files and deletion vectors that may apply to a data file.
 func (d *Deletes) Positions(data *table.File) (found []*table.File) {
-	partition := partitionOf(data)
-	for _, file := range d.byPath[data.Path] {
-		if file.Sequence >= data.Sequence && partitionOf(file) == partition {
-			found = append(found, file)
-		}
-	}
-	for _, file := range d.positions[partition] {
-		if file.Sequence < data.Sequence {
-			continue
-		}
-		if mayName(file.Stats(datafile.FilePath.ID), data.Path) {
-			found = append(found, file)
+	for _, files := range [][]*table.File{d.byPath[data.Path], d.positions[partitionOf(data)]} {
+		for _, file := range files {
+			if file.Sequence >= data.Sequence {
+				found = append(found, file)
+			}
 		}
 	}
 	return found
 }
 
-// mayName allows for an upper bound that was truncated and not rounded up, and for bounds that contradict
-// themselves. Iceberg's own scan ignores these bounds, so nothing makes a writer get them right.
-func mayName(paths table.Stats, path string) bool {
-	lower, upper := string(paths.Lower), string(paths.Upper)
-	return lower > upper || lower <= path && path[:min(len(path), len(upper))] <= upper
+// checkTargets refuses the deletes that name a data file from another partition.
+func (d *Deletes) checkTargets(data *table.File) error {
+	for _, file := range d.byPath[data.Path] {
+		if err := file.CheckTarget(data); err != nil && file.Sequence >= data.Sequence {
+			return err
+		}
+	}
+	return nil
 }
 
 // Equalities returns the equality delete files that apply to a data file, oldest first. The slice is shared.

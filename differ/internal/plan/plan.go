@@ -2,13 +2,13 @@
 //
 // A manifest that both snapshots share holds no added or removed file. It is read
 // only if a delete file that came or went may apply to its files, or if it lists
-// deletes that may apply to a file of the plan.
+// deletes that may apply to a file of the plan. Its footprint says so, and never
+// the manifest list's summaries.
 package plan
 
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -74,8 +74,8 @@ func Begin(ctx context.Context, manifests *table.Manifests, in Input) (*Plan, er
 	from, to, p.shared = splitManifests(from, to)
 	var old, fresh []*table.File
 	err = both(
-		func() (err error) { old, err = p.files(ctx, in.From, from, p.mayDiffer); return err },
-		func() (err error) { fresh, err = p.files(ctx, in.To, to, p.mayDiffer); return err })
+		func() (err error) { old, err = p.files(ctx, in.From, from, nil, nil); return err },
+		func() (err error) { fresh, err = p.files(ctx, in.To, to, nil, nil); return err })
 	if err != nil {
 		return nil, err
 	}
@@ -93,18 +93,14 @@ func both(older, newer func() error) error {
 
 func hasRowIDs(manifest table.Manifest) bool { return !manifest.Deletes && manifest.FirstRowID >= 0 }
 
-// mayDiffer prunes neither deletes nor a rewrite, since the key and the trust must not depend on the filter.
-func (p *Plan) mayDiffer(manifest *table.Manifest) bool {
-	return manifest.Deletes || p.claimsRewrite() || p.mayMatch(manifest)
-}
-
-func (p *Plan) mayMatch(manifest *table.Manifest) bool {
-	return p.Filter == nil || p.Filter.MayMatchManifest(p.table, p.Schema, *manifest)
-}
-
-// MayMatch reports whether the filter leaves any row of a data file, or of a delete file's partition.
+// MayMatch reports whether the filter leaves any row of a file's partition.
 func (p *Plan) MayMatch(file *table.File) bool {
-	return p.Filter == nil || p.Filter.MayMatchFile(p.table, p.Schema, file)
+	return p.Filter == nil || p.Filter.MayMatchPartition(p.Spec(file.SpecID), p.Schema, file.Partition)
+}
+
+// SaysNoMatch reports whether the manifest's statistics, which may be wrong, say that the filter leaves no row of a data file.
+func (p *Plan) SaysNoMatch(file *table.File) bool {
+	return p.Filter != nil && !p.Filter.MayMatchStats(p.Schema, file.Format, file.Stats)
 }
 
 type manifestID struct {
@@ -146,29 +142,34 @@ func splitManifests(from, to []table.Manifest) (fromOnly, toOnly, shared []table
 	return fromOnly, toOnly, shared
 }
 
-func (p *Plan) files(ctx context.Context, snapshot *table.Snapshot, manifests []table.Manifest, wanted func(*table.Manifest) bool) ([]*table.File, error) {
-	return p.filesWhere(ctx, snapshot, manifests, wanted, func(*table.File) bool { return true })
+// sharedManifests returns those of deletes, or those of data.
+func (p *Plan) sharedManifests(deletes bool) []table.Manifest {
+	return slices.DeleteFunc(slices.Clone(p.shared), func(manifest table.Manifest) bool { return manifest.Deletes != deletes })
 }
 
-// filesWhere returns the wanted files of the wanted manifests, in their order. Keep is called concurrently.
-func (p *Plan) filesWhere(ctx context.Context, snapshot *table.Snapshot, manifests []table.Manifest,
-	wanted func(*table.Manifest) bool, keep func(*table.File) bool,
+// files returns the files to keep of the manifests with a wanted footprint, in their order.
+// Either test may be nil, and is called concurrently.
+func (p *Plan) files(ctx context.Context, snapshot *table.Snapshot, chosen []table.Manifest,
+	wanted func(table.Footprint) bool, keep func(*table.File) bool,
 ) ([]*table.File, error) {
-	var chosen []*table.Manifest
-	for i := range manifests {
-		if wanted(&manifests[i]) {
-			chosen = append(chosen, &manifests[i])
-		}
-	}
 	found := make([][]*table.File, len(chosen))
 	read := func(ctx context.Context, first int) error {
 		for i := first; i < len(chosen); i += parallelManifests {
-			files, err := p.manifests.Files(ctx, snapshot, *chosen[i])
+			if wanted != nil {
+				footprint, err := p.manifests.Footprint(ctx, snapshot, chosen[i])
+				if err != nil {
+					return err
+				}
+				if !wanted(footprint) {
+					continue
+				}
+			}
+			files, err := p.manifests.Files(ctx, snapshot, chosen[i])
 			if err != nil {
 				return err
 			}
 			for j := range files {
-				if keep(&files[j]) {
+				if keep == nil || keep(&files[j]) {
 					found[i] = append(found[i], &files[j])
 				}
 			}
@@ -253,7 +254,7 @@ func (p *Plan) CompleteAdded(ctx context.Context) (ok bool, err error) {
 	positions := *p
 	positions.Entries, positions.New = nil, p.index(slices.DeleteFunc(slices.Clone(p.New.All), func(file *table.File) bool {
 		return file.Content == table.EqualityDeletes ||
-			slices.ContainsFunc(p.Entries, func(entry Entry) bool { return entry.To.Path == target(file) })
+			slices.ContainsFunc(p.Entries, func(entry Entry) bool { return entry.To.Path == file.Target() })
 	}))
 	if len(positions.New.All) > 0 {
 		if err := positions.addKept(ctx); err != nil || len(positions.Entries) > 0 {
@@ -266,7 +267,11 @@ func (p *Plan) CompleteAdded(ctx context.Context) (ok bool, err error) {
 func (p *Plan) finish(ctx context.Context) error {
 	p.Entries = slices.DeleteFunc(p.Entries, func(e Entry) bool { return !p.MayMatch(e.File()) })
 	slices.SortStableFunc(p.Entries, func(a, b Entry) int { return Order(a.File(), b.File()) })
-	return p.findCommon(ctx)
+	err := p.findCommon(ctx)
+	for _, entry := range p.Entries {
+		err = cmp.Or(err, p.Gone.checkTargets(entry.File()), p.New.checkTargets(entry.File()), p.Common.checkTargets(entry.File()))
+	}
+	return err
 }
 
 // Order compares files as a step orders their rows.
@@ -276,11 +281,9 @@ func Order(a, b *table.File) int {
 }
 
 func (p *Plan) addKept(ctx context.Context) error {
-	changed := p.scopeOf(slices.Concat(p.Gone.All, p.New.All))
+	changed := table.FootprintOf(slices.Concat(p.Gone.All, p.New.All), p.Spec)
 	hit := func(file *table.File) bool { return p.Gone.mayHit(file) || p.New.mayHit(file) }
-	files, err := p.filesWhere(ctx, p.To, p.shared, func(manifest *table.Manifest) bool {
-		return !manifest.Deletes && p.mayMatch(manifest) && (changed.everywhere || changed.meets(manifest))
-	}, hit)
+	files, err := p.files(ctx, p.To, p.sharedManifests(false), changed.Reaches, hit)
 	for _, file := range files {
 		p.Entries = append(p.Entries, Entry{From: file, To: file})
 	}
@@ -293,14 +296,12 @@ func (p *Plan) addKept(ctx context.Context) error {
 }
 
 func (p *Plan) findCommon(ctx context.Context) error {
-	oldest, data := int64(math.MaxInt64), make([]*table.File, len(p.Entries))
+	data := make([]*table.File, len(p.Entries))
 	for i, entry := range p.Entries {
-		data[i], oldest = entry.File(), min(oldest, entry.File().Sequence)
+		data[i] = entry.File()
 	}
-	touched := p.scopeOf(data)
-	common, err := p.files(ctx, p.To, p.shared, func(manifest *table.Manifest) bool {
-		return manifest.Deletes && mayReach(manifest, oldest) && (p.Unpartitioned(manifest.SpecID) || touched.meets(manifest))
-	})
+	touched := table.FootprintOf(data, p.Spec)
+	common, err := p.files(ctx, p.To, p.sharedManifests(true), func(deletes table.Footprint) bool { return deletes.Reaches(touched) }, nil)
 	for _, entry := range p.kept {
 		if entry.To.Content != table.Data {
 			common = append(common, entry.To)
@@ -308,12 +309,6 @@ func (p *Plan) findCommon(ctx context.Context) error {
 	}
 	p.Common = p.index(common)
 	return err
-}
-
-// mayReach reports whether a delete manifest may have a file of at least a sequence number. None is above
-// that of the commit that listed it, but a list that states one that cannot be right proves nothing.
-func mayReach(manifest *table.Manifest, sequence int64) bool {
-	return manifest.Sequence >= sequence || manifest.Sequence < max(manifest.MinSequence, 1)
 }
 
 // Unpartitioned reports whether the equality deletes of a spec apply to every partition.

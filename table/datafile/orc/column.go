@@ -65,7 +65,7 @@ func (c *cursor) open(wanted stored.Column) *column {
 	case stringKind, varcharKind, charKind, binaryKind, geometryKind, geographyKind:
 		col.values = newTexts(col, wanted.Field.Type.Arrow(), h.kind == charKind)
 	case decimalKind:
-		col.values = newDecimals(col, wanted.Field.Type)
+		col.values = newDecimals(col, decimalType(wanted))
 	case timestampKind:
 		col.values = newTimestamps(col, wanted, c.clock())
 	case instantKind:

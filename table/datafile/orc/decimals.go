@@ -37,6 +37,18 @@ func (v varints) next() decimal128.Num {
 	return decimal128.Num{}
 }
 
+// decimalType is the file's type, else the table's, else the one that Java's reader assumes.
+func decimalType(wanted stored.Column) change.Type {
+	switch {
+	case wanted.Field.Type.Precision > 0:
+		return wanted.Field.Type
+	case wanted.Want.Precision > 0:
+		return wanted.Want
+	default:
+		return change.Type{Kind: change.Decimal, Precision: maxPrecision, Scale: 10}
+	}
+}
+
 // newDecimals reads values that each have a scale of their own: Java's writer drops zeros from their ends.
 func newDecimals(c *column, t change.Type) values {
 	digits, scales := varints{plain{stream: c.stream(dataStream)}}, c.integers(secondaryStream, true)

@@ -53,6 +53,9 @@ func (e extent) end() int64 { return e.offset + e.length }
 
 // Open reads a file's footer.
 func Open(ctx context.Context, source storage.File) (stored.File, error) {
+	if source.Size() == 0 { // as Hive leaves an empty bucket
+		return &file{source: source, fields: []*stored.Field{{}}}, nil
+	}
 	tail := make([]byte, min(source.Size(), tailBytes))
 	if err := source.ReadAt(ctx, tail, source.Size()-int64(len(tail))); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package orc
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -45,7 +46,17 @@ func (c *cursor) clock() clock {
 	return k
 }
 
-// loadZone takes the names of the time zone database, and Java's "GMT+08:00".
+// javaZones holds the three-letter IDs that Java has beyond the time zone database, as in java.time.ZoneId.SHORT_IDS.
+var javaZones = map[string]string{
+	"ACT": "Australia/Darwin", "AET": "Australia/Sydney", "AGT": "America/Argentina/Buenos_Aires", "ART": "Africa/Cairo",
+	"AST": "America/Anchorage", "BET": "America/Sao_Paulo", "BST": "Asia/Dhaka", "CAT": "Africa/Harare", "CNT": "America/St_Johns",
+	"CST": "America/Chicago", "CTT": "Asia/Shanghai", "EAT": "Africa/Addis_Ababa", "ECT": "Europe/Paris",
+	"IET": "America/Indiana/Indianapolis", "IST": "Asia/Kolkata", "JST": "Asia/Tokyo", "MIT": "Pacific/Apia", "NET": "Asia/Yerevan",
+	"NST": "Pacific/Auckland", "PLT": "Asia/Karachi", "PNT": "America/Phoenix", "PRT": "America/Puerto_Rico",
+	"PST": "America/Los_Angeles", "SST": "Pacific/Guadalcanal", "VST": "Asia/Ho_Chi_Minh",
+}
+
+// loadZone takes the names of the time zone database, and Java's "JST" and "GMT+08:00".
 func loadZone(name string) (*time.Location, error) {
 	var sign rune
 	var hours, minutes int
@@ -61,7 +72,7 @@ func loadZone(name string) (*time.Location, error) {
 	case "Local": // to Go this machine's zone, and not the writer's
 		return nil, fmt.Errorf("unknown time zone %s", name)
 	default:
-		return time.LoadLocation(name)
+		return time.LoadLocation(cmp.Or(javaZones[name], name))
 	}
 }
 

@@ -174,8 +174,8 @@ func (d *declaration) nearest() change.Type {
 		return change.Type{}
 	case d.kind != decimalKind:
 		return change.Type{Kind: nearestKinds[d.kind]}
-	case d.precision == 0: // Hive 0.11 stated none, and Java's reader takes these
-		return change.Type{Kind: change.Decimal, Precision: maxPrecision, Scale: 10}
+	case d.precision == 0: // Hive 0.11 stated none
+		return change.Type{Kind: change.Decimal}
 	default:
 		return change.Type{Kind: change.Decimal, Precision: int(d.precision), Scale: int(d.scale)}
 	}

@@ -7,6 +7,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/table/datafile/stored"
 )
 
 func TestTicksReachTheEndsOfTheirRange(t *testing.T) {
@@ -35,10 +38,22 @@ func TestZones(t *testing.T) {
 	zone, err := loadZone("GMT-03:30")
 	require.NoError(t, err)
 	assert.EqualValues(t, -12600, (&clock{zone: zone}).offsetAt(0))
+	for name := range javaZones {
+		_, err := loadZone(name)
+		assert.NoError(t, err, name)
+	}
+	zone, err = loadZone("JST")
+	require.NoError(t, err)
+	assert.EqualValues(t, 9*3600, (&clock{zone: zone}).offsetAt(0))
 	for _, name := range []string{"Local", "Mars/Olympus", "../zone"} {
 		_, err := loadZone(name)
 		assert.Error(t, err, name)
 	}
+}
+
+func TestADecimalWithoutAPrecisionTakesTheTables(t *testing.T) {
+	field, want := &stored.Field{Type: (&declaration{kind: decimalKind}).nearest()}, change.Type{Kind: change.Decimal, Precision: 38, Scale: 18}
+	assert.Equal(t, want, decimalType(stored.Column{Field: field, Want: want}))
 }
 
 func TestRescale(t *testing.T) {

@@ -100,6 +100,12 @@ func (f *file) readFooter(ctx context.Context) ([]byte, error) {
 	if err := f.source.ReadAt(ctx, f.tail, f.tailOffset); err != nil {
 		return nil, err
 	}
+	return f.footerBytes(ctx)
+}
+
+// footerBytes returns the footer that the tail points to.
+func (f *file) footerBytes(ctx context.Context) ([]byte, error) {
+	size := f.source.Size()
 	trailer := f.tail[len(f.tail)-trailerBytes:]
 	length := int64(binary.LittleEndian.Uint32(trailer))
 	switch ending := string(trailer[4:]); {

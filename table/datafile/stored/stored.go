@@ -44,11 +44,26 @@ type File interface {
 	Read(ctx context.Context, request Request) iter.Seq2[Batch, error]
 }
 
+// Summarized is a [File] whose footer has statistics.
+type Summarized interface {
+	// Statistics returns those of some primitives outside lists and maps, for each group of rows.
+	Statistics(ctx context.Context, fields []*Field) ([][]Statistics, error)
+}
+
+// Statistics describes one column of one group of rows.
+type Statistics struct {
+	// Lower and Upper are in Iceberg's single-value form of the field's type, or nil.
+	Lower, Upper []byte
+	// Nulls is -1 where unknown. Values includes them.
+	Nulls, Values int64
+}
+
 // Field is a column of the file, or a part of one.
 type Field struct {
 	ID   int
 	Name string
 	// Type is the nearest Iceberg type, without Fields. Its Kind is "" where there is none.
+	// A decimal's Precision is 0 where the file leaves precision and scale to the reader.
 	Type change.Type
 	// Children holds a struct's fields, a list's element, or a map's key and value.
 	// A variant stored as a plain struct of "metadata" and "value" may be described as that struct.

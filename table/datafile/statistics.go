@@ -1,0 +1,63 @@
+package datafile
+
+import (
+	"context"
+
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/table/datafile/stored"
+)
+
+// GroupStats is what a file itself says about one group of its rows, by field ID.
+type GroupStats map[int]table.Stats
+
+// Of returns the statistics of one field, which may be unknown.
+func (g GroupStats) Of(fieldID int) table.Stats {
+	if stats, ok := g[fieldID]; ok {
+		return stats
+	}
+	return table.Stats{Nulls: -1, NaNs: -1, Values: -1}
+}
+
+// Stats returns the footer's statistics of the schema's fields, for groups that together hold every row. It decodes no row.
+func (r *Reader) Stats(ctx context.Context, schema *change.Schema) (groups []GroupStats, err error) {
+	summarized, ok := r.file.(stored.Summarized)
+	if !ok || r.Rows() == 0 {
+		return []GroupStats{nil}, nil
+	}
+	err = r.guard(func() error {
+		targets, _, err := r.plan(schema)
+		if err != nil {
+			return err
+		}
+		ids, fields := unconverted(targets)
+		found, err := summarized.Statistics(ctx, fields)
+		for _, columns := range found {
+			group := GroupStats{}
+			for i, c := range columns {
+				group[ids[i]] = table.Stats{Lower: c.Lower, Upper: c.Upper, Nulls: c.Nulls, NaNs: -1, Values: c.Values}
+			}
+			groups = append(groups, group)
+		}
+		return err
+	})
+	return groups, err
+}
+
+// unconverted returns the primitives outside lists and maps whose stored values are the table's, or were only widened.
+func unconverted(targets []target) (ids []int, fields []*stored.Field) {
+	for _, t := range targets {
+		if t.stored == nil {
+			continue
+		}
+		switch have, want := t.stored.Type, t.field.Type; {
+		case want.Kind == change.Struct:
+			innerIDs, inner := unconverted(t.children)
+			ids, fields = append(ids, innerIDs...), append(fields, inner...)
+		case want.IsNested() || want.Kind == change.Variant:
+		case have.Kind == want.Kind, have.Kind == change.Int && want.Kind == change.Long, have.Kind == change.Float && want.Kind == change.Double:
+			ids, fields = append(ids, t.field.ID), append(fields, t.stored)
+		}
+	}
+	return ids, fields
+}
