@@ -4,14 +4,9 @@
 package conformance
 
 import (
-	"bytes"
-	"compress/gzip"
 	"fmt"
-	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -38,30 +33,11 @@ func forEachCase(t *testing.T, test func(*testing.T, *cases.Case)) {
 func TestEveryCaseIsExact(t *testing.T) {
 	args := []string{rig.Shared(t, "conformance", "check.py"), rig.Binary(t)}
 	for _, c := range cases.AllIn(t, filepath.Join(rig.Shared(t, "conformance"), "*")) {
-		if c.Name == "duckdb.add_columns_with_defaults" {
-			c = withItsUUID(t, c)
-		}
 		args = append(args, c.Dir)
 	}
 	output, err := exec.Command(rig.Python(t), args...).CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	t.Logf("%s", output)
-}
-
-// withItsUUID corrects a copy of the one answer that is wrong. The case's file has a UUID as 16 bytes without
-// an annotation, and the oracle printed the address of that Java array, a different one in each step.
-func withItsUUID(t *testing.T, c *cases.Case) *cases.Case {
-	const asPyArrowReadsIt = "020d4fc7-acd6-45ac-b216-7873f4038e1f"
-	c = c.Copy(t)
-	path := filepath.Join(c.Dir, "expected.jsonl.gz")
-	packed, err := os.ReadFile(path)
-	require.NoError(t, err)
-	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	require.NoError(t, err)
-	answers, err := io.ReadAll(reader)
-	require.NoError(t, err)
-	writeGzip(t, path, regexp.MustCompile(`\[B@[0-9a-f]+`).ReplaceAll(answers, []byte(asPyArrowReadsIt)))
-	return c
 }
 
 func TestEveryCaseVerifies(t *testing.T) {
