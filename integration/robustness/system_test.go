@@ -18,6 +18,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/client"
+	"github.com/feedd/feedd/integration/guarantees"
 	"github.com/feedd/feedd/integration/rig"
 )
 
@@ -102,8 +103,8 @@ func (s *system) subscribe(t *testing.T, addrs ...string) {
 	t.Cleanup(func() { _ = s.client.Close() })
 	for _, table := range s.tables {
 		table.nats = s.readStream(t, table)
-		table.grpc = record(t, table, func(ctx context.Context, r *recorder) error {
-			return r.addEvents(s.client.Subscribe(client.Request{Table: table.name}).Events(ctx), false)
+		table.grpc = record(t, func(ctx context.Context, r *recorder) error {
+			return r.addEvents(s.client.Subscribe(client.Request{Table: table.name}).Events(ctx))
 		})
 	}
 	s.awaitHeads(t)
@@ -121,7 +122,7 @@ func (s *system) startReplica(t *testing.T, cluster string) *replica {
 }
 
 func (s *system) readStream(t *testing.T, table *watched) *recorder {
-	return record(t, table, func(ctx context.Context, r *recorder) error { return r.addStream(ctx, s.js) })
+	return record(t, func(ctx context.Context, r *recorder) error { return r.addStream(ctx, s.js, table.name) })
 }
 
 func (s *system) awaitHeads(t *testing.T) {
@@ -141,15 +142,15 @@ func (s *system) validate(t *testing.T, random *rand.Rand) (messages, events int
 	for _, table := range s.tables {
 		late := s.readStream(t, table)
 		late.await(t, table.Head())
-		live := table.nats.seen()
-		live.Sightings = slices.Concat(live.Sightings, late.seen().Sightings)
-		for consumer, h := range map[string]History{"live NATS": live, "late NATS": late.seen(), "gRPC": table.grpc.seen()} {
-			h.Snapshots, h.Head, h.Resumed = table.snapshots, table.Head(), s.resume(t, table, h.Events, random.Uint64())
-			for guarantee, validate := range Validators {
-				assert.NoError(t, validate(h), "%s, for the %s consumer of %s", guarantee, consumer, table.name)
-			}
+		whole, _ := late.Seen()
+		for consumer, r := range map[string]*recorder{"live NATS": table.nats, "late NATS": late, "gRPC": table.grpc} {
+			h, err := r.Seen()
+			assert.NoError(t, err, "the %s consumer of %s", consumer, table.name)
+			h.Sightings = slices.Concat(h.Sightings, whole.Sightings)
+			h.Table, h.Head, h.Resumed = table.rowsAt, table.Head(), s.resume(t, table, h.Events, random.Uint64())
+			assert.NoError(t, guarantees.Check(h), "the %s consumer of %s", consumer, table.name)
 		}
-		messages, events = messages+len(late.seen().Sightings), events+len(live.Events)
+		messages, events = messages+len(whole.Sightings), events+len(whole.Events)
 	}
 	// A table that stopped is tried again later, which would hide a false alarm.
 	assert.Empty(t, s.logged("level=ERROR"))
@@ -171,13 +172,13 @@ func (s *system) logged(text string) (lines []string) {
 }
 
 // resume reads the rest of some steps over gRPC, from the cursors of events picked at random.
-func (s *system) resume(t *testing.T, table *watched, events []Event, seed uint64) map[int][]Event {
-	random, resumed := rand.New(rand.NewPCG(seed, 0)), map[int][]Event{}
+func (s *system) resume(t *testing.T, table *watched, events []guarantees.Event, seed uint64) map[int][]guarantees.Event {
+	random, resumed := rand.New(rand.NewPCG(seed, 0)), map[int][]guarantees.Event{}
 	for range 10 {
 		if at := random.IntN(len(events)); events[at].Op != change.OpCommit {
-			r := recorder{table: table}
-			require.NoError(t, r.addEvents(s.client.Subscribe(client.Request{Table: table.name, From: events[at].Cursor.String()}).Events(t.Context()), true))
-			resumed[at] = r.history.Events
+			rest, err := guarantees.RestOfStep(s.client.Subscribe(client.Request{Table: table.name, From: events[at].Cursor.String()}).Events(t.Context()))
+			require.NoError(t, err)
+			resumed[at] = rest
 		}
 	}
 	return resumed

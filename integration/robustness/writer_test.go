@@ -3,17 +3,13 @@
 package robustness
 
 import (
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-	"github.com/zeebo/xxh3"
-
-	"github.com/feedd/feedd/testkit/cases"
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/integration/guarantees"
 	"github.com/feedd/feedd/testkit/histories"
 	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
@@ -25,33 +21,27 @@ type watched struct {
 	*tw.Writer
 	name, stream string
 	act          func()
-	rowsAt       func(snapshot int64) cases.Bag
-	rowOf        func(image []byte) Row
-	snapshots    map[int64]Content
-	rollbacks    int
-	nats, grpc   *recorder
+	rows         func(snapshot int64) []tw.Row
+	// snapshots has those that were there before the last change.
+	snapshots  map[int64]bool
+	rollbacks  int
+	nats, grpc *recorder
 }
 
 // newTables returns two tables from the model of random histories, and one whose commits strain NATS.
 func newTables(t *testing.T, seed uint64) []*watched {
 	modelled := func(name, stream string, options histories.Options) *watched {
 		h := histories.New(t, options)
-		return &watched{Writer: h.Writer, name: name, stream: stream, act: h.Act, rowsAt: func(id int64) cases.Bag { return h.Expected(id, h.Schema()) }}
+		return &watched{Writer: h.Writer, name: name, stream: stream, act: h.Act, rows: func(id int64) []tw.Row { return h.RowsIn(id, h.Schema()) }}
 	}
 	s := newStrainer(t, seed)
 	tables := []*watched{
 		modelled("db.keyed", "{}", histories.Options{Seed: 3 * seed, Version: 2, Keyed: true, FixedSchema: true}),
 		modelled("db.batched", "{batch_rows: 3}", histories.Options{Seed: 3*seed + 1, Version: 3, FixedSchema: true}),
-		{Writer: s.Writer, name: "db.routed", stream: "{route_columns: [region], shards: 3}", act: s.act, rowsAt: s.rowsAt},
+		{Writer: s.Writer, name: "db.routed", stream: "{route_columns: [region], shards: 3}", act: s.act, rows: s.RowsAt},
 	}
 	for _, w := range tables {
-		schema := w.Schema()
-		w.snapshots, w.rowOf = map[int64]Content{}, func(image []byte) Row {
-			if image == nil {
-				return 0
-			}
-			return Row(xxh3.HashString(cases.Canonical(t, schema, image)))
-		}
+		w.snapshots = map[int64]bool{}
 		w.change()
 	}
 	return tables
@@ -60,21 +50,18 @@ func newTables(t *testing.T, seed uint64) []*watched {
 // change acts once, and reports whether that made a new head.
 func (w *watched) change() (committed bool) {
 	w.act()
-	_, known := w.snapshots[w.Head()]
+	known := w.snapshots[w.Head()]
 	if known {
 		w.rollbacks++
 	}
-	for _, id := range slices.Backward(w.Snapshots()) {
-		if _, known := w.snapshots[id]; known {
-			break
-		}
-		var content Content
-		for text, count := range w.rowsAt(id) {
-			content.Add(Row(xxh3.HashString(text)), count)
-		}
-		w.snapshots[id] = content
+	for _, id := range w.Snapshots() {
+		w.snapshots[id] = true
 	}
 	return !known
+}
+
+func (w *watched) rowsAt(snapshot int64, schema *change.Schema) []guarantees.Bag {
+	return []guarantees.Bag{guarantees.BagOf(schema, w.rows(snapshot))}
 }
 
 // finish ends at a snapshot that is new, so that a consumer which has it has everything.
@@ -87,14 +74,13 @@ func (w *watched) finish() {
 // strainer commits more rows than an atomic batch holds, rows above max_payload, and updates that change their route.
 type strainer struct {
 	*tw.Writer
-	t      *testing.T
 	random *rand.Rand
 	// before is the snapshot to go back to after a heavy commit, which keeps the table small.
 	before int64
 }
 
 func newStrainer(t *testing.T, seed uint64) *strainer {
-	return &strainer{Writer: tw.New(t, tw.Options{Columns: "id long key, region string, amount long, note string", Seed: 3*seed + 3}), t: t, random: rand.New(rand.NewPCG(seed, 2))}
+	return &strainer{Writer: tw.New(t, tw.Options{Columns: "id long key, region string, amount long, note string", Seed: 3*seed + 3}), random: rand.New(rand.NewPCG(seed, 2))}
 }
 
 func (s *strainer) act() {
@@ -127,13 +113,3 @@ func (s *strainer) rows(from, count int) (rows []tw.Row) {
 }
 
 func (s *strainer) region() any { return []any{"eu", "us", "asia pacific", nil}[s.random.IntN(4)] }
-
-func (s *strainer) rowsAt(snapshot int64) cases.Bag {
-	bag := cases.Bag{}
-	for _, row := range s.RowsAt(snapshot) {
-		image, err := json.Marshal(row)
-		require.NoError(s.t, err)
-		bag.Add(cases.Canonical(s.t, s.Schema(), image), 1)
-	}
-	return bag
-}

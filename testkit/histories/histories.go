@@ -110,12 +110,20 @@ func (h *History) Act() {
 func (h *History) Expected(snapshot int64, schema *change.Schema) cases.Bag {
 	h.t.Helper()
 	bag := cases.Bag{}
-	for _, r := range h.rows[snapshot] {
-		text, err := json.Marshal(r.named(schema.Fields))
+	for _, r := range h.RowsIn(snapshot, schema) {
+		text, err := json.Marshal(r)
 		require.NoError(h.t, err)
 		bag.Add(cases.Canonical(h.t, schema, text), 1)
 	}
 	return bag
+}
+
+// RowsIn is like [History.Expected], and returns the rows' values by name.
+func (h *History) RowsIn(snapshot int64, schema *change.Schema) (rows []tw.Row) {
+	for _, r := range h.rows[snapshot] {
+		rows = append(rows, r.named(schema.Fields))
+	}
+	return rows
 }
 
 // Diff returns the rows that a step must remove and add. A reference to no snapshot has the ID 0, as here.

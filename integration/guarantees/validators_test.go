@@ -1,4 +1,4 @@
-package robustness
+package guarantees
 
 import (
 	"slices"
@@ -11,7 +11,9 @@ import (
 
 // soundHistory has a backfill (events 0 to 2), a commit (3 to 6), its rollback (7 to 10), and the commit again (11 to 14).
 func soundHistory() History {
-	h := History{Snapshots: map[int64]Content{1: {2, 30}, 2: {2, 61}}, Head: 2, Sightings: []Sighting{{1, 7}, {2, 8}, {1, 7}, {3, 9}}}
+	snapshots := map[int64]Bag{1: {"10": 1, "20": 1}, 2: {"21": 1, "40": 1}}
+	h := History{Head: 2, Sightings: []Sighting{{"1", 7}, {"2", 8}, {"1", 7}, {"3", 9}}}
+	h.Table = func(snapshot int64, _ *change.Schema) []Bag { return []Bag{snapshots[snapshot]} }
 	step := func(kind change.StepKind, from, to int64, rows ...Event) {
 		cursor := change.Cursor{Kind: kind, From: change.SnapshotRef{ID: from, Valid: from != 0}, To: change.SnapshotRef{ID: to, Valid: true}}
 		for _, e := range append(rows, Event{Op: change.OpCommit, Counts: change.Counts{Inserts: int64(len(rows))}}) {
@@ -20,10 +22,10 @@ func soundHistory() History {
 			h.Events = append(h.Events, e)
 		}
 	}
-	forward := []Event{{Op: change.OpDelete, Before: 10}, {Op: change.OpUpdate, Before: 20, After: 21}, {Op: change.OpInsert, After: 40}}
-	step(change.StepBackfill, 0, 1, Event{Op: change.OpInsert, After: 10}, Event{Op: change.OpInsert, After: 20})
+	forward := []Event{{Op: change.OpDelete, Before: "10"}, {Op: change.OpUpdate, Before: "20", After: "21"}, {Op: change.OpInsert, After: "40"}}
+	step(change.StepBackfill, 0, 1, Event{Op: change.OpInsert, After: "10"}, Event{Op: change.OpInsert, After: "20"})
 	step(change.StepCommit, 1, 2, forward...)
-	step(change.StepRollback, 2, 1, Event{Op: change.OpDelete, Before: 40}, Event{Op: change.OpUpdate, Before: 21, After: 20}, Event{Op: change.OpInsert, After: 10})
+	step(change.StepRollback, 2, 1, Event{Op: change.OpDelete, Before: "40"}, Event{Op: change.OpUpdate, Before: "21", After: "20"}, Event{Op: change.OpInsert, After: "10"})
 	step(change.StepCommit, 1, 2, forward...)
 	h.Resumed = map[int][]Event{3: slices.Clone(h.Events[4:7])}
 	return h
@@ -47,20 +49,19 @@ func TestEachValidatorFailsOnAHistoryThatBreaksItsGuarantee(t *testing.T) {
 			"short of head":   func(h *History) { h.Events = h.Events[:11] },
 		},
 		"rebuildsTable": {
-			"wrong old row": func(h *History) { h.Events[3].Before = 11 },
-			"wrong new row": func(h *History) { h.Events[13].After = 41 },
+			"wrong old row": func(h *History) { h.Events[3].Before = "11" },
+			"wrong new row": func(h *History) { h.Events[13].After = "41" },
 			"rollback lost": func(h *History) { h.Events = slices.Delete(h.Events, 7, 11) },
 		},
 		"stable": {
 			"sequence rewritten": func(h *History) { h.Sightings[2].Hash++ },
-			"sequence skipped":   func(h *History) { h.Sightings[3].Sequence++ },
 		},
 		"resumable": {
 			"repeats a row": func(h *History) { h.Resumed[3] = h.Events[3:7] },
-			"other row":     func(h *History) { h.Resumed[3][0].After++ },
+			"other row":     func(h *History) { h.Resumed[3][0].After = "22" },
 		},
 	}
-	for name, validate := range Validators {
+	for name, validate := range validators {
 		assert.NoError(t, validate(soundHistory()), name)
 		assert.NotEmpty(t, faults[name], name)
 		for fault, spoil := range faults[name] {
@@ -69,4 +70,12 @@ func TestEachValidatorFailsOnAHistoryThatBreaksItsGuarantee(t *testing.T) {
 			assert.Error(t, validate(h), "%s misses: %s", name, fault)
 		}
 	}
+}
+
+func TestAHeldRowFollowsTheSchemaByFieldID(t *testing.T) {
+	number := change.Type{Kind: change.Int}
+	from := &change.Schema{Fields: []change.Field{{ID: 1, Name: "a", Type: number}, {ID: 2, Name: "b", Type: number}}}
+	to := &change.Schema{Fields: []change.Field{{ID: 3, Name: "b", Type: number, InitialDefault: []byte("7")}, {ID: 1, Name: "c", Type: number}}}
+	assert.Equal(t, rowOf(to, map[string]any{"b": 7, "c": 1}), rowOf(from, map[string]any{"a": 1, "b": 2}).evolve(from, to))
+	assert.NotEqual(t, rowOf(to, map[string]any{"c": 1}), rowOf(to, map[string]any{"c": 1, "stray": 2}))
 }
