@@ -29,6 +29,8 @@ const (
 	HeaderMoved = "Feedd-Moved"
 	// HeaderRouting says how the step's rows are routed, if they are, on its truncate, schema and commit events.
 	HeaderRouting = "Feedd-Routing"
+	// HeaderEvent is the JSON of a truncate, schema or commit event in the Debezium format, whose payload is empty.
+	HeaderEvent = "Feedd-Event"
 )
 
 // The values of [HeaderMoved].

@@ -39,7 +39,7 @@ type Chunk struct {
 
 type message struct {
 	subject, contentType, moved string
-	routing                     string
+	routing, event              string
 	fragment                    subject.Fragment
 	// delivered and done make the message's cursor.
 	delivered   int64
@@ -101,6 +101,7 @@ func (c *Chunk) Messages(from, to int) iter.Seq2[int, *nats.Msg] {
 			SetHeader(msg.Header, subject.HeaderFragment, m.fragment.String())
 			SetHeader(msg.Header, subject.HeaderMoved, m.moved)
 			SetHeader(msg.Header, subject.HeaderRouting, m.routing)
+			SetHeader(msg.Header, subject.HeaderEvent, m.event)
 			msg.Subject, msg.Data = m.subject, c.payloads[m.start:m.end]
 			if !yield(i, msg) {
 				return

@@ -82,6 +82,9 @@ func (f *Framer) Add(e change.Event) error {
 		return err
 	}
 	m := message{subject: f.router.subject(e.Op, nil), contentType: f.encoder.ContentType(e), routing: f.Routing(), delivered: e.Index + 1, done: e.Op == change.OpCommit}
+	if f.layout.onlyRowsInPayloads() {
+		m.event, f.payload = eventHeader(f.payload, f.room), f.payload[:0]
+	}
 	if err := f.cut(m, e.Index); err != nil || !m.done {
 		return err
 	}

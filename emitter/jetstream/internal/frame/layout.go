@@ -9,7 +9,8 @@ import (
 )
 
 // Version numbers the way that rows are cut into messages and given subjects. It rises whenever that changes.
-const Version = 1
+// In version 1, the Debezium format had its truncate, schema and commit events in the payload.
+const Version = 2
 
 // Layout is all that decides a step's messages, besides its events. It is stored in checkpoints.
 type Layout struct {
@@ -32,4 +33,10 @@ type Layout struct {
 }
 
 // IsCurrent reports whether this release writes the bytes that the layout's maker did.
-func (l Layout) IsCurrent() bool { return l.Framing == Version && l.Encoding == encoding.Version }
+func (l Layout) IsCurrent() bool {
+	return l.Framing >= 1 && l.Framing <= Version && l.Encoding == encoding.Version
+}
+
+// onlyRowsInPayloads reports whether the other events go in a header. Flink's reader of Debezium's envelope
+// skips an empty payload, and fails on any other that is not a row change.
+func (l Layout) onlyRowsInPayloads() bool { return l.Format == encoding.Debezium && l.Framing > 1 }
