@@ -3,92 +3,83 @@ package encoding
 import (
 	"cmp"
 	"io"
-	"runtime"
-	"sync"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/panics"
+	"github.com/feedd/feedd/internal/encoding/internal/parallel"
 )
 
-const (
-	// shareRows is how many rows one core spells at a time: about a millisecond's work.
-	shareRows    = 1024
-	mostSpellers = 4
-)
+// roundRows bounds the rows whose text is in memory at once.
+const roundRows = parallel.MaxShares * parallel.ShareRows
 
-// lineWriter puts each row and each other event on a line. Spelling a row costs
-// several times what reading it did, so a large batch is shared among cores.
+// lineWriter puts each row and each other event on a line, and passes on only whole lines.
 type lineWriter struct {
-	out io.Writer
-	// spellers hold lines in the order in which they go out. Between calls, only the first holds any.
-	spellers []*speller
-}
-
-type speller struct {
-	encoder Messages
-	lines   []byte
-	err     error
+	out      io.Writer
+	encoders [parallel.MaxShares]Messages
+	shares   parallel.Shares
+	pending  []byte
 }
 
 func newLineWriter(out io.Writer, newEncoder func() Messages) *lineWriter {
 	w := &lineWriter{out: out}
-	for range min(runtime.GOMAXPROCS(0), mostSpellers) {
-		w.spellers = append(w.spellers, &speller{encoder: newEncoder()})
+	for i := range w.encoders {
+		w.encoders[i] = newEncoder()
 	}
 	return w
 }
 
-// spell adds the lines of rows [from, to), or of an event without rows. A line that failed halfway is left out.
-func (s *speller) spell(e change.Event, from, to int) {
-	defer panics.Recover(&s.err)
-	lines, err := s.lines, error(nil)
-	for row := from; row < to && err == nil; row++ {
-		var longer []byte
-		if e.IsRows() {
-			longer, err = s.encoder.AppendRow(lines, e, row)
-		} else {
-			longer, err = s.encoder.Append(lines, e)
-		}
-		if err == nil {
-			lines = append(longer, '\n')
-		}
-	}
-	s.lines, s.err = lines, err
-}
-
 func (w *lineWriter) Write(e change.Event) error {
-	for from := 0; from < e.Len(); {
-		rows := min(e.Len()-from, len(w.spellers)*shareRows)
-		busy := w.spellers[:(rows+shareRows-1)/shareRows]
-		var others sync.WaitGroup
-		for i := 1; i < len(busy); i++ {
-			start, end := from+i*rows/len(busy), from+(i+1)*rows/len(busy)
-			others.Go(func() { busy[i].spell(e, start, end) })
+	for from := 0; from < e.Len(); from += roundRows {
+		pieces, err := w.shares.Encode(from, min(from+roundRows, e.Len()), func(share int, dst []byte, from, to int) ([]byte, error) {
+			return appendLines(dst, w.encoders[share], e, from, to)
+		})
+		for _, lines := range pieces {
+			if err := w.add(lines); err != nil {
+				return err
+			}
 		}
-		busy[0].spell(e, from, from+rows/len(busy))
-		others.Wait()
-		if from += rows; len(busy) == 1 && busy[0].err == nil && len(busy[0].lines) < bufferSize {
-			continue
-		}
-		if err := w.drain(busy); err != nil {
-			return err
+		if err != nil {
+			return cmp.Or(w.Flush(), err)
 		}
 	}
 	return nil
 }
 
-// drain writes the lines up to the first failure, and drops the rest.
-func (w *lineWriter) drain(spellers []*speller) (err error) {
-	for _, s := range spellers {
-		if err == nil && len(s.lines) > 0 {
-			_, err = w.out.Write(s.lines)
+// appendLines adds rows [from, to), or an event without rows. A line that failed halfway is left out.
+func appendLines(dst []byte, encoder Messages, e change.Event, from, to int) (longer []byte, err error) {
+	for row := from; row < to; row++ {
+		if e.IsRows() {
+			longer, err = encoder.AppendRow(dst, e, row)
+		} else {
+			longer, err = encoder.Append(dst, e)
 		}
-		err = cmp.Or(err, s.err)
-		s.lines, s.err = s.lines[:0], nil
+		if err != nil {
+			return dst, err
+		}
+		dst = append(longer, '\n')
 	}
-	return err
+	return dst, nil
 }
 
-func (w *lineWriter) Flush() error { return w.drain(w.spellers[:1]) }
+func (w *lineWriter) add(lines []byte) error {
+	if len(w.pending)+len(lines) > bufferSize {
+		if err := w.Flush(); err != nil {
+			return err
+		}
+	}
+	if len(lines) > bufferSize {
+		_, err := w.out.Write(lines)
+		return err
+	}
+	w.pending = append(w.pending, lines...)
+	return nil
+}
+
+func (w *lineWriter) Flush() (err error) {
+	if len(w.pending) > 0 {
+		_, err = w.out.Write(w.pending)
+	}
+	w.pending = w.pending[:0]
+	return err
+}
 
 func (w *lineWriter) Close() error { return w.Flush() }

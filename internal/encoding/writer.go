@@ -2,7 +2,6 @@ package encoding
 
 import (
 	"bufio"
-	"encoding/binary"
 	"io"
 
 	"github.com/feedd/feedd/change"
@@ -48,7 +47,7 @@ func NewWriter(format Format, out io.Writer, options Options) (Writer, error) {
 	case Debezium:
 		return envelopeWriter{newLineWriter(out, func() Messages { return new(debezium.Encoder) })}, nil
 	case Protobuf:
-		return &delimitedWriter{out: bufio.NewWriterSize(out, bufferSize)}, nil
+		return protobuf.NewStream(bufio.NewWriterSize(out, bufferSize)), nil
 	default:
 		return newRowWriter(format, out, options), nil
 	}
@@ -63,24 +62,3 @@ func (w envelopeWriter) Write(e change.Event) error {
 	}
 	return w.lineWriter.Write(e)
 }
-
-// delimitedWriter puts each protobuf message after its length, as a varint.
-type delimitedWriter struct {
-	out     *bufio.Writer
-	encoder protobuf.Messages
-	message []byte
-}
-
-func (w *delimitedWriter) Write(e change.Event) (err error) {
-	if w.message, err = w.encoder.Append(w.message[:0], e); err != nil {
-		return err
-	}
-	// The buffer keeps its first error, so the second write reports it.
-	_, _ = w.out.Write(binary.AppendUvarint(w.out.AvailableBuffer(), uint64(len(w.message))))
-	_, err = w.out.Write(w.message)
-	return err
-}
-
-func (w *delimitedWriter) Flush() error { return w.out.Flush() }
-
-func (w *delimitedWriter) Close() error { return w.out.Flush() }

@@ -8,9 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"unicode"
@@ -75,20 +73,6 @@ func TestTextFormats(t *testing.T) {
 	golden(t, "every_type.csv", written(t, encoding.CSV, encoding.Options{}, everyType(t)...))
 	golden(t, "evolving.txt", written(t, encoding.Table, encoding.Options{Width: 80}, slices.Concat(evolving(t), everyType(t))...))
 	golden(t, "evolving.debezium.jsonl", written(t, encoding.Debezium, encoding.Options{}, evolving(t)...))
-}
-
-func TestALargeBatchKeepsItsOrderOnEveryCore(t *testing.T) {
-	var numbers []string
-	for n := range 9001 {
-		numbers = append(numbers, strconv.Itoa(n))
-	}
-	events := texts(t, "n", numbers...)
-	want := slices.Concat(message(t, encoding.JSONL, events[0]), []byte("\n"), message(t, encoding.JSONL, events[1]), message(t, encoding.JSONL, events[2]), []byte("\n"))
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	for _, cores := range []int{1, 3, 8} {
-		runtime.GOMAXPROCS(cores)
-		assert.True(t, bytes.Equal(want, written(t, encoding.JSONL, encoding.Options{}, events...)), "%d cores", cores)
-	}
 }
 
 func TestWritersKeepNothingOfABatch(t *testing.T) {

@@ -20,7 +20,7 @@ type Encoder struct {
 	schema  *change.Schema
 	text    []byte
 	header  []byte
-	records *recordEncoder
+	records members
 }
 
 // ContentType describes what [Encoder.Append] makes of the event.
@@ -51,8 +51,7 @@ func (enc *Encoder) AppendRow(dst []byte, e change.Event, row int) ([]byte, erro
 	if err := enc.prepare(e.Step.Schema); err != nil {
 		return dst, err
 	}
-	record, err := enc.records.encode(e.Step, e.Batch, row)
-	return append(append(dst, enc.header...), record...), err
+	return enc.records.appendChange(append(dst, enc.header...), e.Step, e.Batch, row)
 }
 
 func (enc *Encoder) prepare(schema *change.Schema) error {
@@ -66,7 +65,7 @@ func (enc *Encoder) prepare(schema *change.Schema) error {
 	}
 	fingerprint := crc64.New()
 	_, _ = fingerprint.Write(canonical)
-	enc.schema, enc.text, enc.records = schema, text, newRecordEncoder(schema)
+	enc.schema, enc.text, enc.records = schema, text, membersOf(schema.Fields)
 	enc.header = binary.LittleEndian.AppendUint64([]byte{0xc3, 0x01}, fingerprint.Sum64())
 	return nil
 }

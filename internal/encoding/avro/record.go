@@ -6,154 +6,180 @@
 package avro
 
 import (
+	"encoding/binary"
 	"fmt"
+	"math"
+	"math/bits"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	hamba "github.com/hamba/avro/v2"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/encoding/values"
 )
 
-// valueWriter writes one value of an array. A failure is left in the writer's Error.
-type valueWriter func(w *hamba.Writer, column arrow.Array, row int)
+// The branches of a union with null, as Avro's numbers.
+const absent, present = 0, 2
 
-// recordEncoder makes the binary form of one schema's changes.
-type recordEncoder struct {
-	out     *hamba.Writer
-	columns []valueWriter
+// members writes the fields of a record. That of the type unknown is nil, since it is no union and takes no bytes.
+// It holds no state, so goroutines may share it.
+type members []values.Appender
+
+func membersOf(fields []change.Field) members {
+	m := make(members, len(fields))
+	for i, field := range fields {
+		if field.Type.Kind != change.Unknown {
+			m[i] = appenderOf(field.Type)
+		}
+	}
+	return m
 }
 
-func newRecordEncoder(schema *change.Schema) *recordEncoder {
-	return &recordEncoder{out: hamba.NewWriter(nil, 1024), columns: fieldWriters(schema.Fields)}
-}
-
-// encode returns bytes that are good until the next call.
-func (r *recordEncoder) encode(step *change.Step, batch change.Batch, row int) ([]byte, error) {
-	w := r.out
-	w.Reset(nil)
-	w.Error = nil
-	w.WriteInt(int32(batch.Ops[row] - change.OpInsert))
-	if present(w, step.To().Valid) {
-		w.WriteLong(step.To().ID)
+// appendChange adds the record of one change. After a failure it has added nothing.
+func (m members) appendChange(dst []byte, step *change.Step, batch change.Batch, row int) (out []byte, err error) {
+	out = binary.AppendVarint(dst, int64(batch.Ops[row]-change.OpInsert))
+	if to := &step.Start.To; to.Valid {
+		out = binary.AppendVarint(append(out, present), to.ID)
+	} else {
+		out = append(out, absent)
 	}
 	before, after := values.Images(batch, row)
 	for _, image := range [...]arrow.RecordBatch{before, after} {
-		if !present(w, image != nil) {
+		if image == nil {
+			out = append(out, absent)
 			continue
 		}
-		for i, write := range r.columns {
-			write(w, image.Column(i), row)
-		}
-	}
-	if w.Error != nil {
-		return nil, fmt.Errorf("table %s, snapshot %s: %w", step.Table, step.To(), w.Error)
-	}
-	return w.Buffer(), nil
-}
-
-// present picks the branch of a union with null.
-func present(w *hamba.Writer, is bool) bool {
-	if is {
-		w.WriteInt(1)
-	} else {
-		w.WriteInt(0)
-	}
-	return is
-}
-
-func fieldWriters(fields []change.Field) []valueWriter {
-	writers := make([]valueWriter, len(fields))
-	for i, field := range fields {
-		if field.Type.Kind == change.Unknown {
-			writers[i] = func(*hamba.Writer, arrow.Array, int) {}
-			continue
-		}
-		write := writerOf(field.Type)
-		writers[i] = func(w *hamba.Writer, column arrow.Array, row int) {
-			if present(w, column.IsValid(row)) {
-				write(w, column, row)
+		out = append(out, present)
+		for i, column := range image.Columns() {
+			if out, err = appendOptional(out, m[i], column, row); err != nil {
+				return dst, fmt.Errorf("table %s, snapshot %s: %w", step.Table, step.To(), err)
 			}
 		}
 	}
-	return writers
+	return out, nil
 }
 
-func writerOf(t change.Type) valueWriter {
+func (m members) appendStruct(dst []byte, column arrow.Array, row int) (_ []byte, err error) {
+	for i := 0; i < len(m) && err == nil; i++ {
+		dst, err = appendOptional(dst, m[i], column.(*array.Struct).Field(i), row)
+	}
+	return dst, err
+}
+
+func appendOptional(dst []byte, value values.Appender, column arrow.Array, row int) ([]byte, error) {
+	switch {
+	case value == nil:
+		return dst, nil
+	case column.IsNull(row):
+		return append(dst, absent), nil
+	default:
+		return value(append(dst, present), column, row)
+	}
+}
+
+func appenderOf(t change.Type) values.Appender {
 	switch t.Kind {
 	case change.Boolean:
-		return func(w *hamba.Writer, column arrow.Array, row int) { w.WriteBool(column.(*array.Boolean).Value(row)) }
-	case change.Float:
-		return func(w *hamba.Writer, column arrow.Array, row int) { w.WriteFloat(column.(*array.Float32).Value(row)) }
-	case change.Double:
-		return func(w *hamba.Writer, column arrow.Array, row int) { w.WriteDouble(column.(*array.Float64).Value(row)) }
-	case change.Decimal:
-		return writeDecimal
-	case change.String, change.UUID, change.Variant:
-		return textWriter(values.Text(t))
-	case change.Binary, change.Geometry, change.Geography:
-		return func(w *hamba.Writer, column arrow.Array, row int) { w.WriteBytes(values.Bytes(column, row)) }
-	case change.Fixed:
-		return func(w *hamba.Writer, column arrow.Array, row int) { _, _ = w.Write(values.Bytes(column, row)) }
-	case change.Struct:
-		fields := fieldWriters(t.Fields)
-		return func(w *hamba.Writer, column arrow.Array, row int) {
-			for i, write := range fields {
-				write(w, column.(*array.Struct).Field(i), row)
+		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+			if column.(*array.Boolean).Value(row) {
+				return append(dst, 1), nil
 			}
+			return append(dst, 0), nil
 		}
+	case change.Float:
+		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+			return binary.LittleEndian.AppendUint32(dst, math.Float32bits(column.(*array.Float32).Value(row))), nil
+		}
+	case change.Double:
+		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+			return binary.LittleEndian.AppendUint64(dst, math.Float64bits(column.(*array.Float64).Value(row))), nil
+		}
+	case change.Decimal:
+		return appendDecimal
+	case change.String:
+		repaired := sized(values.Text(t))
+		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+			if text := column.(*array.String).Value(row); utf8.ValidString(text) {
+				return appendBytes(dst, text), nil
+			}
+			return repaired(dst, column, row)
+		}
+	case change.UUID, change.Variant:
+		return sized(values.Text(t))
+	case change.Binary, change.Geometry, change.Geography:
+		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+			return appendBytes(dst, values.Bytes(column, row)), nil
+		}
+	case change.Fixed:
+		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+			return append(dst, values.Bytes(column, row)...), nil
+		}
+	case change.Struct:
+		return membersOf(t.Fields).appendStruct
 	case change.List:
-		return blockWriter(fieldWriters(t.Fields)[0])
+		element := membersOf(t.Fields)[0]
+		return blockOf(func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+			return appendOptional(dst, element, column, row)
+		})
 	case change.Map:
-		return blockWriter(entryWriter(t))
+		return blockOf(entriesOf(t))
 	default:
-		return func(w *hamba.Writer, column arrow.Array, row int) { w.WriteLong(values.Integer(column, row)) }
+		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+			return binary.AppendVarint(dst, values.Integer(column, row)), nil
+		}
 	}
 }
 
-func writeDecimal(w *hamba.Writer, column arrow.Array, row int) {
+func appendBytes[T string | []byte](dst []byte, value T) []byte {
+	return append(binary.AppendVarint(dst, int64(len(value))), value...)
+}
+
+// appendDecimal leaves out the bytes that only repeat the sign.
+func appendDecimal(dst []byte, column arrow.Array, row int) ([]byte, error) {
+	n := column.(*array.Decimal128).Value(row)
+	sign := uint64(n.HighBits() >> 63)
+	size := bits.Len64(n.LowBits() ^ sign)
+	if high := uint64(n.HighBits()) ^ sign; high != 0 {
+		size = 64 + bits.Len64(high)
+	}
 	whole := values.Unscaled(column, row)
-	short := whole[:]
-	for len(short) > 1 && (short[0] == 0 && short[1] < 0x80 || short[0] == 0xff && short[1] >= 0x80) {
-		short = short[1:]
-	}
-	w.WriteBytes(short)
+	return appendBytes(dst, whole[len(whole)-1-size/8:]), nil
 }
 
-func textWriter(text values.Appender) valueWriter {
-	var scratch []byte
-	return func(w *hamba.Writer, column arrow.Array, row int) {
-		var err error
-		if scratch, err = text(scratch[:0], column, row); err != nil {
-			w.Error = err
+// sized writes the text, then the length and the text once more, and moves those over the first.
+func sized(text values.Appender) values.Appender {
+	return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+		out, err := text(dst, column, row)
+		if err != nil {
+			return dst, err
 		}
-		w.WriteBytes(scratch)
+		return append(out[:len(dst)], appendBytes(out, out[len(dst):])[len(out):]...), nil
 	}
 }
 
-func entryWriter(t change.Type) valueWriter {
-	parts := fieldWriters(t.Fields)
-	if t.Fields[0].Type.Kind == change.String {
-		parts[0] = writerOf(t.Fields[0].Type) // the key of an Avro map is no union
+func entriesOf(t change.Type) values.Appender {
+	parts := membersOf(t.Fields)
+	if t.Fields[0].Type.Kind != change.String {
+		return parts.appendStruct
 	}
-	return func(w *hamba.Writer, column arrow.Array, row int) {
-		for i, write := range parts {
-			write(w, column.(*array.Struct).Field(i), row)
-		}
+	return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+		entry := column.(*array.Struct)
+		dst, _ = parts[0](dst, entry.Field(0), row) // the key of an Avro map is no union, and a string never fails
+		return appendOptional(dst, parts[1], entry.Field(1), row)
 	}
 }
 
-func blockWriter(item valueWriter) valueWriter {
-	return func(w *hamba.Writer, column arrow.Array, row int) {
+func blockOf(item values.Appender) values.Appender {
+	return func(dst []byte, column arrow.Array, row int) (_ []byte, err error) {
 		list := column.(array.ListLike)
 		start, end := list.ValueOffsets(row)
 		if end > start {
-			w.WriteLong(end - start)
+			dst = binary.AppendVarint(dst, end-start)
 		}
-		for i := start; i < end; i++ {
-			item(w, list.ListValues(), int(i))
+		for i := start; i < end && err == nil; i++ {
+			dst, err = item(dst, list.ListValues(), int(i))
 		}
-		w.WriteLong(0)
+		return append(dst, 0), err
 	}
 }

@@ -15,37 +15,42 @@ import (
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/encoding/internal/parallel"
 	"github.com/feedd/feedd/internal/encoding/values"
 )
 
 // File writes the rows of one schema. Its output should be buffered.
 type File struct {
-	out        io.Writer
-	columns    []column
-	line, cell []byte
+	out     io.Writer
+	columns []column
+	shares  parallel.Shares
+	// absent is the cells of an image that a row does not have.
+	absent string
 }
 
 type column struct {
 	name string
 	text values.Appender
-	// A number's minus sign is no formula.
-	number bool
+	// A number's minus sign is no formula, and only free text can hold a separator.
+	number, free bool
 }
 
 // NewFile writes the header.
 func NewFile(out io.Writer, schema *change.Schema) (*File, error) {
-	f := &File{out: out}
+	f := &File{out: out, absent: strings.Repeat(",", len(schema.Fields))}
 	for _, field := range schema.Fields {
 		kind := field.Type.Kind
 		number := kind == change.Int || kind == change.Long || kind == change.Float || kind == change.Double || kind == change.Decimal
-		f.columns = append(f.columns, column{field.Name, values.Text(field.Type), number})
+		free := kind == change.String || kind == change.Variant || field.Type.IsNested()
+		f.columns = append(f.columns, column{field.Name, values.Text(field.Type), number, free})
 	}
 	header := []byte("op,snapshot_id")
 	for _, prefix := range []string{"before.", "after."} {
 		for _, column := range f.columns {
-			header = appendText(append(header, ','), values.AppendValid([]byte(prefix), column.name))
+			header = finishCell(values.AppendValid(append(header, ","+prefix...), column.name), len(header)+1, true)
 		}
 	}
 	_, err := out.Write(append(header, '\n'))
@@ -55,38 +60,51 @@ func NewFile(out io.Writer, schema *change.Schema) (*File, error) {
 // Write adds a line for each row.
 func (f *File) Write(step *change.Step, batch change.Batch) error {
 	snapshot := step.To().String()
-	for row, op := range batch.Ops {
-		f.line = append(append(append(f.line[:0], op.String()...), ','), snapshot...)
-		before, after := values.Images(batch, row)
-		for _, image := range [...]arrow.RecordBatch{before, after} {
-			if err := f.addImage(image, row); err != nil {
-				return fmt.Errorf("table %s, snapshot %s: %w", step.Table, snapshot, err)
+	pieces, err := f.shares.Encode(0, batch.Len(), func(_ int, dst []byte, from, to int) ([]byte, error) {
+		for row := from; row < to; row++ {
+			before, after := values.Images(batch, row)
+			line, err := f.appendImage(append(append(append(dst, batch.Ops[row].String()...), ','), snapshot...), before, row)
+			if err == nil {
+				line, err = f.appendImage(line, after, row)
 			}
+			if err != nil {
+				return dst, fmt.Errorf("table %s, snapshot %s: %w", step.Table, snapshot, err)
+			}
+			dst = append(line, '\n')
 		}
-		f.line = append(f.line, '\n')
-		if _, err := f.out.Write(f.line); err != nil {
+		return dst, nil
+	})
+	for _, lines := range pieces {
+		if _, err := f.out.Write(lines); err != nil {
 			return err
 		}
 	}
-	return nil
+	return err
 }
 
-func (f *File) addImage(image arrow.RecordBatch, row int) (err error) {
-	for i, column := range f.columns {
-		f.line = append(f.line, ',')
-		switch {
-		case image == nil || values.IsNull(image.Column(i), row):
-		case column.number:
-			f.line, err = column.text(f.line, image.Column(i), row)
-		default:
-			f.cell, err = column.text(f.cell[:0], image.Column(i), row)
-			f.line = appendText(f.line, f.cell)
+func (f *File) appendImage(dst []byte, image arrow.RecordBatch, row int) (_ []byte, err error) {
+	if image == nil {
+		return append(dst, f.absent...), nil
+	}
+	for i, data := range image.Columns() {
+		if dst = append(dst, ','); values.IsNull(data, row) {
+			continue
 		}
-		if err != nil {
-			return fmt.Errorf("column %q: %w", column.name, err)
+		if texts, ok := data.(*array.String); ok {
+			if text := texts.Value(row); isPlain(text) {
+				dst = append(dst, text...)
+				continue
+			}
+		}
+		column, start := &f.columns[i], len(dst)
+		if dst, err = column.text(dst, data, row); err != nil {
+			return dst, fmt.Errorf("column %q: %w", column.name, err)
+		}
+		if !column.number {
+			dst = finishCell(dst, start, column.free)
 		}
 	}
-	return nil
+	return dst, nil
 }
 
 // Flush has nothing to do, since the file holds nothing back.
@@ -95,28 +113,56 @@ func (*File) Flush() error { return nil }
 // Close has nothing to add.
 func (*File) Close() error { return nil }
 
-func appendText(dst, text []byte) []byte {
-	guarded := needsGuard(text)
-	// Spreadsheets also split at semicolons and tabs, and some readers trim spaces.
-	if !guarded && len(text) > 0 && !bytes.ContainsAny(text, ",\"\r\n;\t") && text[0] != ' ' && text[len(text)-1] != ' ' {
-		return append(dst, text...)
+// separators has the semicolon and the tab too, at which spreadsheets also split.
+var separators = [256]bool{',': true, '"': true, '\r': true, '\n': true, ';': true, '\t': true}
+
+// finishCell quotes and guards the text from start on, if it needs that.
+func finishCell(line []byte, start int, free bool) []byte {
+	text := line[start:]
+	guarded := len(text) > 0 && needsGuard(text)
+	// Some readers trim spaces.
+	if !guarded && len(text) > 0 && (!free || text[0] != ' ' && text[len(text)-1] != ' ' && !hasSeparator(text)) {
+		return line
 	}
-	dst = append(dst, '"')
-	if guarded {
-		dst = append(dst, '\'')
+	// The quoted cell is built after the text, and then moved over it.
+	end := len(line)
+	if line = append(line, '"'); guarded {
+		line = append(line, '\'')
 	}
-	for _, b := range text {
-		if dst = append(dst, b); b == '"' {
-			dst = append(dst, b)
-		}
+	for quote := bytes.IndexByte(text, '"'); quote >= 0; quote = bytes.IndexByte(text, '"') {
+		line, text = append(append(line, text[:quote+1]...), '"'), text[quote+1:]
 	}
-	return append(dst, '"')
+	line = append(append(line, text...), '"')
+	return append(line[:start], line[end:]...)
 }
 
-func needsGuard(text []byte) bool {
-	if len(text) > 0 && (text[0] == '\'' || text[0] < ' ') {
-		return true
+func hasSeparator(text []byte) bool {
+	for _, b := range text {
+		if separators[b] {
+			return true
+		}
 	}
+	return false
+}
+
+const formulaStarts = "=+-@＝＋－＠"
+
+// plainStarts has the first bytes that show at once that a text is no formula.
+var plainStarts = func() (plain [256]bool) {
+	for b := '!'; b <= '~'; b++ {
+		plain[b] = !strings.ContainsRune("'"+formulaStarts, b)
+	}
+	return plain
+}()
+
+// isPlain finds most of the strings that stand in a cell as they are, in one pass.
+func isPlain(text string) bool {
+	return text != "" && plainStarts[text[0]] && text[len(text)-1] != ' ' && values.PlainBytes(text, ',', ';') == len(text)
+}
+
+func needsGuard(text []byte) bool { return !plainStarts[text[0]] && looksLikeFormula(text) }
+
+func looksLikeFormula(text []byte) bool {
 	first, _ := utf8.DecodeRune(bytes.TrimLeftFunc(text, unicode.IsSpace))
-	return strings.ContainsRune("=+-@＝＋－＠", first)
+	return text[0] == '\'' || text[0] < ' ' || strings.ContainsRune(formulaStarts, first)
 }

@@ -8,7 +8,6 @@ package debezium
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/feedd/feedd/change"
@@ -68,8 +67,8 @@ func (enc *Encoder) AppendRow(dst []byte, e change.Event, row int) ([]byte, erro
 func (enc *Encoder) appendTail(dst []byte, op byte, delivered, order int64) []byte {
 	dst = enc.stamper.Append(append(dst, enc.source...), delivered, false)
 	dst = append(append(append(dst, `"},"op":"`...), op), enc.transaction...)
-	dst = append(strconv.AppendInt(dst, order, 10), `,"data_collection_order":`...)
-	return append(strconv.AppendInt(dst, order, 10), "}}"...)
+	dst = append(values.AppendInt(dst, order), `,"data_collection_order":`...)
+	return append(values.AppendInt(dst, order), "}}"...)
 }
 
 func (enc *Encoder) enter(step *change.Step) {

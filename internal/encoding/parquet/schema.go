@@ -33,14 +33,14 @@ type alwaysNull struct{ pq.Type }
 
 func (alwaysNull) LogicalType() *format.LogicalType { return pq.NullType.LogicalType() }
 
-func fileSchema(schema *change.Schema) *pq.Schema {
+func changeNode(schema *change.Schema) pq.Node {
 	image := pq.Optional(structNode(schema.Fields))
-	return pq.NewSchema("change", group{fields: []pq.Field{
-		namedNode{pq.Encoded(pq.String(), &pq.RLEDictionary), "op"},
-		namedNode{pq.Optional(pq.Encoded(pq.Int(64), &pq.RLEDictionary)), "snapshot_id"},
+	return group{fields: []pq.Field{
+		namedNode{pq.String(), "op"},
+		namedNode{pq.Optional(pq.Int(64)), "snapshot_id"},
 		namedNode{image, "before"},
 		namedNode{image, "after"},
-	}})
+	}}
 }
 
 // storedFields gives a struct without fields a column of nulls, since Parquet has no empty group.
@@ -84,13 +84,13 @@ func typeNode(t change.Type) pq.Node {
 	case change.TimestampNano, change.TimestampTZNano:
 		return pq.TimestampAdjusted(pq.Nanosecond, t.Kind == change.TimestampTZNano)
 	case change.String:
-		return pq.Encoded(pq.String(), &pq.Plain)
+		return pq.String()
 	case change.UUID:
 		return pq.UUID()
 	case change.Fixed:
 		return pq.Leaf(pq.FixedLenByteArrayType(t.Length))
 	case change.Binary, change.Geometry, change.Geography:
-		return pq.Encoded(pq.Leaf(pq.ByteArrayType), &pq.Plain)
+		return pq.Leaf(pq.ByteArrayType)
 	case change.Variant:
 		return pq.Variant()
 	case change.Struct:

@@ -5,6 +5,7 @@
 package protobuf
 
 import (
+	"encoding/binary"
 	"fmt"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/encoding/values"
 	feeddv1 "github.com/feedd/feedd/proto/feedd/v1"
 )
 
@@ -59,21 +61,22 @@ func (m *Messages) appendRows(dst []byte, e change.Event, from, to int) ([]byte,
 	if err := m.prepare(e.Step); err != nil {
 		return dst, err
 	}
-	start := len(dst)
+	out, rows := m.openRows(dst, e, from, to)
+	out, err := m.appendChanges(out, e, from, to)
+	if err != nil {
+		return dst, err
+	}
+	return finish(out, rows), nil
+}
+
+// openRows adds all that comes before the changes. The field of the rows is left open.
+func (m *Messages) openRows(dst []byte, e change.Event, from, to int) (_ []byte, rows int) {
 	dst, cursor := open(dst, eventCursor)
 	dst = finish(m.stamper.Append(dst, e.Index+int64(to), false), cursor)
 	dst = append(dst, m.header...)
 	dst = appendVarint(dst, eventIndex, uint64(e.Index)+uint64(from))
-	dst, rows := open(dst, eventRows)
-	dst = append(appendVarint(dst, rowsCount, uint64(to-from)), m.names...)
-	w := writer{out: dst}
-	for row := from; row < to; row++ {
-		w.change(m.fields, e.Batch, row)
-	}
-	if w.err != nil {
-		return dst[:start], fmt.Errorf("table %s, snapshot %s: %w", e.Step.Table, e.Step.To(), w.err)
-	}
-	return finish(w.out, rows), nil
+	dst, rows = open(dst, eventRows)
+	return append(appendVarint(dst, rowsCount, uint64(to-from)), m.names...), rows
 }
 
 func (m *Messages) prepare(step *change.Step) (err error) {
@@ -86,78 +89,75 @@ func (m *Messages) prepare(step *change.Step) (err error) {
 	}
 	m.step, m.stamper, m.fields, m.names = step, step.Start.Stamper(), fieldsOf(step.Schema.Fields), nil
 	for _, field := range m.fields {
-		m.names = appendString(m.names, rowsColumns, field.name)
+		m.names = appendBytes(m.names, rowsColumns, field.name)
 	}
 	return nil
 }
 
-// writer appends rows to out, and keeps the first error.
-type writer struct {
-	out []byte
-	err error
+func (m *Messages) appendChanges(dst []byte, e change.Event, from, to int) (_ []byte, err error) {
+	for row := from; row < to; row++ {
+		before, after := values.Images(e.Batch, row)
+		out, at := open(dst, rowsChanges)
+		if out, err = m.appendImage(appendVarint(out, changeOp, uint64(e.Batch.Ops[row])), changeBefore, before, row); err == nil {
+			out, err = m.appendImage(out, changeAfter, after, row)
+		}
+		if err != nil {
+			return dst, fmt.Errorf("table %s, snapshot %s: %w", e.Step.Table, e.Step.To(), err)
+		}
+		dst = finish(out, at)
+	}
+	return dst, nil
 }
 
-func (w *writer) change(fields []field, batch change.Batch, row int) {
-	op := batch.Ops[row]
-	at := w.open(rowsChanges)
-	w.out = appendVarint(w.out, changeOp, uint64(op))
-	if op != change.OpInsert {
-		w.row(changeBefore, fields, batch.Before, row)
-	}
-	if op != change.OpDelete {
-		w.row(changeAfter, fields, batch.After, row)
-	}
-	w.finish(at)
-}
-
-func (w *writer) row(number protowire.Number, fields []field, image arrow.RecordBatch, row int) {
+func (m *Messages) appendImage(dst []byte, number protowire.Number, image arrow.RecordBatch, row int) (_ []byte, err error) {
 	if image == nil {
-		return
+		return dst, nil
 	}
-	at := w.open(number)
+	dst, at := open(dst, number)
 	for i, column := range image.Columns() {
-		w.value(rowValues, &fields[i], column, row)
+		if dst, err = m.fields[i].appendValue(dst, rowValues, column, row); err != nil {
+			return dst, err
+		}
 	}
-	w.finish(at)
+	return finish(dst, at), nil
 }
-
-func (w *writer) open(number protowire.Number) (at int) {
-	w.out, at = open(w.out, number)
-	return at
-}
-
-func (w *writer) finish(at int) { w.out = finish(w.out, at) }
 
 // open starts a field whose length is not known yet, with room for a length below 128.
 func open(dst []byte, number protowire.Number) (_ []byte, at int) {
-	dst = append(protowire.AppendTag(dst, number, protowire.BytesType), 0)
+	dst = append(appendTag(dst, number, protowire.BytesType), 0)
 	return dst, len(dst)
 }
 
 // finish writes the length of the field whose content starts at the given offset.
 func finish(dst []byte, at int) []byte {
-	length := len(dst) - at
-	if length < 128 {
-		dst[at-1] = byte(length)
+	if len(dst)-at < 128 {
+		dst[at-1] = byte(len(dst) - at)
 		return dst
 	}
-	more := protowire.SizeVarint(uint64(length)) - 1
+	return setLength(dst, at, 0)
+}
+
+// setLength finishes a field of which some bytes are still to follow dst.
+func setLength(dst []byte, at, following int) []byte {
+	held := len(dst) - at
+	more := protowire.SizeVarint(uint64(held+following)) - 1
 	dst = append(dst, make([]byte, more)...)
-	copy(dst[at+more:], dst[at:at+length])
-	protowire.AppendVarint(dst[:at-1], uint64(length))
+	copy(dst[at+more:], dst[at:at+held])
+	binary.PutUvarint(dst[at-1:], uint64(held+following))
 	return dst
 }
 
+// appendTag uses the standard library's varints, which unlike protowire's are inlined.
+func appendTag(dst []byte, number protowire.Number, kind protowire.Type) []byte {
+	return binary.AppendUvarint(dst, uint64(number)<<3|uint64(kind))
+}
+
 func appendVarint(dst []byte, number protowire.Number, value uint64) []byte {
-	return protowire.AppendVarint(protowire.AppendTag(dst, number, protowire.VarintType), value)
+	return binary.AppendUvarint(appendTag(dst, number, protowire.VarintType), value)
 }
 
-func appendBytes(dst []byte, number protowire.Number, value []byte) []byte {
-	return protowire.AppendBytes(protowire.AppendTag(dst, number, protowire.BytesType), value)
-}
-
-func appendString(dst []byte, number protowire.Number, value string) []byte {
-	return protowire.AppendString(protowire.AppendTag(dst, number, protowire.BytesType), value)
+func appendBytes[T string | []byte](dst []byte, number protowire.Number, value T) []byte {
+	return append(binary.AppendUvarint(appendTag(dst, number, protowire.BytesType), uint64(len(value))), value...)
 }
 
 // validText makes a name fit for a string field, which a reader refuses unless it is UTF-8.

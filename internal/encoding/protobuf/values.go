@@ -44,154 +44,151 @@ const (
 	variantJSON, variantMetadata, variantValue = 1, 2, 3
 )
 
-// field is what the writer needs to know of a column or a part of one.
+// field writes the values of a column, or of a part of one. It holds no state, so goroutines may share it.
 type field struct {
-	name     string
-	kind     change.Kind
-	children []field
-	// text spells a decimal, a UUID or a variant as every other format does.
-	text values.Appender
+	name string
+	// kind adds the one member of a Value that is not null.
+	kind values.Appender
 }
 
 func fieldsOf(fields []change.Field) []field {
 	out := make([]field, len(fields))
 	for i, f := range fields {
-		out[i] = field{name: f.Name, kind: f.Type.Kind, children: fieldsOf(f.Type.Fields)}
-		if !f.Type.IsNested() {
-			out[i].text = values.Text(f.Type)
-		}
+		out[i] = field{name: f.Name, kind: kindOf(f)}
 	}
 	return out
 }
 
-func (w *writer) value(number protowire.Number, field *field, column arrow.Array, row int) {
-	at := w.open(number)
+func (f *field) appendValue(dst []byte, number protowire.Number, column arrow.Array, row int) (_ []byte, err error) {
+	dst, at := open(dst, number)
 	if values.IsNull(column, row) {
-		w.out = appendVarint(w.out, kindNull, 0)
-	} else {
-		w.kind(field, column, row)
+		dst = appendVarint(dst, kindNull, 0)
+	} else if dst, err = f.kind(dst, column, row); err != nil {
+		return dst, err
 	}
-	w.finish(at)
+	return finish(dst, at), nil
 }
 
-func (w *writer) kind(field *field, column arrow.Array, row int) {
-	switch column := column.(type) {
-	case *array.Boolean:
-		w.out = appendVarint(w.out, kindBool, protowire.EncodeBool(column.Value(row)))
-	case *array.Int32:
-		w.signed(kindInt, int64(column.Value(row)))
-	case *array.Int64:
-		w.signed(kindLong, column.Value(row))
-	case *array.Float32:
-		w.out = protowire.AppendTag(w.out, kindFloat, protowire.Fixed32Type)
-		w.out = protowire.AppendFixed32(w.out, math.Float32bits(column.Value(row)))
-	case *array.Float64:
-		w.out = protowire.AppendTag(w.out, kindDouble, protowire.Fixed64Type)
-		w.out = protowire.AppendFixed64(w.out, math.Float64bits(column.Value(row)))
-	case *array.String:
-		w.text(column.Value(row))
-	case *array.Binary:
-		w.out = appendBytes(w.out, kindBytes, column.Value(row))
-	case *array.FixedSizeBinary:
-		if field.kind == change.UUID {
-			w.spelled(kindUUID, field, column, row)
-		} else {
-			w.out = appendBytes(w.out, kindBytes, column.Value(row))
+var signedKinds = map[change.Kind]protowire.Number{
+	change.Int: kindInt, change.Long: kindLong, change.Date: kindDate, change.Timestamp: kindTimestamp, change.TimestampTZ: kindTimestampTZ,
+	change.TimestampNano: kindTimestampNano, change.TimestampTZNano: kindTimestampTZNano,
+}
+
+func kindOf(f change.Field) values.Appender {
+	switch f.Type.Kind {
+	case change.Boolean:
+		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+			return appendVarint(dst, kindBool, protowire.EncodeBool(column.(*array.Boolean).Value(row))), nil
 		}
-	case *array.Decimal128:
-		w.spelled(kindDecimal, field, column, row)
-	case *array.Date32:
-		w.signed(kindDate, int64(column.Value(row)))
-	case *array.Time64:
-		w.out = appendVarint(w.out, kindTime, uint64(column.Value(row)))
-	case *array.Timestamp:
-		w.signed(timestampKind(field.kind), int64(column.Value(row)))
-	case *array.List:
-		w.list(field, column, row)
-	case *array.Map:
-		w.entries(field, column, row)
-	case *array.Struct:
-		if field.kind == change.Variant {
-			w.variant(field, column, row)
-		} else {
-			w.fields(field, column, row)
+	case change.Int, change.Long, change.Date, change.Timestamp, change.TimestampTZ, change.TimestampNano, change.TimestampTZNano:
+		number := signedKinds[f.Type.Kind]
+		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+			return appendVarint(dst, number, protowire.EncodeZigZag(values.Integer(column, row))), nil
 		}
+	case change.Time:
+		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+			return appendVarint(dst, kindTime, uint64(values.Integer(column, row))), nil
+		}
+	case change.Float:
+		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+			return protowire.AppendFixed32(appendTag(dst, kindFloat, protowire.Fixed32Type), math.Float32bits(column.(*array.Float32).Value(row))), nil
+		}
+	case change.Double:
+		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+			return protowire.AppendFixed64(appendTag(dst, kindDouble, protowire.Fixed64Type), math.Float64bits(column.(*array.Float64).Value(row))), nil
+		}
+	case change.String:
+		return appendText
+	case change.Fixed, change.Binary, change.Geometry, change.Geography:
+		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+			return appendBytes(dst, kindBytes, values.Bytes(column, row)), nil
+		}
+	case change.Decimal:
+		return within(kindDecimal, values.Text(f.Type))
+	case change.UUID:
+		return within(kindUUID, values.Text(f.Type))
+	case change.Struct:
+		return within(kindStruct, structsOf(fieldsOf(f.Type.Fields)))
+	case change.List:
+		return within(kindList, listsOf(fieldsOf(f.Type.Fields)[0]))
+	case change.Map:
+		return within(kindMap, mapsOf(fieldsOf(f.Type.Fields)))
+	case change.Variant:
+		return within(kindVariant, variantsOf(f))
 	default:
-		w.err = fmt.Errorf("column %q has the Arrow type %s, which no Iceberg type has", field.name, column.DataType())
+		return nil // the type unknown is always null
 	}
 }
 
-func (w *writer) signed(kind protowire.Number, value int64) {
-	w.out = appendVarint(w.out, kind, protowire.EncodeZigZag(value))
-}
-
-// text falls back to bytes, since one string that is not UTF-8 would make the whole message unreadable.
-func (w *writer) text(value string) {
-	kind := kindString
+// appendText falls back to bytes, since one string that is not UTF-8 would make the whole message unreadable.
+func appendText(dst []byte, column arrow.Array, row int) ([]byte, error) {
+	value, kind := column.(*array.String).Value(row), kindString
 	if !utf8.ValidString(value) {
 		kind = kindBytes
 	}
-	w.out = appendString(w.out, kind, value)
+	return appendBytes(dst, kind, value), nil
 }
 
-func (w *writer) spelled(number protowire.Number, field *field, column arrow.Array, row int) {
-	at := w.open(number)
-	out, err := field.text(w.out, column, row)
-	if err != nil {
-		w.err = fmt.Errorf("column %q: %w", field.name, err)
-		return
-	}
-	w.out = finish(out, at)
-}
-
-func timestampKind(kind change.Kind) protowire.Number {
-	switch kind {
-	case change.TimestampTZ:
-		return kindTimestampTZ
-	case change.TimestampNano:
-		return kindTimestampNano
-	case change.TimestampTZNano:
-		return kindTimestampTZNano
-	default:
-		return kindTimestamp
+// within makes what content adds the value of a field.
+func within(number protowire.Number, content values.Appender) values.Appender {
+	return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+		dst, at := open(dst, number)
+		dst, err := content(dst, column, row)
+		if err != nil {
+			return dst, err
+		}
+		return finish(dst, at), nil
 	}
 }
 
-func (w *writer) list(field *field, column *array.List, row int) {
-	at := w.open(kindList)
-	for i, end := column.ValueOffsets(row); i < end; i++ {
-		w.value(nestedItem, &field.children[0], column.ListValues(), int(i))
+func listsOf(element field) values.Appender {
+	return func(dst []byte, column arrow.Array, row int) (_ []byte, err error) {
+		list := column.(*array.List)
+		for i, end := list.ValueOffsets(row); i < end && err == nil; i++ {
+			dst, err = element.appendValue(dst, nestedItem, list.ListValues(), int(i))
+		}
+		return dst, err
 	}
-	w.finish(at)
 }
 
-func (w *writer) entries(field *field, column *array.Map, row int) {
-	at := w.open(kindMap)
-	for i, end := column.ValueOffsets(row); i < end; i++ {
-		entry := w.open(nestedItem)
-		w.value(entryKey, &field.children[0], column.Keys(), int(i))
-		w.value(entryValue, &field.children[1], column.Items(), int(i))
-		w.finish(entry)
+func mapsOf(parts []field) values.Appender {
+	entry := within(nestedItem, func(dst []byte, column arrow.Array, i int) ([]byte, error) {
+		dst, err := parts[0].appendValue(dst, entryKey, column.(*array.Map).Keys(), i)
+		if err != nil {
+			return dst, err
+		}
+		return parts[1].appendValue(dst, entryValue, column.(*array.Map).Items(), i)
+	})
+	return func(dst []byte, column arrow.Array, row int) (_ []byte, err error) {
+		for i, end := column.(*array.Map).ValueOffsets(row); i < end && err == nil; i++ {
+			dst, err = entry(dst, column, int(i))
+		}
+		return dst, err
 	}
-	w.finish(at)
 }
 
-func (w *writer) fields(field *field, column *array.Struct, row int) {
-	at := w.open(kindStruct)
-	for i := range field.children {
-		child := &field.children[i]
-		entry := w.open(nestedItem)
-		w.out = appendString(w.out, entryKey, child.name)
-		w.value(entryValue, child, column.Field(i), row)
-		w.finish(entry)
+func structsOf(fields []field) values.Appender {
+	return func(dst []byte, column arrow.Array, row int) (_ []byte, err error) {
+		for i := range fields {
+			entry, at := open(dst, nestedItem)
+			if entry, err = fields[i].appendValue(appendBytes(entry, entryKey, fields[i].name), entryValue, column.(*array.Struct).Field(i), row); err != nil {
+				return dst, err
+			}
+			dst = finish(entry, at)
+		}
+		return dst, nil
 	}
-	w.finish(at)
 }
 
-func (w *writer) variant(field *field, column *array.Struct, row int) {
-	at := w.open(kindVariant)
-	w.spelled(variantJSON, field, column, row)
-	w.out = appendBytes(w.out, variantMetadata, values.Bytes(column.Field(0), row))
-	w.out = appendBytes(w.out, variantValue, values.Bytes(column.Field(1), row))
-	w.finish(at)
+func variantsOf(f change.Field) values.Appender {
+	text := within(variantJSON, values.Text(f.Type))
+	return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
+		dst, err := text(dst, column, row)
+		if err != nil {
+			return dst, fmt.Errorf("column %q: %w", f.Name, err)
+		}
+		parts := column.(*array.Struct)
+		dst = appendBytes(dst, variantMetadata, values.Bytes(parts.Field(0), row))
+		return appendBytes(dst, variantValue, values.Bytes(parts.Field(1), row)), nil
+	}
 }

@@ -1,7 +1,7 @@
 package values
 
 import (
-	"strconv"
+	"encoding/binary"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -24,16 +24,21 @@ func times(kind change.Kind) Appender {
 			return appendClock(dst, seconds, micros, 6), nil
 		}
 	}
-	perSecond, digits, zone := int64(1e6), 6, ""
-	if kind == change.TimestampNano || kind == change.TimestampTZNano {
-		perSecond, digits = 1e9, 9
-	}
-	if kind == change.TimestampTZ || kind == change.TimestampTZNano {
-		zone = "Z"
-	}
+	zoned := kind == change.TimestampTZ || kind == change.TimestampTZNano
+	inNanos := kind == change.TimestampNano || kind == change.TimestampTZNano
 	return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
-		seconds, fraction := floorDivide(int64(column.(*array.Timestamp).Value(row)), perSecond)
-		return append(appendMoment(dst, seconds, fraction, digits), zone...), nil
+		// Dividing by a constant is several times faster.
+		if ticks := int64(column.(*array.Timestamp).Value(row)); inNanos {
+			seconds, nanos := floorDivide(ticks, 1e9)
+			dst = appendMoment(dst, seconds, nanos, 9)
+		} else {
+			seconds, micros := floorDivide(ticks, 1e6)
+			dst = appendMoment(dst, seconds, micros, 6)
+		}
+		if zoned {
+			dst = append(dst, 'Z')
+		}
+		return dst, nil
 	}
 }
 
@@ -57,21 +62,17 @@ func appendDate(dst []byte, days int64) []byte {
 		dst = append(dst, '+')
 	}
 	if year > 9999 {
-		dst = strconv.AppendInt(dst, int64(year), 10)
-	} else {
-		dst = appendPair(appendPair(dst, uint(year/100)), uint(year%100))
+		dst = AppendInt(dst, int64(year/1e4))
 	}
-	return appendPair(append(appendPair(append(dst, '-'), uint(month)), '-'), uint(day))
+	d := eightDigits(uint64(year%1e4*1e4+int(month)*100+day)) + '0'*eachByte
+	return append(binary.LittleEndian.AppendUint64(dst, d&0xffffffff|'-'<<32|d>>32&0xffff<<40|'-'<<56), byte(d>>48), byte(d>>56))
 }
 
 func appendClock(dst []byte, seconds, fraction int64, digits int) []byte {
-	dst = append(appendPair(dst, uint(seconds)/3600), ':')
-	dst = append(appendPair(dst, uint(seconds)/60%60), ':')
-	dst = append(appendPair(dst, uint(seconds)%60), '.')
-	return appendDigits(dst, uint64(fraction), digits)
+	s := uint64(seconds)
+	d := eightDigits(s/3600%100*1e6+s/60%60*1e3+s%60) + '0'*eachByte + (':'-'0')*(1<<16|1<<40)
+	return appendDigits(append(binary.LittleEndian.AppendUint64(dst, d), '.'), uint64(fraction), digits)
 }
-
-func appendPair(dst []byte, n uint) []byte { return append(dst, byte('0'+n/10%10), byte('0'+n%10)) }
 
 func floorDivide(n, by int64) (quotient, remainder int64) {
 	quotient, remainder = n/by, n%by

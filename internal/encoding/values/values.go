@@ -35,11 +35,11 @@ func Text(t change.Type) Appender {
 		}
 	case change.Int:
 		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
-			return strconv.AppendInt(dst, int64(column.(*array.Int32).Value(row)), 10), nil
+			return AppendInt(dst, int64(column.(*array.Int32).Value(row))), nil
 		}
 	case change.Long:
 		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
-			return strconv.AppendInt(dst, column.(*array.Int64).Value(row), 10), nil
+			return AppendInt(dst, column.(*array.Int64).Value(row)), nil
 		}
 	case change.Float, change.Double:
 		return floats(t.Kind, false)
