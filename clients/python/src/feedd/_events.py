@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain, repeat
 from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedd._types import arrow_schema
+from feedd._values import to_python
 from feedd.v1 import schema_pb2
 
 Op = Literal["insert", "update", "delete", "truncate", "schema", "commit"]
@@ -48,7 +50,7 @@ class StepInfo:
     schema: schema_pb2.Schema = field(repr=False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Change:
     """One row change, or a truncate, schema or commit event."""
 
@@ -58,6 +60,11 @@ class Change:
     after: Row | None = None
     #: Set on every event that is not a row, and on the last row of each batch.
     mark: Mark | None = None
+
+    def __init__(self, op: Op, step: StepInfo, before: Row | None = None, after: Row | None = None, mark: Mark | None = None) -> None:
+        # The generated one calls object.__setattr__ for each field, which takes twice as long.
+        own = self.__dict__
+        own["op"], own["step"], own["before"], own["after"], own["mark"] = op, step, before, after, mark
 
 
 @dataclass(frozen=True)
@@ -90,9 +97,8 @@ class Event:
         if self.kind != "rows":
             yield Change(self.kind, self.step, mark=self.mark)
         elif self.batch is not None:
-            rows = self.batch.select(["op", "before", "after"]).to_pylist()
-            for number, row in enumerate(rows, 1):
-                yield Change(row["op"], self.step, row["before"], row["after"], self.mark if number == len(rows) else None)
+            ops, before, after = (to_python(self.batch[name]) for name in ("op", "before", "after"))
+            yield from map(Change, ops, repeat(self.step), before, after, chain(repeat(None, len(ops) - 1), [self.mark]))
 
 
 @dataclass(frozen=True)
