@@ -58,6 +58,9 @@ type Server struct {
 	// clustered says that the NATS server that answered at the start is one of several.
 	clustered bool
 
+	// wrapStore may be nil.
+	wrapStore func(checkpoint.Store) checkpoint.Store
+
 	store   checkpoint.Store
 	member  cluster.Member
 	tables  *served.Set
@@ -69,12 +72,23 @@ type Server struct {
 	closers    []func()
 }
 
+// Option changes a server in a way that no setting can.
+type Option func(*Server)
+
+// WrapStore puts something between the server and its checkpoints, such as a simulation's faults.
+func WrapStore(wrap func(checkpoint.Store) checkpoint.Store) Option {
+	return func(s *Server) { s.wrapStore = wrap }
+}
+
 // Start returns once the server answers. It fails if a listener or a store does, or if no table can ever work.
-func Start(ctx context.Context, settings config.Config, logger *slog.Logger) (*Server, error) {
+func Start(ctx context.Context, settings config.Config, logger *slog.Logger, options ...Option) (*Server, error) {
 	if len(settings.Tables) == 0 {
 		return nil, change.Errorf(change.InvalidArgument, "there is no table to serve: name one, or list some under tables in a --config file")
 	}
 	s := &Server{started: settings, dataDir: settings.Dir(), logger: logger, failed: make(chan error, 2)}
+	for _, option := range options {
+		option(s)
+	}
 	if err := s.start(ctx); err != nil {
 		s.Close()
 		return nil, err
@@ -100,6 +114,9 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	if err := s.openStore(ctx); err != nil {
 		return err
+	}
+	if s.wrapStore != nil {
+		s.store = s.wrapStore(s.store)
 	}
 	if err := s.openTables(ctx); err != nil {
 		return err

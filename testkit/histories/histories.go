@@ -105,6 +105,34 @@ func (h *History) Act() {
 	pick(h, actions...)()
 }
 
+// Reseed makes what follows depend on the seed and the table alone, so that a history with an action taken out stays much the same.
+func (h *History) Reseed(seed uint64) { h.random = rand.New(rand.NewPCG(seed, 1)) }
+
+// Log returns what has been done to the table, a line for each change.
+func (h *History) Log() []string { return h.log }
+
+// Evolve changes the schema, and commits nothing.
+func (h *History) Evolve() { h.evolve() }
+
+// ReplaceTable starts main again from no parent, with the same columns, some of the rows and some new ones.
+func (h *History) ReplaceTable() {
+	rows := h.current()
+	rows = rows[:h.random.IntN(len(rows)+1)]
+	rows = append(rows, h.newRows(rows)...)
+	id := h.Replace(tw.Options{Schema: h.Schema()}, tw.Append(h.named(rows)...))
+	h.rows[id] = rows
+	h.note("%d: REPLACE TABLE, leaving %d rows", id, len(rows))
+}
+
+// Bookmark is [tw.Writer.Bookmark] for the table and its model.
+func (h *History) Bookmark() (rewind func()) {
+	version, table := h.version, h.Writer.Bookmark()
+	return func() {
+		h.version = version
+		table()
+	}
+}
+
 // Expected returns a snapshot's rows, or none for 0, as [cases.Canonical] spells the feed's JSON.
 // The schema is the snapshot's own or a later one, or some of the columns of either.
 func (h *History) Expected(snapshot int64, schema *change.Schema) cases.Bag {

@@ -26,6 +26,18 @@ func (w *Writer) Time(id int64) time.Time { return time.UnixMilli(w.find(id).Mil
 // SetHead points main at any snapshot: a rollback, a roll-forward or a fast-forward.
 func (w *Writer) SetHead(id int64) { w.Branch(mainBranch, id) }
 
+// Bookmark returns a function that puts main and all the table's counters back as they are now, as assigning a Nessie branch does.
+// Field IDs, schema IDs and sequence numbers are then given out again. The snapshots stay, and the head must not have expired.
+func (w *Writer) Bookmark() (rewind func()) {
+	saved, head := w.metadata, w.Head()
+	return func() {
+		w.format, w.lastSequence, w.nextRowID = saved.format, saved.lastSequence, saved.nextRowID
+		w.schema, w.schemas, w.lastColumnID = saved.schema, slices.Clone(saved.schemas), saved.lastColumnID
+		w.spec, w.specs, w.lastPartitionID = saved.spec, slices.Clone(saved.specs), saved.lastPartitionID
+		w.SetHead(head)
+	}
+}
+
 // Branch creates or moves a branch.
 func (w *Writer) Branch(name string, id int64) { w.setRef(name, "branch", id) }
 

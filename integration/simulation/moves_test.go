@@ -1,0 +1,150 @@
+package simulation
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/feedd/feedd/change"
+)
+
+// move is one thing that can happen. It must make sense in any world, since shrinking takes out those before it.
+type move struct {
+	name   string
+	weight int
+	play   func(*world, *rand.Rand)
+}
+
+// moves has first the one that every plan may make.
+var moves = []move{
+	{"commit", 5, func(w *world, _ *rand.Rand) { w.commit(w.model.Act) }},
+	{"evolve", 2, func(w *world, _ *rand.Rand) { w.commit(func() { w.model.Evolve(); w.model.Act() }) }},
+	{"replace", 1, func(w *world, _ *rand.Rand) { w.commit(w.model.ReplaceTable) }},
+	{"roll back", 5, rollBack},
+	{"expire", 3, expire},
+
+	{"settle", 5, func(w *world, _ *rand.Rand) { w.settle() }},
+	{"restart", 1, func(w *world, _ *rand.Rand) { w.stop(); w.start() }},
+	{"fault", 8, injectFault},
+	{"hang up", 2, hangUp},
+	{"acknowledge", 3, func(w *world, _ *rand.Rand) {
+		idle := !w.withholdsAcks.Load()
+		w.note("the named subscriber stops acknowledging: %t", idle)
+		w.withholdsAcks.Store(idle)
+		w.commit(w.model.Act)
+		w.settle()
+	}},
+
+	{"filter", 1, func(w *world, random *rand.Rand) { changeView(w, func(v *view) { v.below = oneOf(random, 0, 8, 14) }) }},
+	{"withhold", 1, func(w *world, random *rand.Rand) {
+		changeView(w, func(v *view) { v.withhold = oneOf(random, 0, 4, 5) })
+	}},
+	{"route", 2, func(w *world, random *rand.Rand) {
+		w.settings.routing = oneOf(random, "", "route_columns: [part]", "route_columns: [n]", "batch_rows: 3")
+		if w.keyed() && random.IntN(2) == 0 {
+			w.settings.routing = oneOf(random, "shards: 2", "shards: 3, route_columns: [part]")
+		}
+		w.note("stream: {%s}", w.settings.routing)
+		w.apply()
+	}},
+	{"limit steps", 2, func(w *world, random *rand.Rand) {
+		w.settings.maxStepRows = oneOf(random, 0, 2, 4)
+		w.note("max_step_rows: %d", w.settings.maxStepRows)
+		w.apply()
+	}},
+	{"pause", 1, func(w *world, _ *rand.Rand) { w.start(); w.brake("pause") }},
+	{"protect", 2, protect},
+}
+
+// rollBack moves the head to a recent snapshot: back, forward again, or across to another line.
+func rollBack(w *world, random *rand.Rand) {
+	heads := w.catalog.heads()
+	if len(heads) == 0 {
+		return
+	}
+	w.catalog.setHead(oneOf(random, heads[max(0, len(heads)-3):]...))
+	w.note("the head moves to %d", w.model.Head())
+	w.count("rollbacks")
+	// The way there may lead through any snapshot.
+	w.touched, w.fresh = append(w.touched, w.model.Snapshots()...), false
+	w.nudge()
+}
+
+// expire removes the oldest snapshots or, except in Nessie, any. That gives cause to stop to a reader that may need one.
+func expire(w *world, random *rand.Rand) {
+	ids := w.model.Snapshots()
+	if !w.nessie && random.IntN(3) == 0 {
+		random.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
+	}
+	ids = w.catalog.expire(ids[:1+random.IntN(len(ids))])
+	w.note("expiry of %d", ids)
+	for _, r := range w.readers {
+		if !w.resets && !r.protected && slices.ContainsFunc(w.touched[r.needs:], func(id int64) bool { return slices.Contains(ids, id) }) {
+			r.causes[change.LostHistory] = true
+		}
+	}
+	w.nudge()
+}
+
+// injectFault gives the server work to fail in. A server that crashes stays down until a move needs it, and a fault that has not struck stays armed.
+func injectFault(w *world, random *rand.Rand) {
+	sites := []site{checkpointWrite, checkpointWrite, natsPublish, natsPublish, webhookRequest}
+	if w.settings.protect {
+		sites = append(sites, tagCommit)
+	}
+	at, what := oneOf(random, sites...), oneOf(random, crashBefore, crashAfter, crashAfter, lostAnswer)
+	nth := 1 + random.IntN(map[site]int{checkpointWrite: 12, natsPublish: 4, webhookRequest: 2, tagCommit: 2}[at])
+	w.note("armed: %s %s %d", what, at, nth)
+	w.fault.arm(at, nth, what)
+	w.commit(w.model.Act)
+	w.settleUnless(func() bool { return !w.fault.armed() })
+	if !w.fault.armed() {
+		w.note("the fault has struck")
+		w.count(fmt.Sprint(what, " ", at))
+	}
+}
+
+// hangUp has the gRPC subscribers leave, now or within a step to come, and come back as new readers.
+func hangUp(w *world, random *rand.Rand) {
+	after := random.IntN(4)
+	w.note("subscribers hang up after %d events", after)
+	for _, r := range w.readers {
+		if r.hangUp != nil {
+			r.hangUp(after)
+		}
+	}
+}
+
+// changeView gives every reader cause to stop. An open subscriber would keep its filter, so they all hang up.
+func changeView(w *world, edit func(*view)) {
+	old := w.views[len(w.views)-1]
+	next := old
+	if edit(&next); next == old {
+		return
+	}
+	w.note("view: %+v", next)
+	w.views = append(w.views, next)
+	w.apply()
+	for _, r := range w.readers {
+		if r.causes[change.BadCursor] = true; r.hangUp != nil {
+			r.hangUp(0)
+		}
+	}
+}
+
+// protect turns tags off, or turns them on and lets every reader come to rely on them. Nessie has none.
+func protect(w *world, _ *rand.Rand) {
+	if w.nessie {
+		return
+	}
+	w.settings.protect, w.settings.protectedFrom = !w.settings.protect, len(w.touched)
+	w.note("protect: %t", w.settings.protect)
+	w.apply()
+	for _, r := range w.readers {
+		r.protected = false
+	}
+	if w.settings.protect {
+		w.commit(w.model.Act)
+		w.settle()
+	}
+}

@@ -1,0 +1,176 @@
+package simulation
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/checkpoint/file"
+)
+
+// status is what an operator reads of a table's status.
+type status struct {
+	Paused  bool
+	Held    []json.RawMessage
+	Readers []struct {
+		Name, State string
+		Error       *stop
+	}
+}
+
+// stop is why a reader has stopped. Since is zero where the status only foresees that it will.
+type stop struct {
+	Reason  change.Reason
+	Message string
+	Since   time.Time
+}
+
+// request returns the body of the answer to a request about the table, or nil if the server is down.
+func (w *world) request(method, action string) []byte {
+	p := w.process.Load()
+	if !p.runs() {
+		return nil
+	}
+	request, err := http.NewRequestWithContext(p.ctx, method, "http://"+p.Addresses().HTTP+"/v1/tables/"+w.table+action, nil)
+	w.must(err)
+	response, err := p.http.Do(request)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, _ := io.ReadAll(response.Body)
+	return body
+}
+
+func (w *world) nudge() { w.request(http.MethodPost, "/nudge") }
+
+func (w *world) brake(action string) {
+	w.note("%s", action)
+	w.count(action)
+	w.request(http.MethodPost, "/"+action)
+}
+
+// settle waits until every reader has the head.
+func (w *world) settle() { w.settleUnless(func() bool { return false }) }
+
+// settleUnless does meanwhile what an operator would: it starts the server, works the brake, and cures readers that have stopped.
+func (w *world) settleUnless(enough func() bool) {
+	const statusAfter = 100 * time.Millisecond
+	deadline := time.Now().Add(w.patience)
+	for began := time.Now(); !enough(); {
+		w.start()
+		behind := slices.DeleteFunc(slices.Clone(w.readers), w.hasHead)
+		if len(behind) == 0 {
+			w.settled()
+			return
+		}
+		if time.Now().After(deadline) {
+			w.fail(behind[0].name, "%v, with the status %s", behind[0].seen.Reached(w.model.Head()), w.request(http.MethodGet, ""))
+		}
+		if time.Since(began) > statusAfter && w.operate(behind) {
+			began = time.Now()
+		}
+		select {
+		case <-time.After(min(10*time.Millisecond+time.Since(began)/2, time.Second)):
+		case <-w.process.Load().ctx.Done():
+		}
+	}
+}
+
+func (w *world) hasHead(r *reader) bool {
+	if r.seen.Reached(w.model.Head()) != nil {
+		call(r.look)
+	}
+	if _, err := r.seen.Seen(); err != nil {
+		w.fail(r.name, "%v", err)
+	}
+	return r.seen.Reached(w.model.Head()) == nil
+}
+
+// settled narrows what readers may still need. A checkpoint can lag behind its destination, so the head before this one counts too.
+func (w *world) settled() {
+	w.note("every reader is at %d", w.model.Head())
+	for _, r := range w.readers {
+		if !w.fresh || r.owes != nil && r.owes() || r.reached == len(w.touched)-1 {
+			continue
+		}
+		r.needs, r.reached = r.reached, len(w.touched)-1
+		r.protected = w.settings.protect && r.reached >= w.settings.protectedFrom && !r.ownCursor
+		delete(r.causes, change.LostHistory)
+	}
+}
+
+// operate reports whether it did anything.
+func (w *world) operate(behind []*reader) bool {
+	w.nudge()
+	var now status
+	if json.Unmarshal(w.request(http.MethodGet, ""), &now) != nil {
+		return false
+	}
+	if now.Paused {
+		w.brake("resume")
+	} else if len(now.Held) > 0 {
+		w.brake(oneOf(w.random, "release", "skip"))
+	}
+	cured := false
+	for _, r := range behind {
+		if cause := r.stopIn(now); cause != nil {
+			w.cure(r, *cause)
+			cured = true
+		}
+	}
+	return cured || now.Paused || len(now.Held) > 0
+}
+
+func (r *reader) stopIn(now status) *stop {
+	if r.stopped != nil {
+		return r.stopped()
+	}
+	for _, listed := range now.Readers {
+		if listed.Name == r.name && listed.State == "stopped" && listed.Error != nil && !listed.Error.Since.IsZero() {
+			return listed.Error
+		}
+	}
+	return nil
+}
+
+// cure takes the way out, once for each cause that the reader was given.
+func (w *world) cure(r *reader, cause stop) {
+	if !r.causes[cause.Reason] {
+		w.fail(r.name, "it has stopped without cause, with %s: %s", cause.Reason, cause.Message)
+	}
+	w.note("%s has stopped with %s, and is cured: %s", r.name, cause.Reason, cause.Message)
+	w.count(fmt.Sprint("cures of ", cause.Reason))
+	delete(r.causes, cause.Reason)
+	r.cure(cause)
+}
+
+// runCheckpointCommand runs the command that an error names, with the server stopped.
+func (w *world) runCheckpointCommand(cause stop) {
+	args := []string{"checkpoint", "move", w.table, "--to", "current"}
+	if strings.Contains(cause.Message, "checkpoint reset") {
+		args = []string{"checkpoint", "reset", w.table}
+	} else if !strings.Contains(cause.Message, "checkpoint move") {
+		w.fail("nats", "its error names no way out: %s", cause.Message)
+	}
+	w.stop()
+	if output, err := exec.Command(w.binary, append(args, "--data-dir", w.dataDir())...).CombinedOutput(); err != nil {
+		w.fail("nats", "feedd %q fails: %s", args, output)
+	}
+}
+
+func (w *world) deleteCheckpoint(sink string) {
+	w.stop()
+	store, err := file.Open(filepath.Join(w.dataDir(), "checkpoints"))
+	w.must(err)
+	defer func() { _ = store.Close() }()
+	w.must(store.Delete(w.ctx, checkpoint.Key{Kind: "sink", Table: w.table, Name: sink}, 0))
+}
