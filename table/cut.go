@@ -64,7 +64,7 @@ func (s *Snapshot) statedFiles() statedFiles {
 	}
 }
 
-// checkListIsWhole refuses a list with fewer files than its snapshot's summary, if the parent's list bears the summary out.
+// checkListIsWhole refuses a list with fewer files than its snapshot's summary, unless the parent's list shows the summary to be wrong.
 func (m *Manifests) checkListIsWhole(ctx context.Context, snapshot *Snapshot, list manifestList) error {
 	damaged := func(cause error) error {
 		return fileError("manifest list", snapshot.Table.Resolve(snapshot.manifestList), cause)
@@ -80,7 +80,7 @@ func (m *Manifests) checkListIsWhole(ctx context.Context, snapshot *Snapshot, li
 		return nil
 	}
 	before, known, err := m.parentsFiles(ctx, snapshot)
-	if err != nil || !known || before+stated.added-stated.removed != stated.total {
+	if err != nil || known && before+stated.added-stated.removed != stated.total {
 		return err
 	}
 	return damaged(fmt.Errorf("it is cut short, with %d of its snapshot's %d files", listed, stated.total))

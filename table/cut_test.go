@@ -52,6 +52,7 @@ func TestAListThatIsCutBetweenBlocksIsDamaged(t *testing.T) {
 			w.Append(tw.Row{"id": id})
 		}
 	})
+	w.KeepLast(1) // so that no parent bears the totals out
 	assert.ErrorContains(t, cutList(t, w, 1), "of its snapshot's 25 files")
 }
 

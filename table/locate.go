@@ -1,76 +1,114 @@
 package table
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
-	"slices"
-	"strconv"
 	"strings"
-	"sync/atomic"
-
-	"github.com/google/uuid"
-	"golang.org/x/sync/errgroup"
+	"sync"
+	"time"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/panics"
 	"github.com/feedd/feedd/internal/storage"
 )
+
+// Recheck is how often the folder of an idle table is searched for more than its next version.
+const Recheck = 15 * time.Second
 
 const (
 	// maxProbes is how far behind a version may be before listing the folder is cheaper than probing.
 	maxProbes = 16
-	// maxRivals is how many files of one version are read to see which was written last.
-	maxRivals = 8
-	// widestGap is how far past a missing version a search looks for later ones. Iceberg keeps 100 by default.
-	widestGap = 128
+	// firstClockVersion tells versions that are times, and so do not follow one another, from those that count commits.
+	firstClockVersion = 1_000_000_000
+	// listPatience bounds a listing that only double-checks an answer.
+	listPatience = 5 * time.Second
+	// pageFiles is how many files one request to an object store lists.
+	pageFiles = 1000
 )
 
-// Locate returns the newest metadata file in a table's folder. A metadata file in place of the folder is its own answer.
+// Folder finds the newest metadata file of one table, poll after poll. It is safe for concurrent use.
+type Folder struct {
+	path string
+
+	mu               sync.Mutex
+	hintDue, listDue time.Time
+	// headers spares reading the same candidates at every listing.
+	headers map[fileStamp]header
+}
+
+// NewFolder returns the finder for a table's folder. A metadata file in place of the folder is its own answer.
+func NewFolder(path string) *Folder { return &Folder{path: path} }
+
+// Newest returns the newest metadata file. Known is the last answer, or "".
 //
-// Given the last answer as known, a table in the Hadoop layout on an object store costs one small
-// request while nothing changes. That request cannot see the table being dropped and created again,
-// nor the next version being deleted as too old, so a poller checks the known file and asks [Overtaken] now and then.
-func Locate(ctx context.Context, folder, known string, options Options) (string, error) {
-	if isMetadataName(folder) {
-		return folder, nil
+// In the Hadoop layout on an object store, most calls cost one small request while nothing changes.
+// That request cannot see the table being dropped, so a poller checks the known file now and then.
+func (f *Folder) Newest(ctx context.Context, known string, options Options) (string, error) {
+	if isMetadataName(f.path) {
+		return f.path, nil
 	}
-	if strings.TrimSpace(folder) == "" {
+	if strings.TrimSpace(f.path) == "" {
 		return "", change.Errorf(change.InvalidArgument, "the table's location is empty: give its folder or metadata file")
 	}
-	l := locator{store: options.store(), rules: options.Relocate}
+	found, err := locator{f, options.store(), options.Relocate}.newest(ctx, known)
+	if err == nil && options.NoGuess && f.isGuess(found) {
+		return "", change.Errorf(change.Unsupported, "the folder %q belongs to a catalog, which alone knows whether the commit of %q succeeded: "+
+			"name the table with --catalog, or give --guess-version to follow the newest file", f.path, found)
+	}
+	return found, err
+}
+
+func (f *Folder) isGuess(file string) bool { return file != f.path && !isHadoopFile(file) }
+
+// postpone puts off the next look at the hint, and reports whether that and a listing were due.
+func (f *Folder) postpone() (hint, list bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := time.Now()
+	if hint = !now.Before(f.hintDue); hint {
+		f.hintDue = now.Add(Recheck)
+	}
+	return hint, hint && !now.Before(f.listDue)
+}
+
+// listed puts off the next listing by what this one cost.
+func (f *Folder) listed(dir string, files int) {
+	pause := Recheck * time.Duration(1+files/pageFiles)
+	if !storage.IsLocal(dir) {
+		pause *= 4 // stores charge far more for a listing than for a read
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.hintDue, f.listDue = time.Now().Add(Recheck), time.Now().Add(pause)
+}
+
+func (f *Folder) searchAgain() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.hintDue, f.listDue = time.Time{}, time.Time{}
+}
+
+// locator is one search of a folder. Its methods return "" for nothing found.
+type locator struct {
+	*Folder
+	store storage.Store
+	rules []Relocation
+}
+
+func (l locator) newest(ctx context.Context, known string) (string, error) {
 	if found, err := l.from(ctx, known); found != "" || err != nil {
 		return found, err
 	}
-	for _, dir := range []string{storage.Join(folder, "metadata"), strings.TrimSuffix(folder, "/")} {
+	for _, dir := range []string{storage.Join(l.path, "metadata"), strings.TrimSuffix(l.path, "/")} {
 		if found, err := l.search(ctx, dir); found != "" || err != nil {
 			return found, err
 		}
 	}
-	if isFile, err := l.exists(ctx, folder); isFile || err != nil {
-		return folder, err
+	if isFile, err := l.exists(ctx, l.path); isFile || err != nil {
+		return l.path, err
 	}
 	return "", change.Errorf(change.NotFound,
-		"there is no Iceberg table at %q: give the folder that holds metadata/, or a .metadata.json file", folder)
-}
-
-// Overtaken reports whether the version hint beside a known file in the Hadoop layout names a later version. It costs one small request.
-func Overtaken(ctx context.Context, known string, options Options) (bool, error) {
-	dir, name := splitPath(known)
-	version, _, ok := hadoopVersion(name)
-	if !ok {
-		return false, nil
-	}
-	hint, err := locator{store: options.store(), rules: options.Relocate}.hint(ctx, dir)
-	hinted, ok := hintedVersion(hint)
-	return ok && hinted > version, err
-}
-
-// locator finds metadata files. Its methods return "" for nothing found.
-type locator struct {
-	store storage.Store
-	rules []Relocation
+		"there is no Iceberg table at %q: give the folder that holds metadata/, or a .metadata.json file", l.path)
 }
 
 func (l locator) exists(ctx context.Context, path string) (bool, error) {
@@ -88,6 +126,40 @@ func (l locator) from(ctx context.Context, known string) (string, error) {
 	if !ok {
 		return "", nil
 	}
+	byClock := version >= firstClockVersion
+	if !byClock {
+		if next, err := l.next(ctx, known, version, suffix); next != known || err != nil {
+			return next, err
+		}
+	}
+	// The next version's absence proves little: it may have been deleted as too old.
+	hintDue, listDue := l.postpone()
+	if listDue {
+		found, err := l.confirm(ctx, dir, "", known)
+		if found != known {
+			l.searchAgain() // in case the caller cannot open it
+		}
+		return found, err
+	}
+	if !hintDue && !byClock {
+		return known, nil
+	}
+	hint, err := l.hint(ctx, dir)
+	switch hinted, ok := hintedVersion(hint); {
+	case err != nil:
+		return "", err
+	case ok && hinted > version:
+		return l.probe(ctx, dir, hinted)
+	case byClock && hinted != version:
+		return "", nil
+	default:
+		return known, nil
+	}
+}
+
+// next returns the last of the versions that follow a known one, or that one.
+func (l locator) next(ctx context.Context, known string, version uint64, suffix string) (string, error) {
+	dir, _ := splitPath(known)
 	if !storage.IsLocal(known) {
 		if changed, err := l.exists(ctx, hadoopPath(dir, version+1, suffix)); !changed {
 			return known, err
@@ -133,12 +205,23 @@ func (l locator) search(ctx context.Context, dir string) (string, error) {
 			return "", err
 		}
 		if found != "" {
-			if gap, err := l.precedesGap(ctx, found); !gap || err != nil {
-				return found, err
-			}
+			return l.confirm(ctx, dir, hint, found)
 		}
 	}
 	return l.list(ctx, dir, hint)
+}
+
+// confirm looks for a newer file than one that probing found. That one stands, as it does for
+// Iceberg's own readers, in a folder that may not be listed or that is too large to.
+func (l locator) confirm(ctx context.Context, dir, hint, probed string) (string, error) {
+	patient, cancel := context.WithTimeout(ctx, listPatience)
+	defer cancel()
+	found, err := l.list(patient, dir, hint)
+	if err != nil && ctx.Err() == nil && (patient.Err() != nil || change.ReasonOf(err) == change.Denied) {
+		l.listed(dir, 60*pageFiles)
+		return probed, nil
+	}
+	return found, err
 }
 
 func (l locator) hint(ctx context.Context, dir string) (string, error) {
@@ -148,113 +231,4 @@ func (l locator) hint(ctx context.Context, dir string) (string, error) {
 	}
 	_, hint := splitPath(strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")))
 	return hint, nil
-}
-
-func hintedVersion(hint string) (uint64, bool) {
-	if version, _, ok := hadoopVersion(hint); ok {
-		return version, true
-	}
-	version, err := strconv.ParseUint(strings.TrimPrefix(hint, "v"), 10, 63)
-	return version, err == nil
-}
-
-// precedesGap samples the versions beyond the missing one after a file, which is far cheaper than listing a large folder.
-func (l locator) precedesGap(ctx context.Context, path string) (bool, error) {
-	dir, name := splitPath(path)
-	version, suffix, _ := hadoopVersion(name)
-	var later atomic.Bool
-	var probes errgroup.Group
-	for ahead := uint64(2); ahead <= widestGap; ahead *= 2 {
-		probes.Go(panics.Task(func() error {
-			found, err := l.exists(ctx, hadoopPath(dir, version+ahead, suffix))
-			later.CompareAndSwap(false, found)
-			return err
-		}))
-	}
-	err := probes.Wait()
-	return later.Load(), err
-}
-
-func (l locator) list(ctx context.Context, dir, hint string) (string, error) {
-	children, err := l.store.List(ctx, relocateGiven(dir, l.rules))
-	if err != nil {
-		return "", err
-	}
-	var rivals []storage.Info
-	highest := int64(-1)
-	for _, child := range children {
-		if child.Dir || !isMetadataName(child.Name) || strings.HasPrefix(child.Name, ".") {
-			continue
-		}
-		switch version := versionOf(child.Name); {
-		case version > highest:
-			highest, rivals = version, []storage.Info{child}
-		case version == highest:
-			rivals = append(rivals, child)
-		}
-	}
-	for _, rival := range rivals {
-		if len(rivals) == 1 || rival.Name == hint || strings.HasPrefix(rival.Name, hint+".") {
-			return storage.Join(dir, rival.Name), nil
-		}
-	}
-	return l.lastWritten(ctx, dir, rivals)
-}
-
-// lastWritten decides between files of one version, which failed commits leave and some catalogs always write.
-// Copying a table changes its files' times, so it goes by the time inside them.
-func (l locator) lastWritten(ctx context.Context, dir string, rivals []storage.Info) (string, error) {
-	slices.SortFunc(rivals, func(a, b storage.Info) int {
-		return cmp.Or(b.Modified.Compare(a.Modified), strings.Compare(b.Name, a.Name))
-	})
-	best, latest := "", int64(0)
-	for _, rival := range rivals[:min(len(rivals), maxRivals)] {
-		path := storage.Join(dir, rival.Name)
-		metadata, err := l.store.ReadAll(ctx, relocateGiven(path, l.rules), maxMetadataBytes)
-		if err != nil {
-			return "", readError("metadata file", err)
-		}
-		var written int64
-		if t, err := parseMetadata(metadata, nil); err == nil {
-			written = t.updatedAt.UnixMilli()
-		}
-		if best == "" || written > latest {
-			best, latest = path, written
-		}
-	}
-	return best, nil
-}
-
-func hadoopSuffixes() []string {
-	return []string{".metadata.json", ".gz.metadata.json", ".metadata.json.gz"}
-}
-
-func hadoopPath(dir string, version uint64, suffix string) string {
-	return storage.Join(dir, "v"+strconv.FormatUint(version, 10)+suffix)
-}
-
-// hadoopVersion takes apart a name such as "v12.metadata.json".
-func hadoopVersion(name string) (version uint64, suffix string, ok bool) {
-	number, rest, _ := strings.Cut(name, ".")
-	version, err := strconv.ParseUint(strings.TrimPrefix(number, "v"), 10, 63)
-	return version, "." + rest, err == nil && number[0] == 'v' && slices.Contains(hadoopSuffixes(), "."+rest)
-}
-
-// versionOf returns the number at the start of "v12.metadata.json" or "00012-<uuid>.metadata.json", or -1.
-func versionOf(name string) int64 {
-	stem, _, _ := strings.Cut(name, ".")
-	number, _, _ := strings.Cut(strings.TrimPrefix(stem, "v"), "-")
-	version, err := strconv.ParseInt(number, 10, 64)
-	if err != nil || uuid.Validate(stem) == nil {
-		return -1
-	}
-	return version
-}
-
-func splitPath(path string) (dir, name string) {
-	at := strings.LastIndexByte(path, '/')
-	if at < 0 {
-		return ".", path
-	}
-	return path[:at], path[at+1:]
 }

@@ -22,6 +22,8 @@ type Options struct {
 	Properties map[string]string
 	// Relocate maps recorded paths to where the files are. The longest match wins.
 	Relocate []Relocation
+	// NoGuess refuses the folder of a table that belongs to a catalog, where the newest file may be that of a failed commit.
+	NoGuess bool
 	// Previous is an earlier version that was opened with the same options. Its
 	// connections and unchanged schemas are reused. The new version does not keep it alive.
 	Previous *Table
@@ -42,10 +44,17 @@ func (o Options) store() storage.Store {
 // If the table was copied there from the place that it records, its files are read from the copy.
 func Open(ctx context.Context, location string, options Options) (*Table, error) {
 	options.Store = options.store()
-	path, err := Locate(ctx, location, "", options)
+	folder := NewFolder(location)
+	path, err := folder.Newest(ctx, "", options)
 	if err != nil {
 		return nil, err
 	}
+	return folder.Open(ctx, path, options)
+}
+
+// Open reads a metadata file that [Folder.Newest] found.
+func (f *Folder) Open(ctx context.Context, path string, options Options) (*Table, error) {
+	options.Store = options.store()
 	metadata, err := options.Store.ReadAll(ctx, relocateGiven(path, options.Relocate), maxMetadataBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, change.Errorf(change.NotFound, "there is no Iceberg table at %q: %w", path, fs.ErrNotExist)
@@ -56,6 +65,9 @@ func Open(ctx context.Context, location string, options Options) (*Table, error)
 	t, err := Parse(metadata, path, options)
 	if err != nil {
 		return nil, err
+	}
+	if f.isGuess(path) {
+		t.history = guessedHistory{metadataHistory{t}}
 	}
 	if err := t.detectCopy(ctx, options.Previous); err != nil {
 		return nil, err

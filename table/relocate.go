@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -116,11 +117,27 @@ func parentFolder(dir string) string {
 	return parent
 }
 
-// isAtHome reports whether the metadata file is where the table writes them.
+// isAtHome reports whether the metadata file is where the table writes them. That need not be in its location, as Paimon shows.
 func (t *Table) isAtHome() bool {
-	dir, _ := splitPath(canonicalPath(t.store.origin))
-	return dir == canonicalPath(storage.Join(t.location, "metadata")) ||
-		t.properties["write.metadata.path"] != "" && dir == canonicalPath(t.properties["write.metadata.path"])
+	homes := []string{storage.Join(t.location, "metadata"), t.properties["write.metadata.path"]}
+	if len(t.snapshots) > 0 {
+		if list := t.snapshots[len(t.snapshots)-1].manifestList; strings.Contains(list, "/") {
+			beside, _ := splitPath(list)
+			homes = append(homes, beside)
+		}
+	}
+	dir, _ := splitPath(t.store.origin)
+	return slices.ContainsFunc(homes, func(home string) bool { return home != "" && sameFolder(dir, home) })
+}
+
+// sameFolder sees through relative paths and links.
+func sameFolder(a, b string) bool {
+	if same := canonicalPath(a) == canonicalPath(b); same || !storage.IsLocal(a) || !storage.IsLocal(b) || !filepath.IsAbs(storage.LocalPath(b)) {
+		return same
+	}
+	first, errA := os.Stat(storage.LocalPath(a))
+	second, errB := os.Stat(storage.LocalPath(b))
+	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
 // manifestsCameAlong tells a copy of the table from a copy of its metadata file alone.

@@ -3,6 +3,7 @@ package table
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -59,6 +60,23 @@ func TestACopyReadsItsOwnFiles(t *testing.T) {
 	saved, err := Open(t.Context(), alone, Options{})
 	require.NoError(t, err)
 	assert.Equal(t, recorded, saved.Resolve(recorded), "a metadata file alone is no copy of the table")
+}
+
+func TestMetadataOutsideTheLocationIsNoCopy(t *testing.T) {
+	w := tw.New(t, tw.Options{Columns: "id int"})
+	w.Append(tw.Row{"id": 1})
+	text, err := os.ReadFile(w.MetadataFile())
+	require.NoError(t, err)
+	text = regexp.MustCompile(`"location": ?"[^"]*"`).ReplaceAll(text, []byte(`"location": "/db.db/t"`))
+	require.NoError(t, os.WriteFile(w.MetadataFile(), text, 0o600))
+	link := filepath.Join(t.TempDir(), "link")
+	require.NoError(t, os.Symlink(w.Dir(), link))
+	for _, folder := range []string{w.Dir(), link} {
+		opened, err := Open(t.Context(), folder, Options{})
+		require.NoError(t, err)
+		require.Equal(t, "/db.db/t", opened.Location())
+		assert.Equal(t, "/db.db/t/f.parquet", opened.Resolve("/db.db/t/f.parquet"))
+	}
 }
 
 func TestARemoteTableCannotNameLocalFiles(t *testing.T) {

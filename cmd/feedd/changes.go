@@ -45,7 +45,7 @@ TABLE is a metadata file, a table's folder or URL, or namespace.table with --cat
 	flags.StringVar(&c.profile, "cpuprofile", "", "write a CPU profile to `FILE`")
 	flags.Lookup("cpuprofile").Hidden = true
 	c.output.bind(flags)
-	c.settings.bind(flags, catalogSettings, branchSettings, viewSettings, followSettings, engineSettings)
+	c.settings.bind(flags, catalogSettings, branchSettings, viewSettings, followSettings, guessSettings, engineSettings)
 	return command
 }
 

@@ -28,7 +28,7 @@ permission that is missing. Nothing is written. With no table named, all of the 
 	}
 	command.Flags().StringVar(&c.format, "format", "", listingFormatHelp)
 	command.Flags().DurationVar(&c.timeout, "timeout", time.Minute, "the `TIME` that each check may take")
-	c.bind(command.Flags(), catalogSettings, branchSettings, viewSettings)
+	c.bind(command.Flags(), catalogSettings, branchSettings, viewSettings, guessSettings)
 	return command
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -49,6 +50,7 @@ func reachFeed(ctx context.Context, settings config.Config, table string, needed
 
 func (o *openedFeed) open(ctx context.Context, settings config.Config, table string, needed reach) error {
 	catalogs := sources.NewCatalogs()
+	catalogs.Guess = needed != everyVersion || settings.Overrides("guess_version") && settings.Guesses()
 	o.closers = append(o.closers, catalogs.Close)
 	source, err := catalogs.Find(ctx, settings, table)
 	if err != nil {
@@ -59,11 +61,17 @@ func (o *openedFeed) open(ctx context.Context, settings config.Config, table str
 		return err
 	}
 	defaults.From, defaults.Logger = feed.Position{}, newLogger(settings.Log, os.Stderr)
+	if needed != everyVersion && !settings.HasFlag("on_lost_history") {
+		defaults.ResetOnLostHistory = false // the file and the environment may be a server's
+	}
 	var versions feed.Source
 	if needed != nameOnly {
 		version, err := source.Catalog.Load(ctx, source.Table, nil)
 		if err != nil {
 			return err
+		}
+		if version.IsGuess() && needed == currentVersion {
+			fmt.Fprintf(os.Stderr, "feedd: took %q, the newest file in the folder; only --catalog can tell whether its commit succeeded\n", version.MetadataLocation())
 		}
 		versions = feed.Fixed(version)
 	}

@@ -55,7 +55,7 @@ Its checkpoint is kept in NATS, so the same command goes on where it was stopped
 	flags.BoolVar(&c.net, "net", false, "one step from --from to --to, whatever lies between")
 	flags.BoolVarP(&c.follow, "follow", "f", false, "wait for new commits")
 	flags.BoolVar(&c.delete, "delete", false, "delete the replay's stream and checkpoint instead")
-	c.bind(flags, replaySettings, catalogSettings, branchSettings, viewSettings, followSettings, engineSettings, logSettings)
+	c.bind(flags, replaySettings, catalogSettings, branchSettings, viewSettings, followSettings, guessSettings, engineSettings, logSettings)
 	return command
 }
 

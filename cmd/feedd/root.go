@@ -58,6 +58,9 @@ func readEnvironment(flags *pflag.FlagSet) (err error) {
 				value = strconv.FormatBool(on)
 			}
 		}
+		if setting, ok := flag.Value.(*settingValue); ok {
+			setting.Origin = variable
+		}
 		if flag.Changed = true; flag.Value.Set(value) != nil {
 			err = fmt.Errorf("%s is not a value that --%s takes", variable, flag.Name)
 		}

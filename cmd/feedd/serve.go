@@ -61,7 +61,7 @@ entry wins over both. SIGHUP reads that file again, and SIGTERM drains and stops
 			return serve(command, func() (config.Config, error) { return loadWithTables(&given, args) })
 		},
 	}
-	given.bind(command.Flags(), catalogSettings, branchSettings, viewSettings, followSettings, engineSettings,
+	given.bind(command.Flags(), catalogSettings, branchSettings, viewSettings, followSettings, guessSettings, engineSettings,
 		listenSettings, securitySettings, storeSettings, serveSettings, logSettings)
 	return command
 }

@@ -36,6 +36,9 @@ var (
 		{"poll", "poll", "the `TIME` between two looks at the catalog (default 1s)"},
 		{"on-lost-history", "on_lost_history", "the `POLICY` when the position has expired: stop, or reset to today's rows (default stop)"},
 	}
+	guessSettings = []setting{
+		{"guess-version", "guess_version", "follow the newest metadata file in the folder of a catalog's table, although its commit may have failed"},
+	}
 	engineSettings = []setting{
 		{"memory", "memory", "the `SIZE` of the memory budget, past which diffs spill to disk (default 256MiB)"},
 		{"threads", "threads", "use at most `N` cores for diffs (default all)"},

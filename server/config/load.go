@@ -85,6 +85,11 @@ func (c Config) Overrides(key string) bool {
 	return slices.ContainsFunc(c.overrides, func(o Override) bool { return o.Key == key })
 }
 
+// HasFlag reports whether a flag itself, and not its variable, has set the key.
+func (c Config) HasFlag(key string) bool {
+	return slices.ContainsFunc(c.overrides, func(o Override) bool { return o.Key == key && strings.HasPrefix(o.Origin, "--") })
+}
+
 // Overridden returns a table's settings with the flags and variables in their place, even those that are empty.
 func (c Config) Overridden(own Settings) (Settings, error) {
 	scratch := Config{Settings: own}

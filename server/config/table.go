@@ -49,6 +49,7 @@ func (t Table) Validate() error {
 // Settings say how a table is read.
 type Settings struct {
 	Poll           units.Duration   `yaml:"poll" doc:"How often the catalog is asked; 1s by default."`
+	GuessVersion   *bool            `yaml:"guess_version" doc:"Follow the newest metadata file in the folder of a table that belongs to a catalog, although its commit may have failed."`
 	Branch         string           `yaml:"branch" doc:"The branch to follow; main by default."`
 	From           string           `yaml:"from" doc:"Where NATS and sinks start while they have no checkpoint; current by default."`
 	Key            []string         `yaml:"key" doc:"The columns that pair a removed and an added row into an update."`
@@ -125,6 +126,9 @@ func (s Settings) Reading() Settings {
 
 // Published reports whether the table goes to NATS, if the server has NATS.
 func (s Settings) Published() bool { return s.Publish == nil || *s.Publish }
+
+// Guesses reports whether a folder without a pointer of its own is followed.
+func (s Settings) Guesses() bool { return isSet(s.GuessVersion) }
 
 // Protected reports whether feedd tags the table's snapshots.
 func (s Settings) Protected() bool { return isSet(s.Protect) }

@@ -17,6 +17,9 @@ import (
 
 // Catalogs opens each catalog once, and again only if its settings change. It is for one goroutine.
 type Catalogs struct {
+	// Guess lets every table's version be guessed from its folder, whatever its settings say.
+	Guess bool
+
 	opened map[string]watcher.Catalog
 }
 
@@ -51,7 +54,8 @@ func lookUp(settings config.Config, reference string) (name string, properties m
 }
 
 func (c *Catalogs) remember(settings config.Config, identity any, open func(table.Options) (watcher.Catalog, error)) (watcher.Catalog, error) {
-	key, err := json.Marshal([]any{identity, settings.Storage, settings.Relocate})
+	guess := c.Guess || settings.Guesses()
+	key, err := json.Marshal([]any{identity, settings.Storage, settings.Relocate, guess})
 	if catalog, ok := c.opened[string(key)]; ok || err != nil {
 		return catalog, err
 	}
@@ -59,7 +63,7 @@ func (c *Catalogs) remember(settings config.Config, identity any, open func(tabl
 	if err != nil {
 		return nil, err
 	}
-	catalog, err := open(table.Options{Properties: settings.Storage, Relocate: relocations})
+	catalog, err := open(table.Options{Properties: settings.Storage, Relocate: relocations, NoGuess: !guess})
 	if err == nil {
 		c.opened[string(key)] = catalog
 	}

@@ -78,6 +78,7 @@ func ParseArgument(text string) config.Table {
 func (c *Catalogs) Resolve(ctx context.Context, settings config.Config, entry config.Table) (Source, error) {
 	text, reference := strings.TrimSpace(entry.Table), cmp.Or(entry.Catalog, DefaultCatalog(settings))
 	source := Source{Name: entry.Name, Origin: redact.URI(reference), Prefix: entry.Prefix, Settings: entry.Over(settings.Settings)}
+	settings.GuessVersion = source.Settings.GuessVersion
 	switch {
 	case text == "":
 		return source, change.Errorf(change.InvalidArgument, "the table's name is empty: give a path, a URL or namespace.table")

@@ -99,7 +99,7 @@ func (c *Catalog) locate(parts []string) (*Location, error) {
 	if location := c.tables[folder]; location != nil {
 		return location, nil
 	}
-	return &Location{path: folder, opener: c.opener}, nil
+	return newLocation(folder, c.opener), nil
 }
 
 func (c *Catalog) remember(location *Location, isTable bool) {

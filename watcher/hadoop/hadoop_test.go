@@ -64,10 +64,31 @@ func TestAFollowerGetsPastAMissingVersion(t *testing.T) {
 		polled, err := location.Load(ctx, orders, known)
 		require.NoError(t, err)
 		require.Same(t, known, polled, "the hint is not read at every poll")
-		time.Sleep(recheck)
+		time.Sleep(table.Recheck)
 		polled, err = location.Load(ctx, orders, known)
 		require.NoError(t, err)
 		require.Equal(t, writer.MetadataFile(), polled.MetadataLocation())
+	})
+}
+
+func TestAFollowerGetsPastAGapThatTheHintHides(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, writer := t.Context(), tablewriter.New(t, tablewriter.Options{Columns: "id long"})
+		location := At(writer.Dir(), table.Options{})
+		known, err := location.Load(ctx, orders, nil)
+		require.NoError(t, err)
+		for id := range 4 {
+			writer.Append(tablewriter.Row{"id": id})
+			require.NoError(t, os.Remove(writer.MetadataFile()))
+		}
+		writer.Append(tablewriter.Row{"id": 5})
+		require.NoError(t, os.WriteFile(filepath.Join(writer.Dir(), "metadata", "version-hint.text"), []byte("1"), 0o600))
+		time.Sleep(table.Recheck)
+		for _, from := range []*table.Table{known, nil} {
+			polled, err := location.Load(ctx, orders, from)
+			require.NoError(t, err)
+			require.Equal(t, writer.MetadataFile(), polled.MetadataLocation())
+		}
 	})
 }
 

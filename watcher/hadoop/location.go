@@ -14,19 +14,15 @@ import (
 	"github.com/feedd/feedd/watcher/internal/pointer"
 )
 
-// recheck is how often an idle table's version hint is read, and on an object store its file looked for.
-const recheck = 15 * time.Second
-
 // Location is one table's folder or metadata file, as a catalog that has
 // that table under every name. It is a [watcher.Catalog] and a [watcher.Tagger].
 type Location struct {
 	path   string
+	folder *table.Folder
 	opener *pointer.Opener
 
 	mu   sync.Mutex
 	seen sighting
-	// hintDue is when the version hint is next read.
-	hintDue time.Time
 }
 
 // sighting is how a version's file looked when it was last known to be the same file.
@@ -38,7 +34,11 @@ type sighting struct {
 
 // At returns the table at a folder, which is followed, or in a metadata file, which never changes.
 func At(path string, options table.Options) *Location {
-	return &Location{path: path, opener: pointer.NewOpener(options)}
+	return newLocation(path, pointer.NewOpener(options))
+}
+
+func newLocation(path string, opener *pointer.Opener) *Location {
+	return &Location{path: path, folder: table.NewFolder(path), opener: opener}
 }
 
 // Load implements [watcher.Catalog].
@@ -54,49 +54,38 @@ func (l *Location) load(ctx context.Context, known *table.Table) (*table.Table, 
 	options := l.opener.Options(l.path, known)
 	switch {
 	case known == nil:
-		return l.open(ctx, l.path, options)
+		return l.search(ctx, options)
 	case known.MetadataLocation() == l.path || isMetadataFile(l.path):
 		return known, nil
 	}
-	newest, err := l.newest(ctx, known.MetadataLocation(), options)
+	newest, err := l.folder.Newest(ctx, known.MetadataLocation(), options)
 	if err != nil {
 		return nil, err
 	}
 	if newest != known.MetadataLocation() {
-		return l.open(ctx, newest, options)
+		// A version of another table may be a leftover of one that had the folder before.
+		if opened, err := l.open(ctx, newest, options); err != nil || opened.UUID() == known.UUID() {
+			return opened, err
+		}
+		return l.search(ctx, options)
 	}
 	// The next version's absence proves nothing if the table was dropped, or made anew.
 	if same, err := l.stillThere(ctx, known); same || err != nil {
 		return known, err
 	}
-	return l.open(ctx, l.path, options)
+	return l.search(ctx, options)
 }
 
-// newest goes on from the known file, unless the hint shows that the version after it has been deleted.
-func (l *Location) newest(ctx context.Context, known string, options table.Options) (string, error) {
-	newest, err := table.Locate(ctx, l.path, known, options)
-	if err != nil || newest != known || !l.takeHintTurn() {
-		return newest, err
+func (l *Location) search(ctx context.Context, options table.Options) (*table.Table, error) {
+	newest, err := l.folder.Newest(ctx, "", options)
+	if err != nil {
+		return nil, err
 	}
-	if overtaken, err := table.Overtaken(ctx, known, options); !overtaken || err != nil {
-		return known, err
-	}
-	return table.Locate(ctx, l.path, "", options)
-}
-
-func (l *Location) takeHintTurn() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	now := time.Now()
-	due := !now.Before(l.hintDue)
-	if due {
-		l.hintDue = now.Add(recheck)
-	}
-	return due
+	return l.open(ctx, newest, options)
 }
 
 func (l *Location) open(ctx context.Context, path string, options table.Options) (*table.Table, error) {
-	opened, err := table.Open(ctx, path, options)
+	opened, err := l.folder.Open(ctx, path, options)
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +113,7 @@ func (l *Location) stillThere(ctx context.Context, known *table.Table) (bool, er
 	if seen.version == nil || !sameVersion(seen.version, known) {
 		return false, nil
 	}
-	if !storage.IsLocal(l.path) && time.Since(seen.at) < recheck {
+	if !storage.IsLocal(l.path) && time.Since(seen.at) < table.Recheck {
 		return true, nil
 	}
 	file, err := known.Store().Stat(ctx, known.MetadataLocation())
