@@ -3,11 +3,9 @@ package server
 import (
 	"context"
 	"reflect"
-	"slices"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/access/auth"
-	"github.com/feedd/feedd/internal/text/names"
 	"github.com/feedd/feedd/server/config"
 	"github.com/feedd/feedd/server/sources"
 )
@@ -35,26 +33,15 @@ func (s *Server) Reload(ctx context.Context, settings config.Config) error {
 // apply changes the tokens after the last check and before the tables, so that no new table is served under the old ones.
 func (s *Server) apply(ctx context.Context, settings config.Config, keyring *auth.Keyring) error {
 	return s.tables.Apply(ctx, settings, func(all []sources.Source) error {
-		if err := checkSinks(settings, all); err != nil {
+		waiting, err := sources.CheckSinks(ctx, settings.Sinks, all)
+		if err != nil {
 			return err
+		}
+		for _, sink := range waiting {
+			s.logger.Warn("a sink waits for a pattern to find its table", "sink", sink.Name, "table", sink.Table)
 		}
 		return s.useKeyring(keyring)
 	})
-}
-
-// checkSinks refuses a sink whose table can never be served, which would otherwise wait for ever in silence.
-func checkSinks(settings config.Config, all []sources.Source) error {
-	for _, sink := range settings.Sinks {
-		if slices.ContainsFunc(all, func(source sources.Source) bool { return source.Name == sink.Table || source.Covers(sink.Table) }) {
-			continue
-		}
-		var served []string
-		for _, source := range all {
-			served = append(served, source.Name)
-		}
-		return change.Errorf(change.InvalidArgument, "sink %q reads table %q, which is not served%s", sink.Name, sink.Table, names.Suggestion(sink.Table, served))
-	}
-	return nil
 }
 
 func needRestart(old, fresh config.Config) (keys []string) {

@@ -39,7 +39,7 @@ const (
 // Finding is the outcome of one check.
 type Finding struct {
 	Status Status `json:"status"`
-	// Kind is "access", "catalog", "pattern", "table" or "store".
+	// Kind is "access", "catalog", "pattern", "table", "sink" or "store".
 	Kind   string        `json:"kind"`
 	Name   string        `json:"name"`
 	Reason change.Reason `json:"reason,omitempty"`
@@ -98,6 +98,10 @@ func Run(ctx context.Context, settings config.Config, timeout time.Duration) ([]
 		findings = append(findings, c.expand(ctx, entry, &served)...)
 	}
 	tables, clashes := served.settle(settings)
+	if !slices.ContainsFunc(findings, func(found Finding) bool { return found.Status == Failed && found.Kind != "access" }) {
+		// Otherwise some tables are unknown.
+		clashes = append(clashes, sinksWithoutTable(settings, tables)...)
+	}
 	return slices.Concat(findings, clashes, c.tables(ctx, tables)), ctx.Err()
 }
 

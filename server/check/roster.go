@@ -43,3 +43,17 @@ func (r *roster) settle(settings config.Config) (tables []sources.Source, clashe
 	}
 	return tables, clashes
 }
+
+// sinksWithoutTable returns a finding for each sink that would deliver nothing.
+func sinksWithoutTable(settings config.Config, tables []sources.Source) (findings []Finding) {
+	served := make([]string, len(tables))
+	for i, source := range tables {
+		served[i] = source.Name
+	}
+	for _, sink := range settings.Sinks {
+		if !slices.Contains(served, sink.Table) {
+			findings = append(findings, Finding{Kind: "sink", Name: sink.Name}.ended("", sources.NoTableForSink(sink, served)))
+		}
+	}
+	return findings
+}

@@ -4,6 +4,7 @@ package names
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/feedd/feedd/change"
 )
@@ -72,6 +73,16 @@ func Nearest(name string, known []string) string {
 		}
 	}
 	return best
+}
+
+// IsSlip reports whether name is within two keystrokes of a known one. Other digits are no slip: they make the next of a series.
+func IsSlip(name string, known []string) bool {
+	lettersOf := func(text string) string { return strings.Join(strings.FieldsFunc(text, unicode.IsDigit), "") }
+	return slices.ContainsFunc(known, func(meant string) bool {
+		// In a short name, two keystrokes make another word.
+		allowed := min(2, (len(meant)-strings.LastIndexByte(meant, '.'))/3)
+		return distance(folded(name), folded(meant), false) <= allowed && lettersOf(name) != lettersOf(meant)
+	})
 }
 
 // folded also cuts long names, which would make the distance quadratic in the input.

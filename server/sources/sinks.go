@@ -1,0 +1,59 @@
+package sources
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/text/names"
+	"github.com/feedd/feedd/server/sources/discovery"
+	"github.com/feedd/feedd/sinks"
+)
+
+// sinkListingTime bounds the listings that look for the sinks' tables. A slow catalog is no reason to refuse the settings.
+const sinkListingTime = 5 * time.Second
+
+// CheckSinks refuses a sink whose table no entry can serve, or is a slip for one that a pattern finds.
+// It returns the sinks that have to wait for a pattern to find their table.
+func CheckSinks(ctx context.Context, configs []sinks.Config, all []Source) (waiting []sinks.Config, err error) {
+	ctx, cancel := context.WithTimeout(ctx, sinkListingTime)
+	defer cancel()
+	var served []string
+	var patterns []Source
+	for _, source := range all {
+		if source.IsPattern() {
+			patterns = append(patterns, source)
+		} else {
+			served = append(served, source.Name)
+		}
+	}
+	isServed := func(sink sinks.Config) bool { return slices.Contains(served, sink.Table) }
+	complete := true
+	if slices.ContainsFunc(configs, func(sink sinks.Config) bool { return !isServed(sink) }) {
+		for _, pattern := range patterns {
+			found, err := discovery.List(ctx, pattern.Catalog, pattern.Patterns)
+			complete = complete && err == nil
+			for _, name := range found {
+				served = append(served, pattern.Match(name).Name)
+			}
+		}
+	}
+	for _, sink := range configs {
+		switch {
+		case isServed(sink):
+		case !slices.ContainsFunc(patterns, func(pattern Source) bool { return pattern.Covers(sink.Table) }):
+			return nil, NoTableForSink(sink, served)
+		case complete && names.IsSlip(sink.Table, served):
+			return nil, change.Errorf(change.InvalidArgument, "%w; if that table is yet to be created, give it an entry of its own under tables", NoTableForSink(sink, served))
+		default:
+			waiting = append(waiting, sink)
+		}
+	}
+	return waiting, nil
+}
+
+// NoTableForSink is the error for a sink whose table is not among the served ones.
+func NoTableForSink(sink sinks.Config, served []string) error {
+	return change.Errorf(change.InvalidArgument, "sink %q reads table %q, which is not served%s", sink.Name, sink.Table, names.Suggestion(sink.Table, served))
+}
