@@ -159,3 +159,14 @@ func TestAListInAnotherOrderIsAnotherRow(t *testing.T) {
 	})), &found)
 	assert.ElementsMatch(t, []Row{{`{"seats":[1,23,null]}`, -1}, {`{"seats":[23,1,null]}`, 1}}, found.Rows)
 }
+
+func TestAScanRefusesADeleteOfAnotherPartition(t *testing.T) {
+	w := tw.New(t, tw.Options{Columns: "id int", PartitionBy: []string{"id"}})
+	w.Append(tw.Row{"id": 1}, tw.Row{"id": 2})
+	data := w.Files(tw.Data)
+	head := w.Commit(tw.DeleteAt(data[0], 0), tw.Misplace(data[1]))
+	opened, err := table.Open(t.Context(), w.Dir(), table.Options{})
+	require.NoError(t, err)
+	step := cases.Step{To: change.SnapshotRef{ID: head, Valid: true}, Schema: w.Schema()}
+	require.ErrorContains(t, Run(t.Context(), jobOf(t, opened, []cases.Step{step})), "another partition")
+}
