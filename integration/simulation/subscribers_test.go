@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 
 	"github.com/feedd/feedd/change"
@@ -96,19 +95,12 @@ func openCursor(w *world, r *reader) {
 	}
 }
 
-// subscription applies all that it is sent, acknowledged or not, so it stays exact only if the rest comes again as it was.
-type subscription struct {
-	w    *world
-	seen *guarantees.Recorder
-	// acknowledged counts the events that the server has confirmed, and offered those that it may have.
-	acknowledged atomic.Int64
-	offered      int
-}
-
 func openSubscription(w *world, r *reader) {
-	named := &subscription{w: w, seen: r.seen}
-	s := newSubscriber(w, r, named.read)
-	r.owes = func() bool { return int(named.acknowledged.Load()) < len(named.events()) }
+	named := &guarantees.Subscription{Seen: r.seen, Idle: &w.withholdsAcks}
+	s := newSubscriber(w, r, func(ctx context.Context, s *subscriber) error {
+		return named.Read(ctx, w.client.Subscribe(client.Request{Table: w.table, Subscription: "named"}), s.take)
+	})
+	r.owes = named.Owes
 	r.cure = func(stop) {
 		w.start()
 		ctx, cancel := context.WithTimeout(w.process.Load().ctx, w.patience)
@@ -125,53 +117,4 @@ func openSubscription(w *world, r *reader) {
 		}
 		s.err = nil
 	}
-}
-
-func (n *subscription) events() []guarantees.Event {
-	h, _ := n.seen.Seen()
-	return h.Events
-}
-
-func (n *subscription) read(ctx context.Context, s *subscriber) error {
-	stream, first := n.w.client.Subscribe(client.Request{Table: n.w.table, Subscription: "named"}), true
-	for e, err := range stream.Events(ctx) {
-		if err != nil {
-			return err
-		}
-		if first {
-			n.rewind(e)
-		}
-		first = false
-		more := s.take(n.seen, e)
-		// It acknowledges the end of a step, and where it hangs up within one.
-		if last, count := n.seen.Last(); (last.Cursor.Done || !more) && !n.w.withholdsAcks.Load() && n.isDistinct(last, count) {
-			n.offered = count
-			if err := stream.Acknowledge(ctx, last.Cursor); err != nil {
-				return err
-			}
-			n.acknowledged.Store(int64(count))
-		}
-		if !more {
-			break
-		}
-	}
-	return nil
-}
-
-// rewind tells from a new reader's first event whether an acknowledgement that got no answer has counted.
-func (n *subscription) rewind(first change.Event) {
-	at := int(n.acknowledged.Load())
-	if n.offered > at && first.Op != change.OpTruncate && first.CursorAfter(0) != n.events()[at].Cursor {
-		at = n.offered
-	}
-	n.offered = at
-	n.acknowledged.Store(int64(at))
-	n.seen.Rewind(at)
-}
-
-// isDistinct reports whether no other place since the last acknowledgement looks like the one after the event, as it can around a rollback.
-func (n *subscription) isDistinct(last guarantees.Event, count int) bool {
-	since := n.events()[n.acknowledged.Load():count]
-	return len(since) > 0 && !since[0].Cursor.From.Same(last.Cursor.To) && !slices.ContainsFunc(since[:max(0, len(since)-int(last.Cursor.Delivered))],
-		func(e guarantees.Event) bool { return e.Cursor.To.Same(last.Cursor.To) })
 }
