@@ -111,7 +111,7 @@ func openFiles(w *world, r *reader) {
 	}
 	r.look = func() { r.seen.AddFolder(folder) }
 	r.cure = func(stop) {
-		w.deleteCheckpoint("files")
+		w.deleteCheckpoint("sink", "files")
 		w.startOver(r)
 		folder += "-again"
 	}
@@ -148,7 +148,7 @@ func openWebhook(w *world, r *reader) {
 		return fmt.Sprintf("type: webhook, url: '%s%s', secret: a secret for tests alone, batch_rows: %d", w.web.URL, path, oneOf(w.random, 2, 3, 100))
 	}
 	r.cure = func(stop) {
-		w.deleteCheckpoint("webhook")
+		w.deleteCheckpoint("sink", "webhook")
 		w.startOver(r)
 		path += "-again"
 		receive(r.seen)

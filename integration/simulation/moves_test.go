@@ -3,9 +3,9 @@ package simulation
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/checkpoint"
 )
 
 // move is one thing that can happen. It must make sense in any world, since shrinking takes out those before it.
@@ -26,6 +26,7 @@ var moves = []move{
 	{"settle", 5, func(w *world, _ *rand.Rand) { w.settle() }},
 	{"restart", 1, func(w *world, _ *rand.Rand) { w.stop(); w.start() }},
 	{"fault", 8, injectFault},
+	{"lose checkpoint", 1, loseCheckpoint},
 	{"hang up", 2, hangUp},
 	{"acknowledge", 3, func(w *world, _ *rand.Rand) {
 		idle := !w.withholdsAcks.Load()
@@ -79,7 +80,7 @@ func expire(w *world, random *rand.Rand) {
 	ids = w.catalog.expire(ids[:1+random.IntN(len(ids))])
 	w.note("expiry of %d", ids)
 	for _, r := range w.readers {
-		if !w.resets && !r.protected && slices.ContainsFunc(w.touched[r.needs:], func(id int64) bool { return slices.Contains(ids, id) }) {
+		if !w.resets && !r.protected && len(ids) > 0 && w.mayNeedExpired(r) {
 			r.causes[change.LostHistory] = true
 		}
 	}
@@ -102,6 +103,17 @@ func injectFault(w *world, random *rand.Rand) {
 		w.note("the fault has struck")
 		w.count(fmt.Sprint(what, " ", at))
 	}
+}
+
+// loseCheckpoint deletes that of a reader whose destination says where it is. It gives no cause to stop.
+func loseCheckpoint(w *world, random *rand.Rand) {
+	w.commit(w.model.Act)
+	w.settle()
+	key := oneOf(random, checkpoint.Key{Kind: "nats"}, checkpoint.Key{Kind: "sink", Name: "sql"})
+	w.deleteCheckpoint(key.Kind, key.Name)
+	w.note("the checkpoint of %s %s is lost", key.Kind, key.Name)
+	w.commit(w.model.Act)
+	w.settle()
 }
 
 // hangUp has the gRPC subscribers leave, now or within a step to come, and come back as new readers.

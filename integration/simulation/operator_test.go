@@ -104,8 +104,15 @@ func (w *world) settled() {
 		}
 		r.needs, r.reached = r.reached, len(w.touched)-1
 		r.protected = w.settings.protect && r.reached >= w.settings.protectedFrom && !r.ownCursor
-		delete(r.causes, change.LostHistory)
+		if !w.mayNeedExpired(r) {
+			delete(r.causes, change.LostHistory)
+		}
 	}
+}
+
+func (w *world) mayNeedExpired(r *reader) bool {
+	kept := w.model.Snapshots()
+	return slices.ContainsFunc(w.touched[r.needs:], func(id int64) bool { return !slices.Contains(kept, id) })
 }
 
 // operate reports whether it did anything.
@@ -167,10 +174,10 @@ func (w *world) runCheckpointCommand(cause stop) {
 	}
 }
 
-func (w *world) deleteCheckpoint(sink string) {
+func (w *world) deleteCheckpoint(kind, name string) {
 	w.stop()
 	store, err := file.Open(filepath.Join(w.dataDir(), "checkpoints"))
 	w.must(err)
 	defer func() { _ = store.Close() }()
-	w.must(store.Delete(w.ctx, checkpoint.Key{Kind: "sink", Table: w.table, Name: sink}, 0))
+	w.must(store.Delete(w.ctx, checkpoint.Key{Kind: kind, Table: w.table, Name: name}, 0))
 }

@@ -165,7 +165,7 @@ func (l *lab) shrink(f *failure) *failure {
 }
 
 func TestEveryDestinationStaysExact(t *testing.T) {
-	// The worlds allocate much and keep little, so the collector would take a third of the time.
+	// The worlds allocate much and keep little, so the collector need not run as often.
 	defer debug.SetGCPercent(debug.SetGCPercent(300))
 	l := newLab(t)
 	var plans []plan
@@ -189,7 +189,7 @@ func TestAFaultIsFoundAndShrunk(t *testing.T) {
 	// Unlike feedd, this move loses a webhook's checkpoint, so the receiver gets the table's rows a second time.
 	forget := seededMove{move: move{name: "forget", play: func(w *world, _ *rand.Rand) {
 		w.settle()
-		w.deleteCheckpoint("webhook")
+		w.deleteCheckpoint("sink", "webhook")
 	}}}
 	p := plan{seed: 1, destinations: destinations, moves: []seededMove{named("commit"), forget, named("restart")}}
 	l := newLab(t)

@@ -93,7 +93,13 @@ func (l *lab) play(p plan, patience time.Duration) (failed *failure) {
 
 func (w *world) open() {
 	w.note("Nessie: %t, on_lost_history is reset: %t", w.nessie, w.resets)
-	w.model = histories.New(tableOwner{w.t, w}, histories.Options{Seed: w.seed, Keyed: w.keyed(), Linear: true, Rows: 5})
+	// Readers that are ahead of the catalog wait half a minute for it if their commit is that recent.
+	now := time.Now().Add(-time.Hour)
+	clock := func() time.Time {
+		now = now.Add(time.Second)
+		return now
+	}
+	w.model = histories.New(tableOwner{w.t, w}, histories.Options{Seed: w.seed, Keyed: w.keyed(), Linear: true, Rows: 5, Clock: clock})
 	w.catalog = newCatalog(w)
 	w.web = httptest.NewServer(w.routes)
 	w.dial()

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -33,6 +34,8 @@ type Options struct {
 	FixedSchema, Linear bool
 	// Rows is the most that one commit adds; 0 means 8.
 	Rows int
+	// Clock gives the time of each commit; nil means now.
+	Clock func() time.Time
 }
 
 // History is a table and its model. Tags, branches and expiry may be added through the writer, but no commits.
@@ -59,7 +62,7 @@ func New(t testing.TB, options Options) *History {
 	}
 	h.Writer = tw.New(t, tw.Options{
 		Columns: id + ", part string, n int, ratio float, note string, tags list<string>, place struct<x: int, label: string>",
-		Version: h.version, Seed: options.Seed + 1, RowGroupRows: pick(h, options.Rows/2+1, 0), MaxManifests: pick(h, 4, 0),
+		Version: h.version, Seed: options.Seed + 1, Clock: options.Clock, RowGroupRows: pick(h, options.Rows/2+1, 0), MaxManifests: pick(h, 4, 0),
 	})
 	h.repartition()
 	t.Cleanup(func() {
