@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/client"
 	"github.com/feedd/feedd/integration/guarantees"
 	"github.com/feedd/feedd/integration/rig"
 	"github.com/feedd/feedd/internal/wire/subject"
@@ -22,6 +23,8 @@ type recorder struct {
 	guarantees.Recorder
 	// look, if set, takes in what a sink has written.
 	look func()
+	// copies says that it sees whole copies, not events.
+	copies bool
 }
 
 // record runs a consumer until the test ends.
@@ -64,40 +67,77 @@ func (r *recorder) addEvents(events iter.Seq2[change.Event, error]) error {
 	return nil
 }
 
-// addStream reads a table's stream for ever. It starts over from the sequence it needs whenever its NATS consumer fails or skips.
-func (r *recorder) addStream(ctx context.Context, js jetstream.JetStream, table string) error {
+// addSubscription reads a named subscription, as a new reader after every 25 events.
+func (r *recorder) addSubscription(ctx context.Context, c *client.Client, table string) error {
+	named, taken := guarantees.Subscription{Seen: &r.Recorder}, 0
 	for ctx.Err() == nil {
-		messages, err := openStream(ctx, js, table, r.Taken+1)
-		if err != nil {
-			time.Sleep(100 * time.Millisecond)
-			continue
+		err := named.Read(ctx, c.Subscribe(client.Request{Table: table, Subscription: "named"}), func(seen *guarantees.Recorder, e change.Event) bool {
+			seen.AddEvent(e)
+			taken++
+			return taken%25 != 0
+		})
+		// A replica that is paused or dead holds the subscription until its lease ends.
+		if err != nil && change.ReasonOf(err) != change.Conflict {
+			return err
 		}
-		r.drain(ctx, messages)
-		messages.Stop()
 	}
 	return nil
 }
 
-func (r *recorder) drain(ctx context.Context, messages jetstream.MessagesContext) {
+// addSlowly reads through a durable consumer that is slower than the publisher. What comes out of order it leaves to come again.
+func (r *recorder) addSlowly(ctx context.Context, js jetstream.JetStream, table string) error {
+	for ctx.Err() == nil {
+		messages, err := openStream(ctx, js, table, jetstream.ConsumerConfig{Durable: "slow", AckWait: 2 * time.Second, MaxAckPending: 50})
+		if err != nil {
+			time.Sleep(100 * time.Millisecond)
+			continue
+		}
+		drain(ctx, messages, func(msg jetstream.Msg) bool {
+			if r.AddMessage(msg) {
+				time.Sleep(200 * time.Microsecond)
+				_ = msg.Ack()
+			}
+			return true
+		})
+	}
+	return nil
+}
+
+// addStream reads a table's stream for ever. It starts over from the sequence it needs whenever its NATS consumer fails or skips.
+func (r *recorder) addStream(ctx context.Context, js jetstream.JetStream, table string) error {
+	for ctx.Err() == nil {
+		messages, err := openStream(ctx, js, table, jetstream.ConsumerConfig{
+			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.Taken + 1, AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true,
+		})
+		if err != nil {
+			time.Sleep(100 * time.Millisecond)
+			continue
+		}
+		drain(ctx, messages, r.AddMessage)
+	}
+	return nil
+}
+
+// drain ends when take has had enough, or no message comes for a while.
+func drain(ctx context.Context, messages jetstream.MessagesContext, take func(jetstream.Msg) bool) {
+	defer messages.Stop()
 	for {
 		waiting, cancel := context.WithTimeout(ctx, 3*time.Second)
 		msg, err := messages.Next(jetstream.NextContext(waiting))
-		if cancel(); err != nil || !r.AddMessage(msg) {
+		if cancel(); err != nil || !take(msg) {
 			return
 		}
 	}
 }
 
-func openStream(ctx context.Context, js jetstream.JetStream, table string, from uint64) (jetstream.MessagesContext, error) {
+func openStream(ctx context.Context, js jetstream.JetStream, table string, config jetstream.ConsumerConfig) (jetstream.MessagesContext, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	name, err := subject.FindStream(ctx, js, subject.DefaultPrefix, table)
 	if err != nil {
 		return nil, err
 	}
-	consumer, err := js.CreateConsumer(ctx, name, jetstream.ConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from, AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true,
-	})
+	consumer, err := js.CreateConsumer(ctx, name, config)
 	if err != nil {
 		return nil, err
 	}

@@ -82,11 +82,16 @@ func (s *system) write(random *rand.Rand, changes int) {
 	}
 }
 
-// settle waits until NATS has every table's head. A replica must not end of its own accord.
+// settle waits until NATS has every table's head, and looks at the sinks. A replica must not end of its own accord.
 func (s *system) settle(t *testing.T) {
 	t.Helper()
 	for _, table := range s.tables {
 		table.nats.await(t, table.Head())
+		for _, r := range table.readers {
+			if r.look != nil {
+				r.look()
+			}
+		}
 	}
 	for _, r := range s.replicas {
 		select {

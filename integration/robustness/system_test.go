@@ -92,6 +92,7 @@ func (s *system) addTables(t *testing.T, seed uint64, settings string) {
 	for _, w := range s.tables {
 		s.config += fmt.Sprintf("  - {name: %s, table: %q, stream: %s}\n", w.name, w.Dir(), w.stream)
 	}
+	s.config += addSinks(t, s.tables[0])
 }
 
 // subscribe gives each table its consumers, and waits until they have its rows.
@@ -102,10 +103,16 @@ func (s *system) subscribe(t *testing.T, addrs ...string) {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = s.client.Close() })
 	for _, table := range s.tables {
-		table.nats = s.readStream(t, table)
-		table.grpc = record(t, func(ctx context.Context, r *recorder) error {
+		if table.window {
+			table.nats = record(t, func(ctx context.Context, r *recorder) error { return r.addSlowly(ctx, s.js, table.name) })
+		} else {
+			table.nats = s.readStream(t, table)
+		}
+		table.readers["live NATS"] = table.nats
+		table.readers["gRPC"] = record(t, func(ctx context.Context, r *recorder) error {
 			return r.addEvents(s.client.Subscribe(client.Request{Table: table.name}).Events(ctx))
 		})
+		table.readers["named"] = record(t, func(ctx context.Context, r *recorder) error { return r.addSubscription(ctx, s.client, table.name) })
 	}
 	s.awaitHeads(t)
 }
@@ -128,8 +135,9 @@ func (s *system) readStream(t *testing.T, table *watched) *recorder {
 func (s *system) awaitHeads(t *testing.T) {
 	t.Helper()
 	for _, table := range s.tables {
-		table.nats.await(t, table.Head())
-		table.grpc.await(t, table.Head())
+		for _, r := range table.readers {
+			r.await(t, table.Head())
+		}
 	}
 }
 
@@ -140,15 +148,21 @@ func (s *system) validate(t *testing.T, random *rand.Rand) (messages, events int
 	}
 	s.awaitHeads(t)
 	for _, table := range s.tables {
-		late := s.readStream(t, table)
-		late.await(t, table.Head())
-		whole, _ := late.Seen()
-		for consumer, r := range map[string]*recorder{"live NATS": table.nats, "late NATS": late, "gRPC": table.grpc} {
+		whole, _ := table.nats.Seen()
+		if !table.window {
+			late := s.readStream(t, table)
+			late.await(t, table.Head())
+			table.readers["late NATS"] = late
+			whole, _ = late.Seen()
+		}
+		for name, r := range table.readers {
 			h, err := r.Seen()
-			assert.NoError(t, err, "the %s consumer of %s", consumer, table.name)
-			h.Sightings = slices.Concat(h.Sightings, whole.Sightings)
-			h.Table, h.Head, h.Resumed = table.rowsAt, table.Head(), s.resume(t, table, h.Events, random.Uint64())
-			assert.NoError(t, guarantees.Check(h), "the %s consumer of %s", consumer, table.name)
+			assert.NoError(t, err, "the %s reader of %s", name, table.name)
+			h.Sightings, h.Table, h.Head = slices.Concat(h.Sightings, whole.Sightings), table.rowsAt, table.Head()
+			if !r.copies {
+				h.Resumed = s.resume(t, table, h.Events, random.Uint64())
+			}
+			assert.NoError(t, guarantees.Check(h), "the %s reader of %s", name, table.name)
 		}
 		messages, events = messages+len(whole.Sightings), events+len(whole.Events)
 	}

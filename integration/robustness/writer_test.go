@@ -16,32 +16,37 @@ import (
 
 const maxPayload = 128 << 10
 
-// watched is a table that changes at random, with its rows at every snapshot and a consumer on each transport.
+// watched is a table that changes at random, with its rows at every snapshot and its readers.
 type watched struct {
 	*tw.Writer
 	name, stream string
 	act          func()
 	rows         func(snapshot int64) []tw.Row
 	// snapshots has those that were there before the last change.
-	snapshots  map[int64]bool
-	rollbacks  int
-	nats, grpc *recorder
+	snapshots map[int64]bool
+	rollbacks int
+	// window says that its stream is smaller than a large step, so that nobody can read it all later.
+	window bool
+	// readers has every consumer and sink by name, and nats is the one that reads the stream as it grows.
+	readers map[string]*recorder
+	nats    *recorder
 }
 
-// newTables returns two tables from the model of random histories, and one whose commits strain NATS.
+// newTables returns two tables from the model of random histories, and two whose commits strain NATS.
 func newTables(t *testing.T, seed uint64) []*watched {
 	modelled := func(name, stream string, options histories.Options) *watched {
 		h := histories.New(t, options)
 		return &watched{Writer: h.Writer, name: name, stream: stream, act: h.Act, rows: func(id int64) []tw.Row { return h.RowsIn(id, h.Schema()) }}
 	}
-	s := newStrainer(t, seed)
+	s, large := newStrainer(t, 4*seed+3), newStrainer(t, 4*seed+4)
 	tables := []*watched{
-		modelled("db.keyed", "{}", histories.Options{Seed: 3 * seed, Version: 2, Keyed: true, FixedSchema: true}),
-		modelled("db.batched", "{batch_rows: 3}", histories.Options{Seed: 3*seed + 1, Version: 3, FixedSchema: true}),
+		modelled("db.keyed", "{}", histories.Options{Seed: 4 * seed, Version: 2, Keyed: true, FixedSchema: true}),
+		modelled("db.batched", "{batch_rows: 3}", histories.Options{Seed: 4*seed + 1, Version: 3, FixedSchema: true}),
 		{Writer: s.Writer, name: "db.routed", stream: "{route_columns: [region], shards: 3}", act: s.act, rows: s.RowsAt},
+		{Writer: large.Writer, name: "db.window", stream: "{}", act: large.act, rows: large.RowsAt, window: true},
 	}
 	for _, w := range tables {
-		w.snapshots = map[int64]bool{}
+		w.snapshots, w.readers = map[int64]bool{}, map[string]*recorder{}
 		w.change()
 	}
 	return tables
@@ -80,7 +85,7 @@ type strainer struct {
 }
 
 func newStrainer(t *testing.T, seed uint64) *strainer {
-	return &strainer{Writer: tw.New(t, tw.Options{Columns: "id long key, region string, amount long, note string", Seed: 3*seed + 3}), random: rand.New(rand.NewPCG(seed, 2))}
+	return &strainer{Writer: tw.New(t, tw.Options{Columns: "id long key, region string, amount long, note string", Seed: seed}), random: rand.New(rand.NewPCG(seed, 2))}
 }
 
 func (s *strainer) act() {
