@@ -93,12 +93,14 @@ class Event:
         return None if self.batch is None else pa.Table.from_batches([self.batch])
 
     def changes(self) -> Iterator[Change]:
-        """Yields each row as Python values, or else the event itself."""
+        """Gives each row as Python values, or else the event itself."""
         if self.kind != "rows":
-            yield Change(self.kind, self.step, mark=self.mark)
-        elif self.batch is not None:
-            ops, before, after = (to_python(self.batch[name]) for name in ("op", "before", "after"))
-            yield from map(Change, ops, repeat(self.step), before, after, chain(repeat(None, len(ops) - 1), [self.mark]))
+            return iter([Change(self.kind, self.step, mark=self.mark)])
+        if self.batch is None:
+            return iter([])
+        ops, before, after = (to_python(self.batch[name]) for name in ("op", "before", "after"))
+        # Each Change is made when it is asked for. A batch of them at once would keep the garbage collector busy.
+        return map(Change, ops, repeat(self.step), before, after, chain(repeat(None, len(ops) - 1), [self.mark]))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """One pass over a table's feed."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -28,7 +27,7 @@ class Stream:
         self._retrier = new_retrier()
         self._needs_creating = bool(request.subscription)
         # What a loop that ended early had received but not handed over.
-        self._unread: deque[Change] = deque()
+        self._unread: Iterator[Change] = iter([])
         self._unconverted: Event | None = None
         self._gatherer = Gatherer()
 
@@ -46,13 +45,12 @@ class Stream:
         """Yields each row change as Python values, with the truncate, schema and commit events among them."""
         events = iter(self)
         while True:
-            while self._unread:
-                yield self._unread.popleft()
+            yield from self._unread
             self._unconverted = self._unconverted or next(events, None)
             if self._unconverted is None:
                 return
             # Converting raises on a value that Python cannot hold, and a second loop must not get past it.
-            self._unread, self._unconverted = deque(self._unconverted.changes()), None
+            self._unread, self._unconverted = self._unconverted.changes(), None
 
     def steps(self) -> Iterator[Step]:
         """Yields whole steps. It holds a step in memory, and a backfill is the whole table."""

@@ -1,6 +1,6 @@
 """Turns Arrow arrays into Python values, a column at a time.
 
-The values are those of `to_pylist`, which makes an Arrow scalar of each and is several times slower.
+The values are those of `to_pylist`, which is several times slower wherever it makes an Arrow scalar of each.
 Every loop here runs inside the interpreter's own C code.
 """
 
@@ -46,7 +46,7 @@ def _present(array: pa.Array) -> list[Any]:
         return list(map(to_python(array.dictionary).__getitem__, _present(array.indices.cast(pa.int32()))))
     if kind in _MEMORY_FORMATS:
         start, size = array.offset * kind.byte_width, len(array) * kind.byte_width
-        return memoryview(array.buffers()[1])[start : start + size].cast(_MEMORY_FORMATS[kind]).tolist()  # type: ignore[no-any-return]
+        return memoryview(array.buffers()[1])[start : start + size].cast(_MEMORY_FORMATS[kind]).tolist()
     if pa.types.is_boolean(kind):
         return list(map(bool, _present(array.cast(pa.int32()))))
     if pa.types.is_string(kind):
