@@ -135,8 +135,9 @@ func (s *eventStream) run(ctx context.Context, reader *subscriber.Subscriber, fr
 
 // Send implements [subscriber.Transport].
 func (s *eventStream) Send(e change.Event) error {
+	stamper := e.Step.Start.Stamper()
 	for row := range e.Len() {
-		if err := s.add(e, row); err != nil {
+		if err := s.add(e, row, stamper); err != nil {
 			return err
 		}
 		if len(s.pending) >= chunkBytes {
@@ -149,7 +150,7 @@ func (s *eventStream) Send(e change.Event) error {
 }
 
 // add relies on JSON having no line break of its own. An event that the format leaves out still moves the ID.
-func (s *eventStream) add(e change.Event, row int) (err error) {
+func (s *eventStream) add(e change.Event, row int, stamper change.Stamper) (err error) {
 	const field = "data: "
 	start := len(s.pending)
 	if s.pending = append(s.pending, field...); e.IsRows() {
@@ -163,7 +164,7 @@ func (s *eventStream) add(e change.Event, row int) (err error) {
 	if s.pending = append(s.pending, '\n'); len(s.pending) == start+len(field)+1 {
 		s.pending = s.pending[:start]
 	}
-	s.pending = append(append(append(s.pending, "id: "...), e.CursorAfter(row).String()...), "\n\n"...)
+	s.pending = append(stamper.Append(append(s.pending, "id: "...), e.Index+int64(row)+1, e.Op == change.OpCommit), "\n\n"...)
 	return nil
 }
 
