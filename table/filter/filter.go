@@ -10,7 +10,6 @@ package filter
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -41,7 +40,7 @@ type test struct {
 	values set
 	null   bool
 	// pattern, if set, must also match the value; or must not, if unlike.
-	pattern *regexp.Regexp
+	pattern *pattern
 	unlike  bool
 
 	// scaled holds values again in each unit that the family's columns count in.

@@ -119,7 +119,7 @@ func (t *test) matchValues(column arrow.Array, numbers cuts[int64], out []bool) 
 	case *array.String:
 		for i := range out {
 			value := column.Value(i)
-			out[i] = t.values.contains(value) && (t.pattern == nil || t.pattern.MatchString(value) != t.unlike)
+			out[i] = t.values.contains(value) && (t.pattern == nil || t.pattern.matches(value) != t.unlike)
 		}
 	case interface{ Value(int) []byte }:
 		for i := range out {
