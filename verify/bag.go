@@ -14,6 +14,21 @@ type bag interface {
 	add(row []byte, count int64)
 }
 
+// sum stands for a bag: it has the number of its rows, and the sum of their hashes.
+type sum struct {
+	rows      int64
+	high, low uint64
+}
+
+func sumOf(row []byte) sum {
+	hash := xxh3.Hash128(row)
+	return sum{1, hash.Hi, hash.Lo}
+}
+
+func (s *sum) add(other sum) {
+	s.rows, s.high, s.low = s.rows+other.rows, s.high+other.high, s.low+other.low
+}
+
 // digest is a bag in constant space. Each row falls into one bucket, so a difference can be narrowed down.
 type digest [1 << bucketBits]struct {
 	count     atomic.Int64
@@ -30,11 +45,11 @@ func (d *digest) add(row []byte, count int64) {
 	bucket.low.Add(hash.Lo * uint64(count))
 }
 
-func (d *digest) rows() (rows int64) {
+func (d *digest) sum() (total sum) {
 	for i := range d {
-		rows += d[i].count.Load()
+		total.add(sum{d[i].count.Load(), d[i].high.Load(), d[i].low.Load()})
 	}
-	return rows
+	return total
 }
 
 // differences returns the buckets in which the bags differ.

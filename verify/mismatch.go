@@ -39,17 +39,13 @@ func (m *Mismatch) Error() string {
 }
 
 // explain goes through the current step again, keeping only the rows of some buckets that differ.
-func (v *verifier) explain(ctx context.Context, differing []int, tableRows int64) error {
-	found := mismatch(v.step, "after it a consumer's rows (%d) are not those of a full scan (%d)", v.held.rows(), tableRows)
+func (v *verifier) explain(ctx context.Context, tableRows int64) error {
+	found := mismatch(v.step, "after it a consumer's rows (%d) are not those of a full scan (%d)", v.held.sum().rows, tableRows)
 	if v.step.Kind() == change.StepCommit && v.step.Operation == "replace" && v.counts.Rows() == 0 {
 		found.fault += `; the commit says "replace" but changes rows, so read this table with --verify-rewrites`
 	}
 	rows := &sample{buckets: map[int]bool{}, counts: map[string]int64{}}
-	affordable := max(1, maxSampledRows/(1+tableRows>>bucketBits))
-	for _, bucket := range differing[:min(int64(len(differing)), affordable, maxShownRows)] {
-		rows.buckets[bucket] = true
-	}
-	if err := v.sample(ctx, rows); err != nil {
+	if err := v.sample(ctx, rows, tableRows); err != nil {
 		found.fault += fmt.Sprintf(" (reading it again to find the rows failed: %v)", err)
 		return found
 	}
@@ -60,7 +56,15 @@ func (v *verifier) explain(ctx context.Context, differing []int, tableRows int64
 	return found
 }
 
-func (v *verifier) sample(ctx context.Context, rows *sample) error {
+func (v *verifier) sample(ctx context.Context, rows *sample, tableRows int64) error {
+	scanned := new(digest)
+	if _, err := v.scan(ctx, v.step.To(), v.step.Schema, scanned, 1); err != nil {
+		return err
+	}
+	differing, affordable := v.held.differences(scanned), max(1, maxSampledRows/(1+tableRows>>bucketBits))
+	for _, bucket := range differing[:min(int64(len(differing)), affordable, maxShownRows)] {
+		rows.buckets[bucket] = true
+	}
 	if err := v.scanHeld(ctx, rows); err != nil {
 		return err
 	}
@@ -72,5 +76,6 @@ func (v *verifier) sample(ctx context.Context, rows *sample) error {
 			return err
 		}
 	}
-	return v.scan(ctx, v.step.To(), v.step.Schema, rows, -1)
+	_, err := v.scan(ctx, v.step.To(), v.step.Schema, rows, -1)
+	return err
 }

@@ -20,6 +20,17 @@ type scanner struct {
 	manifests        *table.Manifests
 	maxKeys, threads int
 	scanned          func(rows int64)
+	// last holds the data files of the last scan. A file never changes, so read alike and with the same rows deleted, it has the same sum.
+	last map[reading]*dataFile
+}
+
+// reading is all that decides the values of a data file's rows.
+type reading struct {
+	table                *table.Table
+	schema               *change.Schema
+	path                 string
+	scope                scope
+	sequence, firstRowID int64
 }
 
 // scan is the reading of one snapshot.
@@ -36,13 +47,14 @@ type dataFile struct {
 	*table.File
 	dead      *roaring64.Bitmap
 	hasVector bool
+	live      sum
 }
 
-// scan adds each live row of a snapshot to a bag, sign times.
-func (s *scanner) scan(ctx context.Context, snapshot *table.Snapshot, schema *change.Schema, into bag, sign int64) error {
+// scan returns the sum of a snapshot's live rows. If there is a bag, it also adds each row to that, sign times.
+func (s *scanner) scan(ctx context.Context, snapshot *table.Snapshot, schema *change.Schema, into bag, sign int64) (total sum, _ error) {
 	files, err := s.liveFiles(ctx, snapshot)
 	if err != nil {
-		return err
+		return total, err
 	}
 	run := &scan{scanner: s, snapshot: snapshot, byPath: map[string][]*dataFile{}}
 	for _, file := range files[table.Data] {
@@ -50,21 +62,45 @@ func (s *scanner) scan(ctx context.Context, snapshot *table.Snapshot, schema *ch
 		run.data, run.byPath[file.Path] = append(run.data, data), append(run.byPath[file.Path], data)
 	}
 	if err := run.applyPositions(ctx, files[table.PositionDeletes]); err != nil {
-		return err
+		return total, err
 	}
 	if err := run.applyEquality(ctx, files[table.EqualityDeletes]); err != nil {
-		return err
+		return total, err
 	}
-	return run.eachDataFile(ctx, func(ctx context.Context, file *dataFile) error {
-		speller := newSpeller(schema.Fields)
-		return run.eachRow(ctx, file.File, schema, func(columns []arrow.Array, row int, position uint64) error {
-			if file.dead.Contains(position) {
-				return nil
-			}
-			text, err := speller.row(columns, row)
+	readingOf := func(file *dataFile) reading {
+		return reading{snapshot.Table, schema, file.Path, scopeOf(file.File), file.Sequence, file.FirstRowID}
+	}
+	err = run.eachDataFile(ctx, func(ctx context.Context, file *dataFile) error {
+		if known := s.last[readingOf(file)]; into == nil && known != nil && known.dead.Equals(file.dead) {
+			file.live = known.live
+			return nil
+		}
+		return run.addRows(ctx, file, schema, into, sign)
+	})
+	if err != nil {
+		return total, err
+	}
+	s.last = make(map[reading]*dataFile, len(run.data))
+	for _, file := range run.data {
+		s.last[readingOf(file)] = file
+		total.add(file.live)
+	}
+	return total, nil
+}
+
+func (s *scan) addRows(ctx context.Context, file *dataFile, schema *change.Schema, into bag, sign int64) error {
+	speller := newSpeller(schema.Fields)
+	var live sum
+	defer func() { file.live = live }()
+	return s.eachRow(ctx, file.File, schema, func(columns []arrow.Array, row int, position uint64) error {
+		if file.dead.Contains(position) {
+			return nil
+		}
+		text, err := speller.row(columns, row)
+		if live.add(sumOf(text)); into != nil {
 			into.add(text, sign)
-			return err
-		})
+		}
+		return err
 	})
 }
 

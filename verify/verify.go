@@ -3,6 +3,7 @@
 // After each step, the rows that a consumer holds must be those of a plain scan
 // of the step's snapshot. The scan shares the readers of metadata and files with
 // the differ, and nothing else: it prunes nothing, and applies every delete anew.
+// It spares itself only the data files that the scan before read with the same rows deleted.
 //
 // Bags of rows are compared as sums of 128-bit hashes, so memory does not grow
 // with the table. Only a step that fails is read again, to find the rows at fault.
@@ -113,7 +114,8 @@ func (v *verifier) scanHeld(ctx context.Context, into bag) error {
 	if v.last != nil {
 		schema = &change.Schema{Fields: hideNewFields(schema.Fields, v.last.Schema)}
 	}
-	return v.scan(ctx, v.step.From(), schema, into, 1)
+	_, err := v.scan(ctx, v.step.From(), schema, into, 1)
+	return err
 }
 
 // hideNewFields renumbers the fields that a consumer never got, so that no file has them and they take their defaults.
@@ -130,16 +132,16 @@ func hideNewFields(fields []change.Field, held *change.Schema) []change.Field {
 	return fields
 }
 
-func (v *verifier) scan(ctx context.Context, ref change.SnapshotRef, schema *change.Schema, into bag, sign int64) error {
+func (v *verifier) scan(ctx context.Context, ref change.SnapshotRef, schema *change.Schema, into bag, sign int64) (sum, error) {
 	if !ref.Valid {
-		return nil
+		return sum{}, nil
 	}
 	snapshot, err := v.History.Snapshot(ctx, ref)
 	if err != nil {
-		return err
+		return sum{}, err
 	}
 	if snapshot == nil {
-		return change.Errorf(change.LostHistory, "snapshot %s has expired, so it cannot be scanned: verify from a later one", ref)
+		return sum{}, change.Errorf(change.LostHistory, "snapshot %s has expired, so it cannot be scanned: verify from a later one", ref)
 	}
 	return v.scanner.scan(ctx, snapshot, schema, into, sign)
 }
@@ -151,18 +153,18 @@ func (v *verifier) apply(ctx context.Context, event change.Event) error {
 	if event.Op != change.OpCommit {
 		return nil
 	}
-	scanned := new(digest)
-	if err := v.scan(ctx, v.step.To(), v.step.Schema, scanned, 1); err != nil {
+	scanned, err := v.scan(ctx, v.step.To(), v.step.Schema, nil, 1)
+	if err != nil {
 		return err
 	}
-	if differing := v.held.differences(scanned); len(differing) > 0 {
-		return v.explain(ctx, differing, scanned.rows())
+	if scanned != v.held.sum() {
+		return v.explain(ctx, scanned.rows)
 	}
 	if v.counts.DuplicateKeys = event.Counts.DuplicateKeys; v.counts != event.Counts {
 		return mismatch(v.step, "its commit event counts %+v, but its rows are %+v", event.Counts, v.counts)
 	}
 	if v.Verified != nil {
-		v.Verified(Result{Step: v.step, Counts: v.counts, Rows: scanned.rows()})
+		v.Verified(Result{Step: v.step, Counts: v.counts, Rows: scanned.rows})
 	}
 	v.last, v.step = v.step, nil
 	return nil

@@ -170,3 +170,22 @@ func TestAScanRefusesADeleteOfAnotherPartition(t *testing.T) {
 	step := cases.Step{To: change.SnapshotRef{ID: head, Valid: true}, Schema: w.Schema()}
 	require.ErrorContains(t, Run(t.Context(), jobOf(t, opened, []cases.Step{step})), "another partition")
 }
+
+func TestOnlyAFileWithOtherDeletesIsScannedAgain(t *testing.T) {
+	w := tw.New(t, tw.Options{Columns: "id int"})
+	first := change.SnapshotRef{ID: w.Append(tw.Row{"id": 1}, tw.Row{"id": 2}), Valid: true}
+	second := change.SnapshotRef{ID: w.Append(tw.Row{"id": 3}), Valid: true}
+	third := change.SnapshotRef{ID: w.Commit(tw.Delete(tw.MergeOnRead, tw.Where("id", 2))), Valid: true}
+	opened, err := table.Open(t.Context(), w.Dir(), table.Options{})
+	require.NoError(t, err)
+	schema, one, two, three := w.Schema(), json.RawMessage(`{"id":1}`), json.RawMessage(`{"id":2}`), json.RawMessage(`{"id":3}`)
+	job := jobOf(t, opened, []cases.Step{
+		{To: first, Schema: schema, Inserted: []json.RawMessage{one, two}},
+		{From: first, To: second, Schema: schema, Inserted: []json.RawMessage{three}},
+		{From: second, To: third, Schema: schema, Deleted: []json.RawMessage{two}},
+	})
+	var scanned []int64
+	job.Threads, job.Scanned = 1, func(rows int64) { scanned = append(scanned, rows) }
+	require.NoError(t, Run(t.Context(), job))
+	assert.Equal(t, []int64{2, 1, 1, 2}, scanned, "each data file, then the delete file and the file that it applies to")
+}
