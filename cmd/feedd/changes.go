@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/feedd/feedd/feed"
+	"github.com/feedd/feedd/table/datafile/buffer"
 )
 
 const positionHelp = `A position is a snapshot ID, a tag, a time (2026-03-04T15:30Z, or 2h for two hours ago), a cursor,
@@ -67,6 +68,9 @@ func (c *changesCommand) run(command *cobra.Command, args []string) error {
 	settings, err := c.load()
 	if err != nil {
 		return err
+	}
+	if !c.follow {
+		buffer.PreferHugePages()
 	}
 	opened, err := openFeed(ctx, settings, args[0], c.follow && !c.dryRun)
 	if err != nil {

@@ -12,6 +12,9 @@ import (
 	"github.com/feedd/feedd/internal/encoding/parquet"
 )
 
+// rowBufferSize lets the buffers of a full Arrow batch go out without a copy.
+const rowBufferSize = 8 << 10
+
 // rowFile is one file of a format that holds only rows. A batch may be a single truncate, without images.
 type rowFile interface {
 	Write(*change.Step, change.Batch) error
@@ -43,7 +46,7 @@ type rowWriter struct {
 }
 
 func newRowWriter(format Format, out io.Writer, options Options) *rowWriter {
-	return &rowWriter{format: format, buffer: bufio.NewWriterSize(out, bufferSize), schema: cmp.Or(options.Schema, new(change.Schema))}
+	return &rowWriter{format: format, buffer: bufio.NewWriterSize(out, rowBufferSize), schema: cmp.Or(options.Schema, new(change.Schema))}
 }
 
 func (w *rowWriter) Write(e change.Event) error {

@@ -6,6 +6,7 @@ package buffer
 import (
 	"math/bits"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -13,10 +14,18 @@ import (
 const (
 	smallestClass = 6
 	largestClass  = 24
+	// Smaller buffers do not repay a system call.
+	hugePageClass = 15
 )
 
 // free holds, for each class, pointers to the first byte of idle buffers.
 var free [largestClass + 1]sync.Pool
+
+var hugePages atomic.Bool
+
+// PreferHugePages has the process ask for huge pages as its buffers grow. A short run otherwise spends up to a third
+// of its time on page faults. A long one has no use for it, and would give idle memory back less readily.
+func PreferHugePages() { hugePages.Store(true) }
 
 // Get returns n bytes with unspecified content, aligned for any Arrow type.
 func Get(n int) []byte {
@@ -27,7 +36,11 @@ func Get(n int) []byte {
 	if first, ok := free[class].Get().(*byte); ok {
 		return unsafe.Slice(first, 1<<class)[:n]
 	}
-	return make([]byte, n, 1<<class)
+	b := make([]byte, n, 1<<class)
+	if class >= hugePageClass && hugePages.Load() {
+		adviseHugePages(b[:cap(b)])
+	}
+	return b
 }
 
 // Put takes back a buffer from [Get], or nil. Nothing may use it afterwards.
