@@ -3,10 +3,10 @@ package client
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/retry"
 )
 
 const firstPause, longestPause = 100 * time.Millisecond, 5 * time.Second
@@ -17,7 +17,7 @@ type retrier struct {
 	// reached says that the server has answered once, so that its address is known to be right.
 	reached bool
 	since   time.Time
-	pause   time.Duration
+	backoff *retry.Backoff
 }
 
 func (r *retrier) succeeded() { r.reached, r.since = true, time.Time{} }
@@ -30,21 +30,16 @@ func (r *retrier) wait(ctx context.Context, err error) error {
 		return err
 	}
 	if r.since.IsZero() {
-		r.since, r.pause = time.Now(), firstPause
+		r.since, r.backoff = time.Now(), retry.Policy{First: firstPause, Longest: longestPause}.Start()
 	}
 	if options.GiveUpAfter > 0 && time.Since(r.since) >= options.GiveUpAfter {
 		return err
 	}
 	options.Logger.WarnContext(ctx, "trying again", "error", err)
-	// The jitter keeps the subscribers of a restarted server from all coming back at once.
-	pause := r.pause/2 + rand.N(r.pause/2)
-	r.pause = min(2*r.pause, longestPause)
-	select {
-	case <-ctx.Done():
+	if pause, _ := r.backoff.Next(err); retry.Sleep(ctx, pause) != nil {
 		return context.Cause(ctx)
-	case <-time.After(pause):
-		return nil
 	}
+	return nil
 }
 
 func (r *retrier) do(ctx context.Context, call func() error) error {

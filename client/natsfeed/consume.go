@@ -208,7 +208,8 @@ func (p *pass) deliver(e change.Event, sequence uint64, yield func(change.Event)
 		e = e.Slice(int(had), e.Len())
 		defer e.Batch.Release()
 	}
-	p.before, p.pause = p.at.Sequence, firstPause
+	p.before = p.at.Sequence
+	p.backoff.Reset()
 	p.at = Position{Stream: p.name, Sequence: sequence, Cursor: e.Cursor(), Schema: e.Step.Schema, Routing: p.at.Routing}
 	if !yield(e) {
 		return errStopped

@@ -28,10 +28,11 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/client"
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/internal/wire/subject"
 )
 
-const firstPause, longestPause = 50 * time.Millisecond, 2 * time.Second
+var reattach = retry.Policy{First: 50 * time.Millisecond, Longest: 2 * time.Second}
 
 // Request says what a [Stream] reads.
 type Request struct {
@@ -73,7 +74,7 @@ type Stream struct {
 	// reached says that the stream has been found once, so that the request is known to be right.
 	reached bool
 	used    bool
-	pause   time.Duration
+	backoff *retry.Backoff
 }
 
 // errStopped unwinds the stream when the loop breaks.
@@ -85,7 +86,7 @@ func Subscribe(js jetstream.JetStream, request Request) *Stream {
 	if request.Logger == nil {
 		request.Logger = slog.New(slog.DiscardHandler)
 	}
-	return &Stream{js: js, request: request, at: request.After, before: request.After.Sequence, pause: firstPause}
+	return &Stream{js: js, request: request, at: request.After, before: request.After.Sequence, backoff: reattach.Start()}
 }
 
 // Position returns the place after a change of the event that was last yielded, given that change's cursor.
@@ -143,14 +144,10 @@ func (s *Stream) overcome(ctx context.Context, err error) error {
 }
 
 func (s *Stream) wait(ctx context.Context) error {
-	pause := s.pause
-	s.pause = min(2*pause, longestPause)
-	select {
-	case <-ctx.Done():
+	if pause, _ := s.backoff.Next(nil); retry.Sleep(ctx, pause) != nil {
 		return context.Cause(ctx)
-	case <-time.After(pause):
-		return nil
 	}
+	return nil
 }
 
 // attach reads the table's stream as it is now, until something calls for a new look at it.

@@ -3,7 +3,6 @@ package discovery
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"maps"
 	"math/rand/v2"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/internal/panics"
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/internal/text/names"
 	"github.com/feedd/feedd/watcher"
 )
@@ -62,26 +62,22 @@ func Follow(ctx context.Context, job Job) {
 	job.Interval = cmp.Or(job.Interval, DefaultInterval)
 	job.Logger = cmp.Or(job.Logger, slog.New(slog.DiscardHandler))
 	f := follower{Job: job, found: map[string]*sighting{}}
-	for failures := 0; ; {
+	for backoff := (retry.Policy{First: min(time.Second, job.Interval), Longest: job.Interval}).Start(); ; {
 		if err := panics.Contain(func() { f.round(ctx) }); err != nil {
 			f.err = err
 			f.Logger.Error("a listing was not taken in", "error", err)
 		}
-		wait := job.Interval
-		if failures++; f.err == nil {
-			failures = 0
+		wait := job.Interval + rand.N(job.Interval/10+1)
+		if f.err == nil {
+			backoff.Reset()
 		} else {
-			wait = min(wait, time.Second<<min(failures-1, 20))
-		}
-		var throttled interface{ RetryAfter() time.Duration }
-		if errors.As(f.err, &throttled) {
-			wait += throttled.RetryAfter()
+			wait, _ = backoff.Next(f.err)
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-job.Nudges:
-		case <-time.After(wait + rand.N(wait/10+1)):
+		case <-time.After(wait):
 		}
 	}
 }
