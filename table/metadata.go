@@ -1,10 +1,12 @@
 package table
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -155,7 +157,10 @@ func (t *Table) parseSchemas(doc document, previous *Table) error {
 			return inKey("schemas", err)
 		}
 	}
-	return t.pickCurrentSchema(doc)
+	err := t.pickCurrentSchema(doc)
+	// iceberg-rust writes them in the order of a hash map.
+	slices.SortStableFunc(t.schemas, func(a, b *change.Schema) int { return cmp.Compare(a.ID, b.ID) })
+	return err
 }
 
 func (t *Table) addSchema(text []byte, previous *Table) error {

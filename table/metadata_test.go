@@ -171,3 +171,11 @@ func FuzzMetadata(f *testing.F) {
 		}
 	})
 }
+
+func TestSchemasAreInTheOrderOfTheirIDs(t *testing.T) {
+	var ids []int
+	for _, schema := range parsed(t, edits{"schemas": `[{"schema-id":2,"fields":[]},{"schema-id":0,"fields":[]},{"schema-id":1,"fields":[]}]`}).Schemas() {
+		ids = append(ids, schema.ID)
+	}
+	require.Equal(t, []int{0, 1, 2}, ids)
+}

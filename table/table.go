@@ -76,7 +76,7 @@ func (t *Table) LastColumnID() int { return t.lastColumnID }
 // Schema returns the current schema, which may be newer than that of any snapshot.
 func (t *Table) Schema() *change.Schema { return t.schema }
 
-// Schemas returns every schema, in the order of the metadata.
+// Schemas returns every schema, in the order of their IDs, which is the order in which they were made.
 func (t *Table) Schemas() []*change.Schema { return t.schemas }
 
 // SchemaByID finds a schema.
