@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/feedd/feedd/change"
 )
@@ -29,25 +30,19 @@ func Read(path string) ([]byte, error) {
 	if len(saved) > MaxBytes {
 		return nil, change.Errorf(change.Unsupported, "%s is larger than the limit of %d MiB for a settings file", path, MaxBytes>>20)
 	}
-	text, err := toUTF8(saved)
+	text, _, err := transform.Bytes(unicode.BOMOverride(unmarked(saved)), saved)
 	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
 		return nil, change.Errorf(change.InvalidArgument, "%s is neither UTF-8 nor UTF-16 text: save it as UTF-8", path)
 	}
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n")), nil
 }
 
-// toUTF8 knows UTF-16 by its mark, or by the zero byte of a first character that is ASCII.
-func toUTF8(saved []byte) ([]byte, error) {
-	switch {
-	case len(saved) < 2:
-		return saved, nil
-	case saved[0] == 0xff && saved[1] == 0xfe, saved[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder().Bytes(saved)
-	case saved[0] == 0xfe && saved[1] == 0xff, saved[0] == 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder().Bytes(saved)
-	default:
-		return saved, nil
+// unmarked decodes a file that has no byte order mark. In UTF-16, a first character that is ASCII has a zero byte.
+func unmarked(saved []byte) transform.Transformer {
+	zero := bytes.IndexByte(saved, 0)
+	if zero != 0 && zero != 1 {
+		return transform.Nop
 	}
+	return unicode.UTF16(unicode.Endianness(zero == 1), unicode.IgnoreBOM).NewDecoder()
 }
