@@ -120,6 +120,8 @@ var (
 	ErrReplaced = errors.New("was replaced by another table")
 	// ErrNotIceberg is a view, or a table of another format. Its reason is [change.Unsupported].
 	ErrNotIceberg = errors.New("is not an Iceberg table")
+	// ErrRestricted is a table that its catalog lets feedd read only through filters, masks or its own scans. Its reason is [change.Unsupported].
+	ErrRestricted = errors.New("is restricted by its catalog")
 	// ErrStale is an older version than one already seen. Its reason is [change.Unavailable].
 	ErrStale = errors.New("is older than a version already seen")
 )

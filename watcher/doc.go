@@ -11,6 +11,7 @@
 //     replica gives, is [ErrStale] and is not handed out.
 //   - A table is missing only if its catalog says so. Once a table has been
 //     seen, bad news about it must last for [Options.Grace] to be believed.
+//     Only [ErrRestricted] holds at once, and until a poll succeeds.
 //   - Polls may skip versions. No commit is lost by that, since each version
 //     carries the table's history.
 package watcher

@@ -1,35 +1,41 @@
 package watcher
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"time"
 )
 
 type listingKey struct {
-	lister   Lister
-	interval time.Duration
+	lister Lister
+	every  time.Duration
 }
 
 // listing polls for all the tables of a [Lister] that have one interval, and nudges those that moved.
 type listing struct {
 	listingKey
 	members int // guarded by the watcher's lock
-	stop    context.CancelFunc
-	done    chan struct{}
+	// hastened says that a member is no longer idle.
+	hastened chan struct{}
+	stop     context.CancelFunc
+	done     chan struct{}
 }
 
 // join adds a watch to its listing, and starts that if it is the first. The caller holds the lock.
 func (w *Watcher) join(lister Lister, watch *Watch) *listing {
-	key := listingKey{lister, watch.interval}
+	key := listingKey{lister, watch.every}
 	shared := w.listings[key]
 	if shared == nil {
 		ctx, stop := context.WithCancel(context.Background())
-		shared = &listing{listingKey: key, stop: stop, done: make(chan struct{})}
+		shared = &listing{listingKey: key, hastened: make(chan struct{}, 1), stop: stop, done: make(chan struct{})}
 		w.listings[key] = shared
 		go shared.run(ctx, w)
 	}
 	shared.members++
+	if watch.every == 0 && shared.members > 1 {
+		signal(shared.hastened)
+	}
 	return shared
 }
 
@@ -55,25 +61,37 @@ func (w *Watcher) leave(watch *Watch) {
 func (l *listing) run(ctx context.Context, w *Watcher) {
 	defer close(l.done)
 	var err error
-	for failures := 0; ; {
+	backoff, busy := newBackoff(l.every), cmp.Or(l.every, defaultPoll)
+	for due := time.Now().Add(pause(busy, backoff, nil)); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(pause(l.interval, failures, err)):
+		case <-l.hastened:
+			if soon := time.Now().Add(busy); !transient(err) && soon.Before(due) {
+				due = soon
+			}
+			continue
+		case <-time.After(time.Until(due)):
 		}
-		before := err
-		if err = l.poll(ctx, w, failures); ctx.Err() != nil {
+		members, before := w.matching(func(watch *Watch) bool { return watch.listing == l }), err
+		if err = l.poll(ctx, w, members, backoff.Faults()); ctx.Err() != nil {
 			return
 		}
 		w.logChange(before, err, "listing", "shared")
-		if failures++; !transient(err) {
-			failures = 0
+		// The busiest table sets the pace.
+		interval := max(busy, longestIdlePoll)
+		for _, watch := range members {
+			interval = min(interval, watch.lockedInterval())
 		}
+		var outage error
+		if transient(err) {
+			outage = err
+		}
+		due = time.Now().Add(pause(interval, backoff, outage))
 	}
 }
 
-func (l *listing) poll(ctx context.Context, w *Watcher, failures int) error {
-	members := w.matching(func(watch *Watch) bool { return watch.listing == l })
+func (l *listing) poll(ctx context.Context, w *Watcher, members []*Watch, failures int) error {
 	names := make([]Name, len(members))
 	for i, watch := range members {
 		names[i] = watch.name
@@ -112,8 +130,10 @@ func (w *Watch) listedAt(location string) {
 	case w.retrying || w.latest == nil:
 	case location == w.latest.MetadataLocation():
 		w.record(w.latest, nil)
+	case location == "" && w.interval() > defaultPoll && w.every == 0 && time.Since(w.status.LastPoll) < w.interval()*4/5:
+		// It would cost a request of its own, and is idle beside busier tables.
 	default:
-		w.Nudge()
+		w.wake()
 	}
 }
 

@@ -36,7 +36,7 @@ func (w *Watch) run(ctx context.Context) {
 	defer close(w.done)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	for failures := 0; ; {
+	for backoff := newBackoff(w.every); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -44,13 +44,11 @@ func (w *Watch) run(ctx context.Context) {
 		case <-w.nudges:
 		}
 		err := w.poll(ctx)
-		if failures++; err == nil {
-			failures = 0
-		}
+		wait := pause(w.lockedInterval(), backoff, err)
 		if err == nil && w.listing != nil {
 			timer.Stop()
 		} else {
-			timer.Reset(onBeat(pause(w.interval, failures, err), w.interval))
+			timer.Reset(onBeat(wait, cmp.Or(w.every, defaultPoll)))
 		}
 	}
 }
@@ -100,7 +98,7 @@ func (w *Watcher) logChange(before, now error, subject ...any) {
 func (w *Watch) judge(ctx context.Context, known, found *table.Table, err error) error {
 	grace := w.watcher.options.Grace
 	switch {
-	case transient(err):
+	case transient(err) || errors.Is(err, ErrRestricted):
 		return err
 	case err != nil && !w.doubt.believes(err, grace):
 		return doubtError(err)
@@ -147,11 +145,4 @@ func older(a, b *table.Table) bool {
 	default:
 		return a.UpdatedAt().Before(b.UpdatedAt())
 	}
-}
-
-// onBeat lengthens a wait by at most a twentieth of the interval, so that many tables' polls
-// fall together. Waking the process costs more than a poll of an unchanged table does.
-func onBeat(wait, interval time.Duration) time.Duration {
-	beat := max(interval/20, 1)
-	return wait + (beat-time.Duration(time.Now().Add(wait).UnixNano())%beat)%beat
 }

@@ -2,6 +2,7 @@ package watcher
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -13,20 +14,21 @@ import (
 // It goes on polling after any error, so a table that returns, or a
 // permission that is granted, is picked up again.
 type Watch struct {
-	watcher  *Watcher
-	catalog  Catalog
-	name     Name
-	interval time.Duration
-	listing  *listing // nil if the table is polled on its own
-	nudges   chan struct{}
-	stop     context.CancelFunc
-	done     chan struct{}
-	doubt    doubt // only the polling goroutine touches it
+	watcher *Watcher
+	catalog Catalog
+	name    Name
+	every   time.Duration // zero if the interval follows the table's activity
+	listing *listing      // nil if the table is polled on its own
+	nudges  chan struct{}
+	stop    context.CancelFunc
+	done    chan struct{}
+	doubt   doubt // only the polling goroutine touches it
 
 	mu                sync.Mutex
 	latest            *table.Table
 	floor             *table.Table // a predecessor's version, until there is a latest; its store is out of date
 	status            Status
+	activeAt          time.Time     // the start, or the last commit or nudge
 	started, finished int64         // polls
 	refreshing        int           // callers who wait for a poll to finish, whatever it finds
 	retrying          bool          // its own last poll failed, so it polls on its own timer and ignores listings
@@ -58,6 +60,8 @@ func (w *Watch) Current(ctx context.Context) (*table.Table, error) {
 func (w *Watch) Next(ctx context.Context, after *table.Table) (*table.Table, error) {
 	return w.await(ctx, func() (*table.Table, error) {
 		switch {
+		case errors.Is(w.status.Err, ErrRestricted):
+			return nil, w.status.Err
 		case w.latest == nil || w.latest == after:
 			if transient(w.status.Err) {
 				return nil, nil
@@ -76,7 +80,7 @@ func (w *Watch) Refresh(ctx context.Context) (*table.Table, error) {
 	w.mu.Lock()
 	wanted := w.started + 1
 	w.refreshing++
-	w.Nudge()
+	w.wake()
 	w.mu.Unlock()
 	defer func() {
 		w.mu.Lock()
@@ -92,9 +96,27 @@ func (w *Watch) Refresh(ctx context.Context) (*table.Table, error) {
 }
 
 // Nudge asks for a poll at once, and does not wait for it. Nudges during a poll cause one more.
+// An idle table is polled as often as a busy one again.
 func (w *Watch) Nudge() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.markActive()
+	w.wake()
+}
+
+// markActive ends a table's idleness. The caller holds the lock.
+func (w *Watch) markActive() {
+	if w.listing != nil && w.every == 0 && w.interval() > defaultPoll {
+		signal(w.listing.hastened)
+	}
+	w.activeAt = time.Now()
+}
+
+func (w *Watch) wake() { signal(w.nudges) }
+
+func signal(to chan<- struct{}) {
 	select {
-	case w.nudges <- struct{}{}:
+	case to <- struct{}{}:
 	default:
 	}
 }
@@ -149,6 +171,13 @@ func (w *Watch) known() *table.Table {
 // record stores a poll's outcome. The caller holds the lock.
 func (w *Watch) record(found *table.Table, err error) {
 	before := w.status.Err
+	if err != nil && errors.Is(before, ErrRestricted) && transient(err) {
+		// An outage must not let readers go on with the last version.
+		err = before
+	}
+	if err == nil && found != w.latest {
+		w.markActive()
+	}
 	news := err != nil || before != nil || found != w.latest
 	w.status.LastPoll, w.status.Err = time.Now(), err
 	w.status.Polls++

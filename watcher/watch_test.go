@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher/internal/versions"
 )
@@ -224,15 +225,10 @@ func TestAHangEndsAtTheDeadline(t *testing.T) {
 	})
 }
 
-type busy struct{ error }
-
-func (b busy) Unwrap() error           { return b.error }
-func (busy) RetryAfter() time.Duration { return time.Minute }
-
 func TestRetryAfterIsHonoured(t *testing.T) {
 	watching(t, func(t *testing.T, catalog *memory, _ *Watch, _ *table.Table) {
 		catalog.counts()
-		catalog.fail(busy{change.Errorf(change.Unavailable, "busy")})
+		catalog.fail(retry.After(change.Errorf(change.Unavailable, "busy"), time.Minute))
 		time.Sleep(time.Minute)
 		loads, listings := catalog.counts()
 		require.Equal(t, 1, loads+listings)

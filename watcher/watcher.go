@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -16,10 +15,8 @@ import (
 )
 
 const (
-	defaultPoll    = time.Second
 	defaultTimeout = time.Minute
 	defaultGrace   = 5 * time.Second
-	maxBackoff     = 15 * time.Second
 )
 
 // Options configures a [Watcher]. The zero value means the defaults.
@@ -60,7 +57,8 @@ func New(options Options) *Watcher {
 	}
 }
 
-// Watch polls a table now, and then about once in each interval, until it is closed. Zero is a second.
+// Watch polls a table now, and then about once in each interval, until it is closed.
+// Zero is a second, which grows while the table is idle.
 func (w *Watcher) Watch(catalog Catalog, name Name, poll time.Duration) *Watch {
 	return w.start(catalog, name, poll, nil)
 }
@@ -75,12 +73,9 @@ func (w *Watch) Successor(catalog Catalog, poll time.Duration) *Watch {
 }
 
 func (w *Watcher) start(catalog Catalog, name Name, poll time.Duration, floor *table.Table) *Watch {
-	if poll <= 0 {
-		poll = defaultPoll
-	}
 	ctx, stop := context.WithCancel(context.Background())
 	watch := &Watch{
-		watcher: w, catalog: catalog, name: name, interval: poll, stop: stop, floor: floor,
+		watcher: w, catalog: catalog, name: name, every: max(poll, 0), activeAt: time.Now(), stop: stop, floor: floor,
 		nudges: make(chan struct{}, 1), done: make(chan struct{}), changed: make(chan struct{}),
 	}
 	w.mu.Lock()
@@ -125,19 +120,4 @@ func request[T any](ctx context.Context, w *Watcher, call func(context.Context) 
 		err = timeoutError(w.options.Timeout, err)
 	}
 	return result, err
-}
-
-// pause returns the wait before the next poll, after so many failures in a row that ended in err.
-func pause(interval time.Duration, failures int, err error) time.Duration {
-	wait := interval
-	if failures > 0 {
-		wait = min(min(interval, time.Second)<<min(failures-1, 20), max(maxBackoff, interval))
-	}
-	// Within a tenth either way, so that tables and replicas that started together drift apart.
-	wait += rand.N(wait/5+1) - wait/10
-	var throttled interface{ RetryAfter() time.Duration }
-	if errors.As(err, &throttled) {
-		wait += throttled.RetryAfter()
-	}
-	return wait
 }

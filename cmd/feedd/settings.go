@@ -33,7 +33,7 @@ var (
 		{"verify-rewrites", "verify_rewrites", "diff compactions instead of trusting that they change no row"},
 	}
 	followSettings = []setting{
-		{"poll", "poll", "the `TIME` between two looks at the catalog (default 1s)"},
+		{"poll", "poll", "the `TIME` between two looks at the catalog (default 1s, and up to 30s while the table is idle)"},
 		{"on-lost-history", "on_lost_history", "the `POLICY` when the position has expired: stop, or reset to today's rows (default stop)"},
 	}
 	guessSettings = []setting{

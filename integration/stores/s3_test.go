@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
@@ -79,7 +78,7 @@ func TestS3Credentials(t *testing.T) {
 	})
 	t.Run("each missing permission is named", func(t *testing.T) {
 		reader := session(t, server, "s3:GetObject")
-		store := storage.New(storage.Options{Properties: endpoint, Vended: map[string]map[string]string{"": reader}})
+		store := storage.New(storage.Options{Properties: endpoint, Vended: storage.Vended{Config: reader}})
 		require.NoError(t, read(store))
 		_, err := store.List(t.Context(), server.Root)
 		requireDenied(t, err, "s3:ListBucket", reader["s3.session-token"])
@@ -89,9 +88,9 @@ func TestS3Credentials(t *testing.T) {
 	t.Run("vended ones that are refused are renewed", func(t *testing.T) {
 		require.NoError(t, read(storage.New(storage.Options{
 			Properties: endpoint,
-			Vended:     map[string]map[string]string{server.Root: session(t, server, "s3:PutObject")},
-			Renew: func(context.Context) (map[string]map[string]string, time.Time, error) {
-				return map[string]map[string]string{server.Root: session(t, server, "s3:GetObject")}, time.Time{}, nil
+			Vended:     storage.Vended{Credentials: map[string]map[string]string{server.Root: session(t, server, "s3:PutObject")}},
+			Renew: func(context.Context) (storage.Vended, error) {
+				return storage.Vended{Credentials: map[string]map[string]string{server.Root: session(t, server, "s3:GetObject")}}, nil
 			},
 		})))
 	})

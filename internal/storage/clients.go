@@ -13,6 +13,8 @@ import (
 	"github.com/feedd/feedd/internal/storage/s3"
 )
 
+const s3Key = "s3.access-key-id"
+
 // client is a bucket's client, behind a pointer of its own so that it can be shared.
 type client struct {
 	object.Bucket
@@ -25,8 +27,12 @@ var (
 	sharedPools   object.Pools
 )
 
-func connect(ctx context.Context, at address, configured, vended map[string]string) (*client, error) {
-	properties := overlay(configured, vended)
+func connect(ctx context.Context, at address, properties object.Properties, sign s3.Signer) (*client, error) {
+	if sign != nil && at.cloud == amazon {
+		// A signer serves one table, so its client is not shared.
+		bucket, err := s3.New(ctx, at.bucket, properties, sign, &sharedPools)
+		return &client{bucket}, err
+	}
 	maps.DeleteFunc(properties, func(name, _ string) bool {
 		return !strings.HasPrefix(name, string(at.cloud)+".") && !strings.HasPrefix(name, "client.")
 	})
@@ -37,7 +43,7 @@ func connect(ctx context.Context, at address, configured, vended map[string]stri
 		var err error
 		switch at.cloud {
 		case amazon:
-			bucket, err = s3.New(ctx, at.bucket, properties, &sharedPools)
+			bucket, err = s3.New(ctx, at.bucket, properties, nil, &sharedPools)
 		case google:
 			bucket, err = gcs.New(at.bucket, properties, &sharedPools)
 		case microsoft:
@@ -47,15 +53,17 @@ func connect(ctx context.Context, at address, configured, vended map[string]stri
 	})
 }
 
-func overlay(configured, vended map[string]string) object.Properties {
-	properties := object.Properties{}
-	maps.Copy(properties, configured)
-	// A vended key is complete: the token and the role of another key would spoil it.
-	if vended["s3.access-key-id"] != "" {
-		for _, name := range []string{"s3.session-token", "s3.anonymous", "s3.role-arn", "client.role-arn", "client.assume-role.arn"} {
-			delete(properties, name)
+// Overlay returns a new map in which later layers override earlier ones. An S3 key is taken
+// whole from one layer: the secret, the token or the role of another key would spoil it.
+func Overlay(layers ...map[string]string) map[string]string {
+	properties := map[string]string{}
+	for _, layer := range layers {
+		if layer[s3Key] != "" {
+			for _, name := range []string{"s3.secret-access-key", "s3.session-token", "s3.anonymous", "s3.role-arn", "client.role-arn", "client.assume-role.arn"} {
+				delete(properties, name)
+			}
 		}
+		maps.Copy(properties, layer)
 	}
-	maps.Copy(properties, vended)
 	return properties
 }

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -21,16 +20,21 @@ func (local) Create(ctx context.Context, path string, content io.ReadSeeker, exc
 	if err := makeFolders(dir); err != nil {
 		return localError("write", path, err)
 	}
-	hidden := filepath.Join(dir, ".feedd-"+rand.Text()+".tmp")
+	file, unlock, err := createHidden(dir)
+	if err != nil {
+		return localError("write", path, err)
+	}
+	defer unlock()
+	hidden := file.Name()
 	defer func() { _ = os.Remove(hidden) }()
-	if err := writeAndSync(hidden, content); err != nil {
+	if err := writeAndClose(file, content); err != nil {
 		return localError("write", path, err)
 	}
 	publish := os.Rename
 	if exclusive {
 		publish = os.Link
 	}
-	err := publish(hidden, name)
+	err = publish(hidden, name)
 	if exclusive && errors.Is(err, fs.ErrExist) {
 		return existsError(path)
 	}
@@ -43,15 +47,12 @@ func (local) Create(ctx context.Context, path string, content io.ReadSeeker, exc
 	return nil
 }
 
-func writeAndSync(name string, content io.ReadSeeker) error {
-	if _, err := content.Seek(0, io.SeekStart); err != nil {
-		return err
+func writeAndClose(file *os.File, content io.ReadSeeker) error {
+	_, err := content.Seek(0, io.SeekStart)
+	if err == nil {
+		_, err = io.Copy(file, content)
 	}
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	if _, err = io.Copy(file, content); err == nil {
+	if err == nil {
 		err = file.Sync()
 	}
 	if closeErr := file.Close(); err == nil {

@@ -178,3 +178,11 @@ func TestAzureAsksItsManagedIdentity(t *testing.T) {
 	t.Setenv("IDENTITY_HEADER", secret)
 	require.NoError(t, read("adls.client-id", "feedd"))
 }
+
+func TestAListingThatIsCutShortIsAnError(t *testing.T) {
+	store := served(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "<ListBucketResult><IsTruncated>true</IsTruncated><Contents><Key>t/a</Key></Contents></ListBucketResult>")
+	})
+	_, err := store.List(t.Context(), "s3://lake/t")
+	assert.ErrorContains(t, err, "cuts its listing short")
+}

@@ -11,13 +11,14 @@ import (
 	"strings"
 
 	"github.com/feedd/feedd/internal/storage/object"
+	"github.com/feedd/feedd/internal/storage/s3"
 )
 
 // remote is the store of every cloud's objects.
 type remote struct {
 	properties map[string]string
 	vendor     *vendor
-	connect    func(ctx context.Context, at address, configured, vended map[string]string) (*client, error)
+	connect    func(ctx context.Context, at address, properties object.Properties, sign s3.Signer) (*client, error)
 }
 
 // parseFile is parseAddress for a file, which a bucket is not.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/storage/object"
+	"github.com/feedd/feedd/internal/storage/s3"
 )
 
 const (
@@ -71,8 +72,8 @@ func (b *oneObject) Permission(object.Action) string { return "a permission" }
 // storeOf returns a store of the bucket, and the key that it last connected with.
 func storeOf(bucket *oneObject, options Options) (*remote, *string) {
 	key := new("")
-	return &remote{vendor: newVendor(options), connect: func(_ context.Context, _ address, _, vended map[string]string) (*client, error) {
-		*key = vended["key"]
+	return &remote{vendor: newVendor(options), connect: func(_ context.Context, _ address, properties object.Properties, _ s3.Signer) (*client, error) {
+		*key = properties["key"]
 		return &client{bucket}, nil
 	}}, key
 }
@@ -113,7 +114,7 @@ func TestRetries(t *testing.T) {
 		store, _ := storeOf(bucket, Options{})
 		start := time.Now()
 		require.NoError(t, readSome(t, store))
-		assert.InDelta(t, 7.6, time.Since(start).Seconds(), 0.2)
+		assert.InDelta(t, 7.72, time.Since(start).Seconds(), 0.16)
 
 		for range 100 {
 			bucket.failures = append(bucket.failures, throttled)
@@ -144,18 +145,20 @@ func TestVendedCredentialsAreRenewedBeforeTheyLapse(t *testing.T) {
 		var outage error
 		issued := 0
 		bucket := &oneObject{}
-		store, key := storeOf(bucket, Options{Renew: func(context.Context) (map[string]map[string]string, time.Time, error) {
+		life := time.Hour
+		renew := func(context.Context) (Vended, error) {
 			if outage != nil {
-				return nil, time.Time{}, outage
+				return Vended{}, outage
 			}
 			issued++
-			expiry := strconv.FormatInt(time.Now().Add(time.Hour).UnixMilli(), 10)
-			return map[string]map[string]string{
-				"":               {"key": "too wide"},
-				"s3://lake/t/x/": {"key": "another prefix"},
-				"s3a://lake/t":   {"key": strconv.Itoa(issued), "s3.session-token-expires-at-ms": expiry},
-			}, time.Time{}, nil
-		}})
+			expiry := strconv.FormatInt(time.Now().Add(life).UnixMilli(), 10)
+			return Vended{
+				Config:      map[string]string{"key": "too wide", "adls.sas-token-expires-at-ms.host": expiry},
+				Credentials: map[string]map[string]string{"s3://lake/t/x/": {"key": "another prefix"}, "s3a://lake/t": {"key": strconv.Itoa(issued)}},
+			}, nil
+		}
+		first, _ := renew(t.Context())
+		store, key := storeOf(bucket, Options{Vended: first, Renew: renew})
 		after := func(wait time.Duration, want string) {
 			t.Helper()
 			time.Sleep(wait)
@@ -175,5 +178,10 @@ func TestVendedCredentialsAreRenewedBeforeTheyLapse(t *testing.T) {
 
 		bucket.failures = []error{&object.Error{Status: http.StatusForbidden}}
 		after(time.Minute, "4")
+
+		// By this machine's clock, the catalog's credentials have always lapsed.
+		life = -time.Hour
+		after(2*time.Hour, "5")
+		after(time.Second, "5")
 	})
 }

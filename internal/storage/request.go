@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/internal/storage/object"
 )
 
@@ -46,10 +47,15 @@ func (r *remote) requestWith(ctx context.Context, g *grant, action object.Action
 		count(ctx, 1, 0)
 		return attempt(c.Bucket)
 	})
-	if err != nil {
-		return explain(action, at, c.Permission(action), err)
+	if err == nil {
+		return nil
 	}
-	return nil
+	failure, _ := errors.AsType[*object.Error](err)
+	err = explain(action, at, c.Permission(action), err)
+	if g.Advice != "" && failure != nil && !failure.Final && change.ReasonOf(err) == change.Denied {
+		err = fmt.Errorf("%w; %s", err, g.Advice)
+	}
+	return err
 }
 
 func (r *remote) client(ctx context.Context, g *grant, at address) (*client, error) {
@@ -57,7 +63,11 @@ func (r *remote) client(ctx context.Context, g *grant, at address) (*client, err
 	if known, ok := g.clients.Load(key); ok {
 		return known.(*client), nil
 	}
-	c, err := r.connect(ctx, at, r.properties, g.byPrefix[key.prefix])
+	credential, sign := g.Credentials[key.prefix], g.Sign
+	if credential[s3Key] != "" || g.Config[s3Key] != "" {
+		sign = nil
+	}
+	c, err := r.connect(ctx, at, Overlay(r.properties, g.Config, credential), sign)
 	if err == nil {
 		g.clients.Store(key, c)
 	}
@@ -90,5 +100,5 @@ func explain(action object.Action, at address, permission string, err error) err
 	default:
 		reason, advice = change.InvalidArgument, "; check the path, and the store's endpoint"
 	}
-	return change.Errorf(reason, "cannot %s %q: %s%s", action, at.path, failure.Error(), advice)
+	return retry.After(change.Errorf(reason, "cannot %s %q: %s%s", action, at.path, failure.Error(), advice), failure.RetryAfter)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"maps"
-	"time"
 
 	"github.com/feedd/feedd/change"
 )
@@ -13,14 +12,10 @@ import (
 type Options struct {
 	// Properties have Iceberg's names, such as "s3.endpoint". Unknown ones are ignored.
 	Properties map[string]string
-	// Vended holds a catalog's credentials: properties by path prefix, of which the
-	// longest that fits a path overrides Properties. The prefix "" fits every path.
-	Vended map[string]map[string]string
-	// Expiry is when Vended lapses. If zero, it is taken from the properties that state one.
-	Expiry time.Time
-	// Renew fetches new vended credentials and their expiry. It is called shortly before the old ones
-	// lapse, when the store refuses them, and before the first request if Vended is nil.
-	Renew func(ctx context.Context) (map[string]map[string]string, time.Time, error)
+	// Vended is what a catalog gave for the table. It overrides Properties.
+	Vended Vended
+	// Renew asks the catalog again. It is called shortly before vended credentials lapse, and when the store refuses a request.
+	Renew func(ctx context.Context) (Vended, error)
 	// AllowLocal admits this machine's files. Leave it off for a table that is not itself local.
 	AllowLocal bool
 }

@@ -2,11 +2,15 @@ package storage
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/feedd/feedd/internal/storage/s3"
 )
 
 const (
@@ -16,9 +20,22 @@ const (
 	renewalPause = 10 * time.Second
 )
 
+// Vended is one answer of a catalog about how to reach a table's files.
+// A renewal replaces all of it, so nothing old is ever mixed with anything new.
+type Vended struct {
+	// Config holds properties for every path.
+	Config map[string]string
+	// Credentials holds properties by path prefix, of which "" fits all. The longest that fits a path overrides Config.
+	Credentials map[string]map[string]string
+	// Sign, if it is set, signs the S3 requests for which no key was vended.
+	Sign s3.Signer
+	// Advice is added to the error when the store refuses a request.
+	Advice string
+}
+
 // grant is one issue of vended credentials, with the clients made from it.
 type grant struct {
-	byPrefix map[string]map[string]string
+	Vended
 	// expiry and renewAt are zero for credentials that do not lapse.
 	expiry, renewAt time.Time
 	// clients maps a clientKey to its *client.
@@ -30,11 +47,8 @@ type clientKey struct {
 	bucket, prefix string
 }
 
-func newGrant(byPrefix map[string]map[string]string, expiry time.Time) *grant {
-	g := &grant{byPrefix: byPrefix, expiry: expiry}
-	if expiry.IsZero() {
-		g.expiry = statedExpiry(byPrefix)
-	}
+func newGrant(vended Vended) *grant {
+	g := &grant{Vended: vended, expiry: statedExpiry(vended)}
 	if !g.expiry.IsZero() {
 		g.renewAt = g.expiry.Add(-min(renewalMargin, time.Until(g.expiry)/2))
 	}
@@ -42,8 +56,8 @@ func newGrant(byPrefix map[string]map[string]string, expiry time.Time) *grant {
 }
 
 // statedExpiry returns the earliest of s3.session-token-expires-at-ms, gcs.oauth2.token-expires-at and their kin.
-func statedExpiry(byPrefix map[string]map[string]string) (earliest time.Time) {
-	for _, properties := range byPrefix {
+func statedExpiry(vended Vended) (earliest time.Time) {
+	for _, properties := range append(slices.Collect(maps.Values(vended.Credentials)), vended.Config) {
 		for name, value := range properties {
 			millis, err := strconv.ParseInt(value, 10, 64)
 			at := time.UnixMilli(millis)
@@ -58,7 +72,7 @@ func statedExpiry(byPrefix map[string]map[string]string) (earliest time.Time) {
 func passed(t time.Time) bool { return !t.IsZero() && !time.Now().Before(t) }
 
 func (g *grant) prefixFor(at address) (longest string) {
-	for prefix := range g.byPrefix {
+	for prefix := range g.Credentials {
 		if len(prefix) > len(longest) && at.hasPrefix(prefix) {
 			longest = prefix
 		}
@@ -68,7 +82,7 @@ func (g *grant) prefixFor(at address) (longest string) {
 
 // vendor keeps a store's credentials fresh. Requests do the renewing, so an idle table costs nothing.
 type vendor struct {
-	renew   func(context.Context) (map[string]map[string]string, time.Time, error)
+	renew   func(context.Context) (Vended, error)
 	current atomic.Pointer[grant]
 	// turn is a lock on renewing and on triedAt, which a waiter can give up on.
 	turn    chan struct{}
@@ -77,9 +91,7 @@ type vendor struct {
 
 func newVendor(options Options) *vendor {
 	v := &vendor{renew: options.Renew, turn: make(chan struct{}, 1)}
-	if options.Vended != nil || options.Renew == nil {
-		v.current.Store(newGrant(options.Vended, options.Expiry))
-	}
+	v.current.Store(newGrant(options.Vended))
 	return v
 }
 
@@ -87,9 +99,9 @@ func newVendor(options Options) *vendor {
 func (v *vendor) grant(ctx context.Context) (*grant, error) {
 	old := v.current.Load()
 	switch {
-	case v.renew == nil || old != nil && !passed(old.renewAt) && !passed(old.expiry):
+	case v.renew == nil || !passed(old.renewAt) && !passed(old.expiry):
 		return old, nil
-	case old == nil || passed(old.expiry):
+	case passed(old.expiry):
 		return v.replace(ctx, old, 0)
 	case len(v.turn) > 0:
 		return old, nil
@@ -112,11 +124,16 @@ func (v *vendor) replace(ctx context.Context, old *grant, pause time.Duration) (
 		return current, nil
 	}
 	v.triedAt = time.Now()
-	byPrefix, expiry, err := v.renew(ctx)
+	vended, err := v.renew(ctx)
 	if err != nil {
 		return nil, err
 	}
-	fresh := newGrant(byPrefix, expiry)
+	fresh := newGrant(vended)
+	if passed(fresh.expiry) {
+		// The clocks disagree, which must not cost a renewal for each request.
+		fresh.expiry = time.Now().Add(renewalPause)
+		fresh.renewAt = fresh.expiry
+	}
 	v.current.Store(fresh)
 	return fresh, nil
 }

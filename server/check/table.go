@@ -12,6 +12,7 @@ import (
 	"github.com/feedd/feedd/internal/storage"
 	"github.com/feedd/feedd/server/sources"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/watcher"
 )
 
 const manifestCacheBytes = 1 << 20
@@ -31,6 +32,11 @@ func (c checker) table(ctx context.Context, source sources.Source) (detail strin
 	}
 	if err := c.open(ctx, source.Name, version, options, feed.Latest()); err != nil {
 		return "", nil, err
+	}
+	if source.Settings.Protected() {
+		if err := watcher.CheckTags(ctx, source.Catalog, source.Table, version); err != nil {
+			return "", nil, err
+		}
 	}
 	head, err := version.History().Head(ctx, options.Branch)
 	if err != nil {

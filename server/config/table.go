@@ -48,7 +48,7 @@ func (t Table) Validate() error {
 
 // Settings say how a table is read.
 type Settings struct {
-	Poll           units.Duration   `yaml:"poll" doc:"How often the catalog is asked; 1s by default."`
+	Poll           units.Duration   `yaml:"poll" doc:"How often the catalog is asked. By default every second, and less often while a table is idle, down to every 30s."`
 	GuessVersion   *bool            `yaml:"guess_version" doc:"Follow the newest metadata file in the folder of a table that belongs to a catalog, although its commit may have failed."`
 	Branch         string           `yaml:"branch" doc:"The branch to follow; main by default."`
 	From           string           `yaml:"from" doc:"Where NATS and sinks start while they have no checkpoint; current by default."`

@@ -54,6 +54,7 @@ func Open(ctx context.Context, properties map[string]string, options table.Optio
 	if err != nil {
 		return nil, err
 	}
+	options.Properties = signer.StorageDefaults(options.Properties)
 	return &Catalog{client: client, endpoint: endpoint + "/", id: cmp.Or(given.First("glue.id"), id), opener: pointer.NewOpener(options), pages: map[string]int{}}, nil
 }
 
@@ -102,7 +103,7 @@ func (c *Catalog) request(operation, action string, body object) web.Request {
 		body["CatalogId"] = c.id
 	}
 	return web.Request{
-		Action: action + " (glue:" + operation + ")", Method: http.MethodPost, URL: c.endpoint, Body: body,
+		Action: action + " (glue:" + operation + ")", Method: http.MethodPost, URL: c.endpoint, Body: body, Commit: operation == "UpdateTable",
 		Header: http.Header{"Content-Type": {"application/x-amz-json-1.1"}, "X-Amz-Target": {"AWSGlue." + operation}},
 	}
 }

@@ -9,11 +9,13 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/internal/storage/storagetest"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher"
@@ -22,6 +24,7 @@ import (
 
 func TestMain(m *testing.M) {
 	storagetest.ForgetCloudSettings()
+	retry.Request.First = time.Millisecond
 	os.Exit(m.Run())
 }
 
@@ -125,4 +128,24 @@ func TestATagNeverOverwritesACommit(t *testing.T) {
 	files, err := os.ReadDir(folder + "/metadata")
 	require.NoError(t, err)
 	require.Len(t, files, 3, "the file of the lost attempt is removed")
+}
+
+func TestFilesAreSignedForTheCatalogsRegion(t *testing.T) {
+	version := versions.Version{Folder: "s3://lake/orders", Number: 1}
+	store := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.Contains(t, r.Header.Get("Authorization"), "/eu-west-1/s3/aws4_request")
+		_, _ = w.Write(version.JSON())
+	}))
+	defer store.Close()
+	t.Setenv("AWS_ENDPOINT_URL_S3", store.URL)
+	t.Setenv("AWS_ACCESS_KEY_ID", "id")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "secret")
+	var asked atomic.Int64
+	_, err := serve(t, func(string, object) any {
+		if asked.Add(1) == 1 {
+			return "ThrottlingException"
+		}
+		return object{"Table": object{"Parameters": object{"table_type": "ICEBERG", "metadata_location": version.Location()}}}
+	}).Load(t.Context(), named("orders"), nil)
+	require.NoError(t, err)
 }

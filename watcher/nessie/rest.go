@@ -46,7 +46,9 @@ func (d *Detector) detect(ctx context.Context) (*Catalog, error) {
 
 func (d *Detector) open(properties pointer.Properties) (*Catalog, error) {
 	// The address that the user gave is known to work from here, and the one that the server advertises is not.
-	client, base, err := web.New("Nessie", d.options.Properties["uri"], pointer.Merge(properties, d.options.Properties), nil)
+	// Only the user chooses a kind of sign-in, or a catalog could ask for this machine's cloud identity.
+	settings := pointer.Merge(properties, map[string]string{"rest.auth.type": "", "auth.type": ""}, d.options.Properties)
+	client, base, err := web.New("Nessie", d.options.Properties["uri"], settings, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -110,16 +112,24 @@ func (d *Detector) Rewinds(ctx context.Context, known *table.Table) bool {
 	return nessie != nil && nessie.Rewinds(ctx, known)
 }
 
-// SetTags implements [watcher.Tagger].
-func (d *Detector) SetTags(ctx context.Context, name watcher.Name, uuid [16]byte, add map[string]watcher.Tag, remove []string) error {
+// CheckTags implements [watcher.TagChecker].
+func (d *Detector) CheckTags(ctx context.Context, name watcher.Name) error {
 	switch nessie, err := d.detect(ctx); {
 	case err != nil:
 		return err
 	case nessie != nil:
 		return change.Errorf(change.Unsupported, "table %q is in Nessie, which keeps no Iceberg tags: turn protect off, and give Nessie GC a long enough cutoff", name)
 	default:
-		return d.Catalog.SetTags(ctx, name, uuid, add, remove)
+		return d.Catalog.CheckTags(ctx, name)
 	}
+}
+
+// SetTags implements [watcher.Tagger].
+func (d *Detector) SetTags(ctx context.Context, name watcher.Name, uuid [16]byte, add map[string]watcher.Tag, remove []string) error {
+	if nessie, err := d.detect(ctx); err != nil || nessie != nil {
+		return d.CheckTags(ctx, name)
+	}
+	return d.Catalog.SetTags(ctx, name, uuid, add, remove)
 }
 
 // Close implements [watcher.Catalog].

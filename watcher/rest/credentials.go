@@ -3,8 +3,6 @@ package rest
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"time"
 
 	"github.com/feedd/feedd/internal/storage"
 	"github.com/feedd/feedd/watcher"
@@ -12,62 +10,67 @@ import (
 	"github.com/feedd/feedd/watcher/internal/web"
 )
 
-// delegation returns the header that asks for vended credentials. A "header." property overrides it.
-func (c *Catalog) delegation() http.Header {
-	return http.Header{"X-Iceberg-Access-Delegation": {"vended-credentials"}}
+// access is what a loaded table says about reaching its files.
+type access struct {
+	Config      pointer.Properties
+	Credentials []struct {
+		Prefix string
+		Config map[string]string
+	} `json:"storage-credentials"`
+	Signing *signingConfig `json:"remote-signing-config"`
+	// declined says that the catalog would not give what feedd asked for first.
+	declined bool
+}
+
+func (a access) empty() bool {
+	return len(a.Config) == 0 && len(a.Credentials) == 0 && a.Signing == nil && !a.declined
 }
 
 // vendedStore returns a store with the settings and credentials that came with a table.
-func (c *Catalog) vendedStore(name watcher.Name, result loadResult) storage.Store {
-	renew := func(ctx context.Context) (map[string]map[string]string, time.Time, error) {
-		fresh, err := c.credentials(ctx, name, result.Config)
-		// The store reads the expiry from the properties.
-		return fresh, time.Time{}, err
-	}
-	// The closure must not keep the table's metadata alive.
-	result.Metadata = nil
-	// With relocations, the table itself admits the local files that they map, and no others.
-	local := storage.IsLocal(result.Location) || len(c.options.Relocate) > 0
-	return storage.New(storage.Options{Properties: c.properties, Vended: result.vended(), Renew: renew, AllowLocal: local})
+func (c *Catalog) vendedStore(name watcher.Name, location string, given access) storage.Store {
+	return storage.New(storage.Options{
+		Properties: c.properties, Vended: c.vended(name, given),
+		Renew: func(ctx context.Context) (storage.Vended, error) { return c.renew(ctx, name) },
+		// With relocations, the table itself admits the local files that they map, and no others.
+		AllowLocal: storage.IsLocal(location) || len(c.options.Relocate) > 0,
+	})
 }
 
-// vended returns properties by path prefix. Each prefix's credentials lie over the table's config.
-func (r loadResult) vended() map[string]map[string]string {
-	vended := map[string]map[string]string{"": pointer.Merge(r.Config)}
-	for _, credential := range r.Credentials {
-		vended[credential.Prefix] = pointer.Merge(withoutCredentials(r.Config), credential.Config)
+func (c *Catalog) vended(name watcher.Name, given access) storage.Vended {
+	vended := storage.Vended{Config: given.Config, Credentials: map[string]map[string]string{}}
+	for _, credential := range given.Credentials {
+		vended.Credentials[credential.Prefix] = credential.Config
+	}
+	offered := c.offersSigning(given)
+	if offered && c.maySign() {
+		vended.Sign = c.signer(name, given)
+	}
+	switch {
+	case len(given.Credentials) > 0 || given.Config.First("s3.access-key-id") != "":
+		vended.Advice = "the catalog vends this table's credentials: check what it may reach in the store"
+	case vended.Sign != nil:
+		vended.Advice = "the catalog signed the request: check what it may reach in the store"
+	case offered:
+		vended.Advice = "the catalog offers remote signing, which feedd's own settings overrule: set " + remoteSigning + "=true"
+	case given.declined:
+		vended.Advice = "the catalog declines to vend credentials, so feedd needs its own, such as s3.access-key-id, gcs.keypath or adls.sas-token"
 	}
 	return vended
 }
 
-// withoutCredentials keeps one set of keys from being mixed with another's token or expiry.
-func withoutCredentials(config map[string]string) map[string]string {
-	rest := pointer.Merge(config)
-	for _, key := range []string{"s3.session-token", "s3.session-token-expires-at-ms", "gcs.oauth2.token-expires-at"} {
-		delete(rest, key)
-	}
-	return rest
-}
-
-// credentials gets new ones. A 304 would bring none, so without their own endpoint it loads the table without its ETag.
-func (c *Catalog) credentials(ctx context.Context, name watcher.Name, config map[string]string) (map[string]map[string]string, error) {
-	action := fmt.Sprintf("vend credentials for table %q", name)
-	if c.serves(http.MethodGet, "/tables/{table}/credentials") {
-		result, err := c.ask(ctx, name, web.Request{Action: action, URL: c.tableURL(name) + "/credentials", Header: c.delegation()})
-		if err == nil && len(result.Credentials) > 0 {
-			result.Config = withoutCredentials(config)
-			return result.vended(), nil
-		}
-	}
-	result, err := c.ask(ctx, name, web.Request{Action: action, URL: c.tableURL(name) + "?snapshots=refs", Header: c.delegation()})
-	return result.vended(), err
-}
-
-func (c *Catalog) ask(ctx context.Context, name watcher.Name, request web.Request) (result loadResult, err error) {
-	response, err := c.client.Do(ctx, request)
+// renew loads the table again. The protocol's endpoint for credentials would not do: it leaves out the
+// table's config, in which catalogs also keep keys and their expiry, and it says nothing of restrictions.
+func (c *Catalog) renew(ctx context.Context, name watcher.Name) (storage.Vended, error) {
+	request := web.Request{Action: fmt.Sprintf("vend credentials for table %q", name), URL: c.tableURL(name) + onlyRefs}
+	delegations := c.delegations()
+	response, taken, err := c.negotiate(ctx, name, request, delegations)
 	if err != nil {
-		return result, pointer.Named(name, err)
+		return storage.Vended{}, err
 	}
-	err = c.client.Decode(request, response, &result)
-	return result, err
+	var result summary
+	if err := c.decode(name, request, response, &result, &result); err != nil {
+		return storage.Vended{}, err
+	}
+	result.declined = len(taken) < len(delegations)
+	return c.vended(name, result.access), nil
 }

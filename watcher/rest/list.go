@@ -1,8 +1,10 @@
 package rest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -16,7 +18,6 @@ import (
 type page struct {
 	Namespaces  [][]string
 	Identifiers []struct{ Name string }
-	Next        string `json:"next-page-token"`
 }
 
 // Namespaces implements [watcher.Catalog].
@@ -30,7 +31,9 @@ func (c *Catalog) Namespaces(ctx context.Context, parent []string) ([][]string, 
 		request.URL += "parent=" + c.namespacePath(parent) + "&"
 	}
 	var children [][]string
-	err := c.pages(ctx, request, "namespaces", func(p page) {
+	answered := false
+	err := c.pages(ctx, request, "namespaces", len(parent) > 0, func(p page) {
+		answered = true
 		for _, child := range p.Namespaces {
 			// A catalog with one level may ignore the parent, and list the root again.
 			if len(child) > len(parent) && slices.Equal(child[:len(parent)], parent) {
@@ -38,7 +41,7 @@ func (c *Catalog) Namespaces(ctx context.Context, parent []string) ([][]string, 
 			}
 		}
 	})
-	if len(parent) > 0 && change.ReasonOf(err) == change.InvalidArgument {
+	if len(parent) > 0 && !answered && change.ReasonOf(err) == change.InvalidArgument {
 		// Or it refuses the question, as Glue does.
 		return nil, nil
 	}
@@ -73,7 +76,7 @@ func (c *Catalog) identifiers(ctx context.Context, namespace []string, kind stri
 		URL:    c.root + "/namespaces/" + c.namespacePath(namespace) + "/" + kind + "?",
 	}
 	var names []watcher.Name
-	err := c.pages(ctx, request, "identifiers", func(p page) {
+	err := c.pages(ctx, request, "identifiers", true, func(p page) {
 		for _, identifier := range p.Identifiers {
 			names = append(names, watcher.Name{Namespace: namespace, Table: identifier.Name})
 		}
@@ -82,7 +85,8 @@ func (c *Catalog) identifiers(ctx context.Context, namespace []string, kind stri
 }
 
 // pages visits each page of a listing whose URL is ready for another parameter.
-func (c *Catalog) pages(ctx context.Context, request web.Request, field string, visit func(page)) error {
+// One that is within a namespace is empty if there is no such namespace.
+func (c *Catalog) pages(ctx context.Context, request web.Request, field string, within bool, visit func(page)) error {
 	listing := request.URL
 	if size := c.properties.First("rest-page-size"); size != "" {
 		listing += "pageSize=" + escape(size) + "&"
@@ -91,27 +95,39 @@ func (c *Catalog) pages(ctx context.Context, request web.Request, field string, 
 		// An empty token tells the catalog that it may page.
 		request.URL = listing + "pageToken=" + escape(token)
 		response, err := c.client.Do(ctx, request)
-		if err != nil || token == "" && absent(response) {
+		if err != nil || within && token == "" && absent(response) {
 			return "", err
 		}
 		var answer page
 		if err := c.client.Decode(request, response, &answer); err != nil {
 			return "", err
 		}
-		if !isListing(response.Body, field) {
+		next, ok := nextPage(response.Body, field)
+		if !ok {
 			return "", c.client.Malformed(request)
 		}
 		visit(answer)
-		return answer.Next, nil
+		return next, nil
 	})
 }
 
-// isListing keeps some other JSON from passing for an empty catalog. The protocol lets a server leave an empty list out.
-func isListing(body []byte, field string) bool {
+// nextPage finds the next page's token in any spelling: S3 Tables has nextPageToken for the protocol's next-page-token.
+// It also keeps other JSON from passing for an empty catalog, though a server may leave an empty list out.
+func nextPage(body []byte, field string) (next string, ok bool) {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(body, &fields) != nil || fields == nil {
-		return false
+		return "", false
 	}
-	delete(fields, "next-page-token")
-	return len(fields) == 0 || fields[field] != nil
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		if lower := strings.ToLower(key); !strings.HasPrefix(lower, "next") || !strings.HasSuffix(lower, "token") {
+			continue
+		}
+		var token string
+		if json.Unmarshal(fields[key], &token) != nil {
+			return "", false
+		}
+		next = cmp.Or(next, token)
+		delete(fields, key)
+	}
+	return next, len(fields) == 0 || fields[field] != nil
 }

@@ -1,11 +1,11 @@
 package rest
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/storage"
@@ -15,23 +15,38 @@ import (
 	"github.com/feedd/feedd/watcher/internal/web"
 )
 
-// entry is what the catalog last said about a table. It never changes.
+const (
+	onlyRefs = "?snapshots=refs"
+	// maxETagMisses is how many whole answers in a row, each with a new ETag for the same version, make feedd do without ETags.
+	maxETagMisses = 3
+	// recheckEvery is how long a 304 is trusted. An ETag need not change when restrictions are put on a table.
+	recheckEvery = time.Minute
+)
+
+// entry is what the catalog last said about a table.
 type entry struct {
 	location, etag string
+	etagMisses     int
+	// checkedAt is when an answer last showed that the table has no restrictions.
+	checkedAt time.Time
+	// loading and polling are the delegations to ask for, from the one that the catalog last took.
+	loading, polling []string
 	// uuid and folder say whose files store may read.
 	uuid   [16]byte
 	folder string
 	store  storage.Store // nil if the catalog gave the table no settings of its own
 }
 
+// summary is a loaded table without its metadata.
+type summary struct {
+	Location     string `json:"metadata-location"`
+	Restrictions any    `json:"read-restrictions"`
+	access
+}
+
 type loadResult struct {
-	Location    string          `json:"metadata-location"`
-	Metadata    json.RawMessage `json:"metadata"`
-	Config      map[string]string
-	Credentials []struct {
-		Prefix string
-		Config map[string]string
-	} `json:"storage-credentials"`
+	summary
+	Metadata json.RawMessage `json:"metadata"`
 }
 
 // Load implements [watcher.Catalog].
@@ -39,32 +54,42 @@ func (c *Catalog) Load(ctx context.Context, name watcher.Name, known *table.Tabl
 	if err := c.configure(ctx); err != nil {
 		return nil, err
 	}
-	request, last := c.loadRequest(name), c.lastSeen(name)
+	request, last := web.Request{Action: loadAction(name), URL: c.tableURL(name)}, c.lastSeen(name)
 	if known != nil {
-		if last != nil && last.etag != "" && last.location == known.MetadataLocation() {
-			request.Header.Set("If-None-Match", last.etag)
-		} else if moved, err := c.moved(ctx, name, known); !moved || err != nil {
-			return known, err
+		if last.etag != "" && last.location == known.MetadataLocation() && time.Since(last.checkedAt) < recheckEvery {
+			request.Header = http.Header{"If-None-Match": {last.etag}}
+		} else if moved, err := c.moved(ctx, name, known, last); err != nil {
+			return nil, err
+		} else if !moved {
+			return known, nil
 		}
 	}
-	response, err := c.fetch(ctx, name, request)
+	response, taken, err := c.negotiate(ctx, name, request, last.loading)
 	if err != nil {
 		return nil, err
 	}
 	if response.Status == http.StatusNotModified && known != nil {
-		return known, nil
-	}
-	if known != nil && response.Status == http.StatusOK && known.MetadataLocation() == peekLocation(response.Body) && last != nil {
-		// The catalog ignores its own ETag, so the smaller request serves better from now on.
-		c.remember(name, &entry{location: last.location, uuid: last.uuid, folder: last.folder, store: last.store})
+		c.update(name, func(e *entry) { e.etagMisses = 0 })
 		return known, nil
 	}
 	var result loadResult
-	if err := c.client.Decode(request, response, &result); err != nil {
+	if err := c.decode(name, request, response, &result, &result.summary); err != nil {
 		return nil, err
 	}
-	if result.Location == "" || len(result.Metadata) == 0 {
+	if len(result.Metadata) == 0 {
 		return nil, c.client.Malformed(request)
+	}
+	result.declined = len(taken) < len(c.delegations())
+	etag := response.Header.Get("ETag")
+	if known != nil && known.MetadataLocation() == result.Location && last.location == result.Location {
+		c.update(name, func(e *entry) {
+			// Lakekeeper changes its ETag now and then. Where it never matches, the smaller request serves better.
+			if e.etagMisses++; etag == e.etag || e.etagMisses >= maxETagMisses {
+				etag = ""
+			}
+			e.etag, e.checkedAt, e.loading = etag, time.Now(), taken
+		})
+		return known, nil
 	}
 	var loaded *table.Table
 	var store storage.Store
@@ -78,68 +103,68 @@ func (c *Catalog) Load(ctx context.Context, name watcher.Name, known *table.Tabl
 	if err != nil {
 		return nil, err
 	}
-	c.remember(name, &entry{location: result.Location, etag: response.Header.Get("ETag"), uuid: loaded.UUID(), folder: loaded.Location(), store: store})
+	c.update(name, func(e *entry) {
+		e.location, e.etag, e.etagMisses, e.checkedAt, e.loading = result.Location, etag, 0, time.Now(), taken
+		e.uuid, e.folder, e.store = loaded.UUID(), loaded.Location(), store
+	})
 	return loaded, nil
 }
 
+// decode reads an answer with a table into a value that holds its summary. Every such answer passes here, so none with restrictions is used.
+func (c *Catalog) decode(name watcher.Name, request web.Request, response *web.Response, into any, result *summary) error {
+	if err := c.client.Decode(request, response, into); err != nil {
+		if change.ReasonOf(err) == change.InvalidArgument {
+			// The catalog may now want what it once declined.
+			c.update(name, func(e *entry) { e.loading, e.polling = c.delegations(), plainFirst(c.delegations()) })
+		}
+		return err
+	}
+	if err := c.admit(name, result); err != nil {
+		// A 304 must not lift the refusal.
+		c.update(name, func(e *entry) { e.checkedAt = time.Time{} })
+		return err
+	}
+	if result.Location == "" {
+		return c.client.Malformed(request)
+	}
+	return nil
+}
+
 // parse keeps a table's store from version to version, and with it the connections and credentials.
-func (c *Catalog) parse(name watcher.Name, result loadResult, known *table.Table, last *entry) (*table.Table, storage.Store, error) {
+func (c *Catalog) parse(name watcher.Name, result loadResult, known *table.Table, last entry) (*table.Table, storage.Store, error) {
 	options := c.opener.Options(result.Location, known)
-	if c.options.Store != nil || len(result.Config) == 0 && len(result.Credentials) == 0 {
+	if c.options.Store != nil || result.empty() && !c.offersSigning(result.access) {
 		loaded, err := table.Parse(result.Metadata, result.Location, options)
 		return loaded, nil, err
 	}
-	if last != nil && last.store != nil && storage.IsLocal(last.location) == storage.IsLocal(result.Location) {
+	if last.store != nil && storage.IsLocal(last.location) == storage.IsLocal(result.Location) {
 		options.Store = last.store
 		loaded, err := table.Parse(result.Metadata, result.Location, options)
 		if err != nil || loaded.UUID() == last.uuid && loaded.Location() == last.folder {
 			return loaded, last.store, err
 		}
 	}
-	options.Store = c.vendedStore(name, result)
+	options.Store = c.vendedStore(name, result.Location, result.access)
 	loaded, err := table.Parse(result.Metadata, result.Location, options)
 	return loaded, options.Store, err
 }
 
-// moved asks a catalog that has no ETags for as little as the protocol allows, and reads only the location.
-func (c *Catalog) moved(ctx context.Context, name watcher.Name, known *table.Table) (bool, error) {
-	request := web.Request{Action: loadAction(name), URL: c.tableURL(name) + "?snapshots=refs"}
-	response, err := c.fetch(ctx, name, request)
+// moved asks for as little as the protocol allows without an ETag, and does not parse the metadata.
+func (c *Catalog) moved(ctx context.Context, name watcher.Name, known *table.Table, last entry) (bool, error) {
+	request := web.Request{Action: loadAction(name), URL: c.tableURL(name) + onlyRefs}
+	response, taken, err := c.negotiate(ctx, name, request, last.polling)
 	if err != nil {
 		return false, err
 	}
-	if response.Status != http.StatusOK {
-		return false, c.client.Refusal(request, response)
+	var result summary
+	if err := c.decode(name, request, response, &result, &result); err != nil {
+		return false, err
 	}
-	return peekLocation(response.Body) != known.MetadataLocation(), nil
-}
-
-// peekLocation stops at the metadata location, which servers put before the metadata.
-func peekLocation(body []byte) string {
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	if start, _ := decoder.Token(); start != json.Delim('{') {
-		return ""
-	}
-	for decoder.More() {
-		var value json.RawMessage
-		key, err := decoder.Token()
-		if err != nil || decoder.Decode(&value) != nil {
-			return ""
-		}
-		if key == "metadata-location" {
-			var location string
-			_ = json.Unmarshal(value, &location)
-			return location
-		}
-	}
-	return ""
+	c.update(name, func(e *entry) { e.polling, e.checkedAt = taken, time.Now() })
+	return result.Location != known.MetadataLocation(), nil
 }
 
 func loadAction(name watcher.Name) string { return fmt.Sprintf("load table %q", name) }
-
-func (c *Catalog) loadRequest(name watcher.Name) web.Request {
-	return web.Request{Action: loadAction(name), URL: c.tableURL(name), Header: c.delegation()}
-}
 
 // fetch sends a request about a table, and turns the catalog's word that there is none into an error.
 func (c *Catalog) fetch(ctx context.Context, name watcher.Name, request web.Request) (*web.Response, error) {
@@ -150,7 +175,7 @@ func (c *Catalog) fetch(ctx context.Context, name watcher.Name, request web.Requ
 	if err != nil || !absent(response) {
 		return response, err
 	}
-	c.remember(name, nil)
+	c.forget(name)
 	if web.ProblemOf(response).Type == "NoSuchIcebergTableException" {
 		return nil, pointer.NotIceberg(name, "a table of another format")
 	}
@@ -163,20 +188,33 @@ func (c *Catalog) fetch(ctx context.Context, name watcher.Name, request web.Requ
 	return nil, pointer.Missing(name, c.client.Name)
 }
 
-func (c *Catalog) lastSeen(name watcher.Name) *entry {
-	key := c.tableURL(name)
+func (c *Catalog) lastSeen(name watcher.Name) entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.tables[key]
+	return c.entryAt(c.tableURL(name))
 }
 
-func (c *Catalog) remember(name watcher.Name, seen *entry) {
+func (c *Catalog) update(name watcher.Name, edit func(*entry)) {
 	key := c.tableURL(name)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if seen == nil {
-		delete(c.tables, key)
-	} else {
-		c.tables[key] = seen
+	seen := c.entryAt(key)
+	edit(&seen)
+	c.tables[key] = seen
+}
+
+// entryAt returns a new entry for a table that has none. The caller holds the lock.
+func (c *Catalog) entryAt(key string) entry {
+	seen, ok := c.tables[key]
+	if !ok {
+		seen.loading = c.delegations()
+		seen.polling = plainFirst(seen.loading)
 	}
+	return seen
+}
+
+func (c *Catalog) forget(name watcher.Name) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.tables, c.tableURL(name))
 }

@@ -1,7 +1,8 @@
 // Package rest is the client of Iceberg's REST catalog protocol.
 //
-// An unchanged table costs one conditional request. A table's store gets the
-// credentials that the catalog vends for it, and renews them when it needs to.
+// An unchanged table costs one conditional request. A table's store gets the credentials that the
+// catalog vends for it, or has the catalog sign its requests. A table that comes with conditions
+// on reading it is refused.
 package rest
 
 import (
@@ -15,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/feedd/feedd/internal/storage"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher"
 	"github.com/feedd/feedd/watcher/internal/pointer"
@@ -23,10 +25,13 @@ import (
 
 const defaultSeparator = "%1F"
 
-// Catalog is a REST catalog. It is a [watcher.Catalog], a [watcher.Mixed] and a [watcher.Tagger].
+// Catalog is a REST catalog. It is a [watcher.Catalog], a [watcher.Mixed], a [watcher.Tagger] and a [watcher.TagChecker].
 type Catalog struct {
 	client *web.Client
 	base   string
+	// given are the user's properties, without the catalog's defaults and overrides.
+	given pointer.Properties
+	sigV4 *web.Signer
 	// sameMachine says that the catalog's local paths are this machine's.
 	sameMachine bool
 
@@ -41,7 +46,7 @@ type Catalog struct {
 	opener     *pointer.Opener
 
 	mu     sync.Mutex
-	tables map[string]*entry // by URL
+	tables map[string]entry // by URL
 }
 
 // Open returns the catalog at the property "uri". Its first use asks it for its configuration.
@@ -59,7 +64,7 @@ func Open(ctx context.Context, properties map[string]string, options table.Optio
 	}
 	return &Catalog{
 		client: client, base: base, sameMachine: isLoopback(base),
-		turn: make(chan struct{}, 1), properties: given, options: options, tables: map[string]*entry{},
+		turn: make(chan struct{}, 1), given: given, sigV4: signer, options: options, tables: map[string]entry{},
 	}, nil
 }
 
@@ -81,11 +86,15 @@ func (c *Catalog) configure(ctx context.Context) error {
 	if c.configured.Load() {
 		return nil
 	}
-	config, err := fetchConfig(ctx, c.client, c.base, c.properties.First("warehouse"))
+	config, err := fetchConfig(ctx, c.client, c.base, c.given.First("warehouse"))
 	if err != nil {
 		return err
 	}
-	c.properties = pointer.Merge(config.Defaults, c.properties, config.Overrides)
+	// Of two spellings of one header, that of the later layer must win.
+	c.properties = c.sigV4.StorageDefaults(storage.Overlay(canonical(config.Defaults), canonical(c.given), canonical(config.Overrides)))
+	if err := c.client.SetHeaders(c.properties); err != nil {
+		return err
+	}
 	c.root = strings.TrimRight(cmp.Or(config.Overrides["uri"], c.base), "/") + "/v1"
 	if prefix := strings.Trim(c.properties.First("prefix"), "/"); prefix != "" {
 		c.root += "/" + escapePrefix(prefix)
@@ -98,15 +107,26 @@ func (c *Catalog) configure(ctx context.Context) error {
 	return nil
 }
 
+func canonical(properties map[string]string) map[string]string {
+	spelled := make(map[string]string, len(properties))
+	for key, value := range properties {
+		if name, isHeader := strings.CutPrefix(key, "header."); isHeader {
+			key = "header." + http.CanonicalHeaderKey(name)
+		}
+		spelled[key] = value
+	}
+	return spelled
+}
+
 func signerFor(ctx context.Context, properties pointer.Properties) (*web.Signer, error) {
 	var service, region string
 	var atAWS bool
 	if address, err := url.Parse(properties.First("uri")); err == nil {
 		service, region, atAWS = web.AWSEndpoint(address.Hostname())
 	}
-	kind := strings.ToLower(properties.First("rest.auth.type", "auth.type"))
+	kind := web.AuthType(properties)
 	implied := atAWS && kind == "" && properties.First("rest.sigv4-enabled") == ""
-	if !implied && kind != "sigv4" && !properties.True("rest.sigv4-enabled") {
+	if !implied && !strings.HasSuffix(kind, "sigv4") && !properties.True("rest.sigv4-enabled") {
 		return nil, nil
 	}
 	service = cmp.Or(properties.First("rest.signing-name"), service, "execute-api")
@@ -180,6 +200,10 @@ func absent(response *web.Response) bool {
 		return false
 	}
 	kind := strings.ToLower(strings.ReplaceAll(web.ProblemOf(response).Type, "_", ""))
+	if kind == "baseexception" || kind == "notfound" {
+		// Unity and Google have one type for whatever is missing.
+		kind = strings.ToLower(web.ProblemOf(response).Message)
+	}
 	about := func(subject string) bool { return strings.Contains(kind, subject) }
-	return slices.ContainsFunc([]string{"table", "namespace", "entity"}, about)
+	return slices.ContainsFunc([]string{"table", "namespace", "schema", "entity"}, about)
 }

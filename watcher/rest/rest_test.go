@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/internal/storage/storagetest"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher"
@@ -25,6 +26,7 @@ import (
 
 func TestMain(m *testing.M) {
 	storagetest.ForgetCloudSettings()
+	retry.Request.First = time.Millisecond
 	os.Exit(m.Run())
 }
 
@@ -167,9 +169,7 @@ func TestRetryAfterSilencesEveryTable(t *testing.T) {
 	})
 	for _, name := range []string{"a", "b"} {
 		_, err := catalog.Load(t.Context(), watcher.Name{Namespace: orders.Namespace, Table: name}, nil)
-		var throttled interface{ RetryAfter() time.Duration }
-		require.ErrorAs(t, err, &throttled)
-		require.Greater(t, throttled.RetryAfter(), time.Minute)
+		require.Greater(t, retry.Asked(err), time.Minute)
 	}
 	require.EqualValues(t, 1, requests.Load())
 }
@@ -336,12 +336,12 @@ func TestTagsAreRetriedOnConflict(t *testing.T) {
 	require.EqualValues(t, 2, commits.Load())
 }
 
-func FuzzPeekLocation(f *testing.F) {
-	f.Add([]byte(`{"metadata": {"metadata-location": "inner"}, "metadata-location": "outer"}`))
-	f.Add([]byte(`{"metadata-location": 1`))
+func FuzzNextPage(f *testing.F) {
+	f.Add([]byte(`{"identifiers": [], "nextPageToken": "2", "next-page-token": null}`))
+	f.Add([]byte(`{"next_page_token": 1}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		if peekLocation(body) != "" {
-			require.Contains(t, string(body), "{")
+		if next, ok := nextPage(body, "identifiers"); ok || next != "" {
+			require.True(t, json.Valid(body))
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -16,8 +17,22 @@ import (
 
 type object = map[string]any
 
+// CheckTags implements [watcher.TagChecker]. S3 Tables has an endpoint of its own, and is also reached through Glue's.
+func (c *Catalog) CheckTags(_ context.Context, name watcher.Name) error {
+	warehouse := c.given.First("warehouse")
+	if c.sigV4 != nil && c.sigV4.Service == "s3tables" || strings.Contains(warehouse, ":s3tables:") || strings.Contains(warehouse, "s3tablescatalog/") {
+		return watcher.S3TablesError(name)
+	}
+	return nil
+}
+
 // SetTags implements [watcher.Tagger]. It asserts nothing about branches, so writers' commits do not conflict with it.
 func (c *Catalog) SetTags(ctx context.Context, name watcher.Name, uuid [16]byte, add map[string]watcher.Tag, remove []string) error {
+	if len(add) > 0 {
+		if err := c.CheckTags(ctx, name); err != nil {
+			return err
+		}
+	}
 	wanted := retag.Request{Name: name, UUID: uuid, Add: add, Remove: remove}
 	return wanted.Retry(ctx, func() error {
 		current, err := c.Load(ctx, name, nil)
@@ -30,9 +45,9 @@ func (c *Catalog) SetTags(ctx context.Context, name watcher.Name, uuid [16]byte,
 		}
 		request := web.Request{
 			Action: fmt.Sprintf("commit tags to table %q", name), Method: http.MethodPost, URL: c.tableURL(name),
-			Body: commitBody(name, current, changes),
+			Body: commitBody(name, current, changes), Commit: true,
 		}
-		response, err := c.fetch(ctx, name, request)
+		response, _, err := c.negotiate(ctx, name, request, plainFirst(c.delegations()))
 		switch {
 		case err != nil || response.Status == http.StatusOK:
 			return err

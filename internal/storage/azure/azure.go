@@ -1,32 +1,33 @@
 // Package azure is the client of Azure Blob Storage and of Data Lake Storage Gen2.
-// Both are reached through the Blob service's REST API, which every account has.
+// Both are reached through the Blob service, which every account has.
 package azure
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/base64"
-	"encoding/xml"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/storage/object"
 )
 
+// apiVersion is older than the SDK's, which emulators and the national clouds may not know yet.
 const apiVersion = "2021-12-02"
 
-type container struct {
-	client *http.Client
-	// url ends in the container's name.
-	url       string
-	authorize authorizer
-}
+type bucket struct{ client *container.Client }
 
 // New returns a client of "container@account.dfs.core.windows.net", or of a bare container. It makes no request.
 func New(authority string, properties object.Properties, pools *object.Pools) (object.Bucket, error) {
@@ -35,46 +36,44 @@ func New(authority string, properties object.Properties, pools *object.Pools) (o
 	if err != nil {
 		return nil, err
 	}
-	c := &container{url: a.endpoint + "/" + url.PathEscape(name)}
-	if c.authorize, err = authorizerOf(a, properties); err != nil {
-		return nil, err
-	}
-	c.client, err = pools.Client(object.Network{})
-	return c, err
-}
-
-type call struct {
-	method, key string
-	query       url.Values
-	headers     map[string]string
-	content     *io.SectionReader
-}
-
-func (c *container) send(ctx context.Context, what call) (*object.Body, error) {
-	target := c.url
-	if what.key != "" {
-		target += "/" + strings.ReplaceAll(url.PathEscape(what.key), "%2F", "/")
-	}
-	request, err := object.NewRequest(ctx, what.method, target, what.content)
+	transport, err := pools.Client(object.Network{})
 	if err != nil {
 		return nil, err
 	}
-	request.URL.RawQuery = strings.ReplaceAll(what.query.Encode(), "+", "%20")
-	request.Header.Set("X-Ms-Version", apiVersion)
-	request.Header.Set("X-Ms-Date", time.Now().UTC().Format(http.TimeFormat))
-	for name, value := range what.headers {
-		if value != "" {
-			request.Header.Set(name, value)
-		}
-	}
-	if err := c.authorize(request); err != nil {
-		return nil, err
-	}
-	return object.Send(c.client, request, refusal)
+	options := &container.ClientOptions{ClientOptions: azcore.ClientOptions{
+		Transport: transport, Retry: policy.RetryOptions{MaxRetries: -1}, PerCallPolicies: []policy.Policy{editing(portable)},
+	}}
+	client, err := connect(a.endpoint+"/"+url.PathEscape(name), a, properties, options)
+	return bucket{client}, err
 }
 
-func refusal(response *http.Response, _ []byte) *object.Error {
-	e := object.Refusal(response, response.Header.Get("X-Ms-Error-Code"))
+// editing changes a request before the SDK signs it.
+type editing func(*http.Request) error
+
+func (edit editing) Do(request *policy.Request) (*http.Response, error) {
+	if err := edit(request.Raw()); err != nil {
+		return nil, err
+	}
+	return request.Next()
+}
+
+// portable sets the version, and restores the slashes of a blob's name, which the SDK escapes.
+func portable(request *http.Request) error {
+	request.Header["x-ms-version"] = []string{apiVersion} //nolint:staticcheck // The SDK writes this key in lower case.
+	request.URL.RawPath = strings.ReplaceAll(request.URL.RawPath, "%2F", "/")
+	return nil
+}
+
+// describe keeps none of the SDK's text, which quotes the URL and the answer. Nil stays nil.
+func describe(err error) error {
+	if err == nil {
+		return nil
+	}
+	refusal, refused := errors.AsType[*azcore.ResponseError](err)
+	if !refused {
+		return object.Broken(err)
+	}
+	e := object.Refusal(refusal.RawResponse, refusal.ErrorCode)
 	switch e.Code {
 	case "ContainerNotFound":
 		return e.NoBucket()
@@ -94,99 +93,92 @@ func refusal(response *http.Response, _ []byte) *object.Error {
 	return e
 }
 
-func (c *container) Get(ctx context.Context, key string, part object.Part) (*object.Body, error) {
-	part.Offset = max(part.Offset, 0) // the service cannot count from the end
-	return c.send(ctx, call{method: http.MethodGet, key: key, headers: map[string]string{"X-Ms-Range": part.Header()}})
+func valueOf[T any](pointer *T) (value T) {
+	if pointer != nil {
+		value = *pointer
+	}
+	return value
 }
 
-func (c *container) Head(ctx context.Context, key string) (object.Entry, error) {
-	body, err := c.send(ctx, call{method: http.MethodHead, key: key})
+func (b bucket) Get(ctx context.Context, key string, part object.Part) (*object.Body, error) {
+	var response *http.Response
+	// The service cannot count from the end.
+	options := &blob.DownloadStreamOptions{Range: blob.HTTPRange{Offset: max(part.Offset, 0), Count: part.Length}}
+	download, err := b.client.NewBlobClient(key).DownloadStream(policy.WithCaptureResponse(ctx, &response), options)
 	if err != nil {
-		return object.Entry{}, err
+		return nil, describe(err)
 	}
-	return object.Entry{Key: key, Size: body.Size, Modified: body.Modified}, body.Close()
+	return object.NewBody(download.Body, response)
 }
 
-type listed struct {
-	Name struct {
-		Text    string `xml:",chardata"`
-		Encoded bool   `xml:",attr"`
-	}
-	Size     int64  `xml:"Properties>Content-Length"`
-	Modified string `xml:"Properties>Last-Modified"`
+func (b bucket) Head(ctx context.Context, key string) (object.Entry, error) {
+	found, err := b.client.NewBlobClient(key).GetProperties(ctx, nil)
+	return object.Entry{Key: key, Size: valueOf(found.ContentLength), Modified: valueOf(found.LastModified)}, describe(err)
 }
 
-func (c *container) List(ctx context.Context, prefix, token string) ([]object.Entry, string, error) {
-	query := url.Values{"restype": {"container"}, "comp": {"list"}, "delimiter": {"/"}}
-	for name, value := range map[string]string{"prefix": prefix, "marker": token} {
-		if value != "" {
-			query.Set(name, value)
-		}
+func (b bucket) List(ctx context.Context, prefix, token string) ([]object.Entry, string, error) {
+	options := &container.ListBlobsHierarchyOptions{}
+	if prefix != "" {
+		options.Prefix = &prefix
 	}
-	content, err := object.Content(c.send(ctx, call{method: http.MethodGet, query: query}))
+	if token != "" {
+		options.Marker = &token
+	}
+	page, err := b.client.NewListBlobsHierarchyPager("/", options).NextPage(ctx)
 	if err != nil {
-		return nil, "", err
+		return nil, "", describe(err)
 	}
-	var page struct {
-		XMLName    xml.Name `xml:"EnumerationResults"`
-		Blobs      []listed `xml:"Blobs>Blob"`
-		Folders    []listed `xml:"Blobs>BlobPrefix"`
-		NextMarker string
-	}
-	if xml.Unmarshal(content, &page) != nil {
+	// The SDK reads any page, even a proxy's, as an empty listing.
+	if page.Segment == nil {
 		return nil, "", object.BadSetting("the answer is not a listing of Azure Storage: check the endpoint")
 	}
 	var entries []object.Entry
-	for _, item := range append(page.Blobs, page.Folders...) {
-		entry := object.Entry{Key: item.Name.Text, Size: item.Size}
-		if decoded, err := url.PathUnescape(entry.Key); err == nil && item.Name.Encoded {
-			entry.Key = decoded
-		}
-		entry.Modified, _ = http.ParseTime(item.Modified)
-		entries = append(entries, entry)
+	for _, file := range page.Segment.BlobItems {
+		about := valueOf(file.Properties)
+		entries = append(entries, object.Entry{Key: valueOf(file.Name), Size: valueOf(about.ContentLength), Modified: valueOf(about.LastModified)})
 	}
-	return entries, page.NextMarker, nil
+	for _, folder := range page.Segment.BlobPrefixes {
+		entries = append(entries, object.Entry{Key: valueOf(folder.Name)})
+	}
+	return entries, valueOf(page.NextMarker), nil
 }
 
-func (c *container) Put(ctx context.Context, key string, content *io.SectionReader, exclusive bool) error {
-	commit := call{method: http.MethodPut, key: key, headers: map[string]string{}, content: content}
+func (b bucket) Put(ctx context.Context, key string, content *io.SectionReader, exclusive bool) error {
+	var conditions *blob.AccessConditions
 	if exclusive {
-		commit.headers["If-None-Match"] = "*"
+		conditions = &blob.AccessConditions{ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfNoneMatch: new(azcore.ETagAny)}}
 	}
+	client := b.client.NewBlockBlobClient(key)
 	if content.Size() <= object.PartSize {
-		commit.headers["X-Ms-Blob-Type"] = "BlockBlob"
-	} else {
-		list, err := c.putBlocks(ctx, key, object.Split(content))
-		if err != nil {
-			return err
-		}
-		commit.query, commit.content = url.Values{"comp": {"blocklist"}}, io.NewSectionReader(bytes.NewReader(list), 0, int64(len(list)))
+		_, err := client.Upload(ctx, streaming.NopCloser(content), &blockblob.UploadOptions{AccessConditions: conditions})
+		return describe(err)
 	}
-	_, err := object.Content(c.send(ctx, commit))
-	return err
+	ids, err := stageBlocks(ctx, client, object.Split(content))
+	if err != nil {
+		return err
+	}
+	_, err = client.CommitBlockList(ctx, ids, &blockblob.CommitBlockListOptions{AccessConditions: conditions})
+	return describe(err)
 }
 
-// putBlocks returns the list that commits the blocks. Their IDs are random, so that two writers' never mix.
-func (c *container) putBlocks(ctx context.Context, key string, parts []*io.SectionReader) ([]byte, error) {
+// stageBlocks returns the blocks' IDs. They are random, so that two writers' never mix.
+func stageBlocks(ctx context.Context, client *blockblob.Client, parts []*io.SectionReader) ([]string, error) {
 	upload, ids := rand.Text()[:24], make([]string, len(parts))
-	list := []byte(xml.Header + "<BlockList>")
 	for i := range ids {
 		ids[i] = base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%s%06d", upload, i))
-		list = fmt.Appendf(list, "<Latest>%s</Latest>", ids[i])
 	}
-	return append(list, "</BlockList>"...), object.SendParts(ctx, parts, func(ctx context.Context, i int, part *io.SectionReader) error {
-		query := url.Values{"comp": {"block"}, "blockid": {ids[i]}}
-		_, err := object.Content(c.send(ctx, call{method: http.MethodPut, key: key, query: query, content: part}))
-		return err
+	return ids, object.SendParts(ctx, parts, func(ctx context.Context, i int, part *io.SectionReader) error {
+		_, err := client.StageBlock(ctx, ids[i], streaming.NopCloser(part), nil)
+		return describe(err)
 	})
 }
 
-func (c *container) Delete(ctx context.Context, key string) error {
-	_, err := object.Content(c.send(ctx, call{method: http.MethodDelete, key: key}))
-	return err
+func (b bucket) Delete(ctx context.Context, key string) error {
+	_, err := b.client.NewBlobClient(key).Delete(ctx, nil)
+	return describe(err)
 }
 
-func (c *container) Permission(action object.Action) string {
+func (b bucket) Permission(action object.Action) string {
 	return map[object.Action]string{
 		object.Read:   `the role Storage Blob Data Reader, or "r" in a SAS`,
 		object.List:   `the role Storage Blob Data Reader, or "l" in a SAS`,

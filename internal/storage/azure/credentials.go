@@ -2,126 +2,98 @@ package azure
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
-	"maps"
 	"net/http"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
 	"github.com/feedd/feedd/internal/storage/object"
 )
 
-// authorizer adds credentials to a request that is otherwise complete.
-type authorizer func(*http.Request) error
+const storageScope = "https://storage.azure.com/.default"
 
-func authorizerOf(a account, properties object.Properties) (authorizer, error) {
+// connect returns a client of the container at an address, with the first credentials that the settings hold.
+func connect(address string, a account, properties object.Properties, options *container.ClientOptions) (*container.Client, error) {
 	anonymous, err := properties.Bool("adls.anon", false)
 	switch token := properties.First("adls.token"); {
 	case err != nil:
 		return nil, err
 	case a.sas != "":
-		return withSAS(a.sas), nil
+		address += "?" + strings.TrimPrefix(a.sas, "?")
 	case token != "":
-		return withTokens(object.FixedToken(token)), nil
+		options.PerRetryPolicies = withTokens(object.FixedToken(token))
 	case anonymous:
-		return func(*http.Request) error { return nil }, nil
 	case a.key != "":
-		return withKey(a.name, a.key)
+		key, err := container.NewSharedKeyCredential(a.name, a.key)
+		if err != nil {
+			return nil, object.BadSetting("the key of the Azure account %q is not base64", a.name)
+		}
+		return container.NewClientWithSharedKeyCredential(address, key, options)
+	default:
+		source, err := Identity{
+			Tenant: properties.First("adls.tenant-id"), Client: properties.First("adls.client-id"), Secret: properties.First("adls.client-secret"),
+			Advice: "set adls.sas-token, adls.account-key or the AZURE_* variables, or run `az login`",
+		}.Source()
+		if err != nil {
+			return nil, err
+		}
+		options.PerRetryPolicies = withTokens(object.NewTokens(source))
 	}
-	identity, err := identityOf(properties)
-	if err != nil {
-		return nil, object.BadSetting("adls.tenant-id, adls.client-id and adls.client-secret, or the AZURE_* variables, are incomplete or not valid")
-	}
-	return withTokens(object.NewTokens(func(ctx context.Context, worked bool) (object.Token, error) {
-		return fetchToken(ctx, identity, worked)
-	})), nil
+	return container.NewClientWithNoCredential(address, options)
 }
 
-func withSAS(sas string) authorizer {
-	return func(request *http.Request) error {
-		request.URL.RawQuery = strings.TrimPrefix(request.URL.RawQuery+"&"+strings.TrimPrefix(sas, "?"), "&")
-		return nil
-	}
-}
-
-func withTokens(tokens *object.Tokens) authorizer {
-	return func(request *http.Request) error {
+// withTokens stands in for the SDK's policy, which refuses an endpoint without TLS, such as an emulator's.
+func withTokens(tokens *object.Tokens) []policy.Policy {
+	return []policy.Policy{editing(func(request *http.Request) error {
 		authorization, err := tokens.Authorization(request.Context())
 		request.Header.Set("Authorization", authorization)
 		return err
-	}
+	})}
 }
 
-func identityOf(properties object.Properties) (azcore.TokenCredential, error) {
-	tenant, client := properties.First("adls.tenant-id"), properties.First("adls.client-id")
-	switch secret := properties.First("adls.client-secret"); {
-	case secret != "":
-		return azidentity.NewClientSecretCredential(tenant, client, secret, nil)
-	case client != "":
-		return azidentity.NewManagedIdentityCredential(&azidentity.ManagedIdentityCredentialOptions{ID: azidentity.ClientID(client)})
-	default:
-		return azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{TenantID: tenant})
-	}
+// Identity is who signs in to Microsoft Entra: a service principal if it has a secret,
+// a managed identity if it has only a client ID, and otherwise whoever the default chain finds.
+type Identity struct {
+	Tenant, Client, Secret string
+	// Scopes are those of Azure Storage if there are none.
+	Scopes []string
+	// Advice says what to do if no credentials are found.
+	Advice string
 }
 
-func fetchToken(ctx context.Context, identity azcore.TokenCredential, worked bool) (object.Token, error) {
-	token, err := identity.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{"https://storage.azure.com/.default"}})
-	if err == nil {
-		return object.Token{Value: token.Token, Expiry: token.ExpiresOn}, nil
-	}
-	if refusal, ok := errors.AsType[*azidentity.AuthenticationFailedError](err); ok && refusal.RawResponse != nil {
-		return object.Token{}, object.NoCredentials(object.Refusal(refusal.RawResponse, "").Transient(),
-			"Microsoft Entra refuses the identity: check its tenant, client ID and secret")
-	}
-	return object.Token{}, object.NoCredentials(worked,
-		"no Azure credentials were found: set adls.sas-token, adls.account-key or the AZURE_* variables, or run `az login`")
-}
-
-// withKey signs requests by the scheme that Azure calls Shared Key.
-func withKey(name, encodedKey string) (authorizer, error) {
-	key, err := base64.StdEncoding.DecodeString(encodedKey)
+// Source returns what fetches the identity's tokens. It makes no request.
+func (i Identity) Source() (object.TokenSource, error) {
+	credential, err := i.credential()
 	if err != nil {
-		return nil, object.BadSetting("the key of the Azure account %q is not base64", name)
+		return nil, object.BadSetting("the tenant ID, client ID and secret for Microsoft Entra, or the AZURE_* variables, are incomplete or not valid")
 	}
-	return func(request *http.Request) error {
-		mac := hmac.New(sha256.New, key)
-		mac.Write([]byte(stringToSign(name, request)))
-		request.Header.Set("Authorization", "SharedKey "+name+":"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
-		return nil
+	if len(i.Scopes) == 0 {
+		i.Scopes = []string{storageScope}
+	}
+	return func(ctx context.Context, worked bool) (object.Token, error) {
+		token, err := credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: i.Scopes})
+		if err == nil {
+			return object.Token{Value: token.Token, Expiry: token.ExpiresOn}, nil
+		}
+		if refusal, ok := errors.AsType[*azidentity.AuthenticationFailedError](err); ok && refusal.RawResponse != nil {
+			return object.Token{}, object.NoCredentials(object.Refusal(refusal.RawResponse, "").Transient(),
+				"Microsoft Entra refuses the identity: check its tenant, client ID and secret")
+		}
+		return object.Token{}, object.NoCredentials(worked, "no Azure credentials were found: %s", i.Advice)
 	}, nil
 }
 
-var signedHeaders = []string{
-	"Content-Encoding", "Content-Language", "Content-Length", "Content-MD5", "Content-Type", "Date",
-	"If-Modified-Since", "If-Match", "If-None-Match", "If-Unmodified-Since", "Range",
-}
-
-func stringToSign(accountName string, request *http.Request) string {
-	lines := []string{request.Method}
-	for _, name := range signedHeaders {
-		value := request.Header.Get(name)
-		if name == "Content-Length" && request.ContentLength > 0 {
-			value = strconv.FormatInt(request.ContentLength, 10)
-		}
-		lines = append(lines, value)
+func (i Identity) credential() (azcore.TokenCredential, error) {
+	switch {
+	case i.Secret != "":
+		return azidentity.NewClientSecretCredential(i.Tenant, i.Client, i.Secret, nil)
+	case i.Client != "":
+		return azidentity.NewManagedIdentityCredential(&azidentity.ManagedIdentityCredentialOptions{ID: azidentity.ClientID(i.Client)})
+	default:
+		return azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{TenantID: i.Tenant})
 	}
-	for _, name := range slices.Sorted(maps.Keys(request.Header)) {
-		if strings.HasPrefix(name, "X-Ms-") {
-			lines = append(lines, strings.ToLower(name)+":"+request.Header.Get(name))
-		}
-	}
-	lines = append(lines, "/"+accountName+request.URL.EscapedPath())
-	query := request.URL.Query()
-	for _, name := range slices.Sorted(maps.Keys(query)) {
-		lines = append(lines, name+":"+query.Get(name))
-	}
-	return strings.Join(lines, "\n")
 }

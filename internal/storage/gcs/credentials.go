@@ -22,24 +22,48 @@ func tokensOf(properties object.Properties, emulated bool) (*object.Tokens, erro
 	if anonymous, err := properties.Bool("gcs.no-auth", emulated); anonymous || err != nil {
 		return nil, err
 	}
-	key := []byte(properties.First("gcs.jsonkey"))
-	if path := properties.First("gcs.keypath"); path != "" && len(key) == 0 {
-		var err error
-		if key, err = os.ReadFile(path); err != nil {
-			return nil, object.BadSetting("gcs.keypath does not name a file that feedd can read")
-		}
+	source, err := Identity{
+		Key: properties.First("gcs.jsonkey"), KeyFile: properties.First("gcs.keypath"),
+		Advice: "set GOOGLE_APPLICATION_CREDENTIALS, gcs.keypath, gcs.oauth2.token or gcs.no-auth=true",
+	}.Source("gcs.keypath")
+	return object.NewTokens(source), err
+}
+
+// Identity is who signs in to Google: the holder of a key, or else of the Application Default Credentials.
+type Identity struct {
+	// Key is the text of a service account's or a user's key, and KeyFile a file of it.
+	Key, KeyFile string
+	// Scopes are those of all Google Cloud if there are none.
+	Scopes []string
+	// Advice says what to do if no credentials are found.
+	Advice string
+}
+
+// Source returns what fetches the identity's tokens. It makes no request. The setting is the one that named the key's file.
+func (i Identity) Source(setting string) (object.TokenSource, error) {
+	if len(i.Scopes) == 0 {
+		i.Scopes = []string{scope}
 	}
-	return object.NewTokens(func(ctx context.Context, worked bool) (object.Token, error) { return fetchToken(ctx, key, worked) }), nil
+	if _, err := i.key(); err != nil {
+		return nil, object.BadSetting("%s does not name a file that feedd can read", setting)
+	}
+	return i.fetchToken, nil
+}
+
+func (i Identity) key() ([]byte, error) {
+	if i.Key != "" || i.KeyFile == "" {
+		return []byte(i.Key), nil
+	}
+	return os.ReadFile(i.KeyFile)
 }
 
 // fetchToken looks for the credentials each time, so that a key file can be rotated.
-func fetchToken(ctx context.Context, key []byte, worked bool) (object.Token, error) {
+func (i Identity) fetchToken(ctx context.Context, worked bool) (object.Token, error) {
 	var transport notingTransport
 	client := &http.Client{Timeout: object.CredentialTimeout, Transport: &transport}
-	credentials, err := findCredentials(context.WithValue(ctx, oauth2.HTTPClient, client), key)
+	credentials, err := i.findCredentials(context.WithValue(ctx, oauth2.HTTPClient, client))
 	if err != nil {
-		return object.Token{}, object.NoCredentials(worked,
-			"no valid Google credentials were found: set GOOGLE_APPLICATION_CREDENTIALS, gcs.keypath, gcs.oauth2.token or gcs.no-auth=true")
+		return object.Token{}, object.NoCredentials(worked, "no valid Google credentials were found: %s", i.Advice)
 	}
 	token, err := credentials.TokenSource.Token()
 	if err == nil {
@@ -59,14 +83,18 @@ func (t *notingTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	return response, err
 }
 
-func findCredentials(ctx context.Context, key []byte) (*google.Credentials, error) {
-	if len(key) == 0 {
-		return google.FindDefaultCredentials(ctx, scope)
+func (i Identity) findCredentials(ctx context.Context) (*google.Credentials, error) {
+	if i.Key == "" && i.KeyFile == "" {
+		return google.FindDefaultCredentials(ctx, i.Scopes...)
+	}
+	key, err := i.key()
+	if err != nil {
+		return nil, err
 	}
 	// A property may come from a catalog, and the other kinds of key can name files to read and programs to run.
 	var header struct{ Type google.CredentialsType }
 	if json.Unmarshal(key, &header) != nil || header.Type != google.AuthorizedUser {
 		header.Type = google.ServiceAccount
 	}
-	return google.CredentialsFromJSONWithType(ctx, key, header.Type, scope)
+	return google.CredentialsFromJSONWithType(ctx, key, header.Type, i.Scopes...)
 }

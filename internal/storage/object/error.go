@@ -7,11 +7,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/retry"
 )
 
 // Error is a failed attempt. It keeps no text of a server's or an SDK's, since either may repeat a secret.
@@ -25,6 +25,8 @@ type Error struct {
 	// Reason overrides what the status implies.
 	Reason     change.Reason
 	RetryAfter time.Duration
+	// Final marks a fault of another service, which has been retried and explained already.
+	Final bool
 }
 
 func (e *Error) Error() string {
@@ -43,20 +45,12 @@ func (e *Error) Transient() bool {
 	if e.Reason != "" {
 		return e.Reason == change.Unavailable
 	}
-	return e.Status < http.StatusMultipleChoices || e.Status == http.StatusRequestTimeout || e.Status == http.StatusTooManyRequests ||
-		e.Status >= http.StatusInternalServerError && e.Status != http.StatusNotImplemented
+	return e.Status < http.StatusMultipleChoices || retry.Status(e.Status)
 }
 
 // Refusal describes an answer that is not a success.
 func Refusal(response *http.Response, code string) *Error {
-	e := &Error{Status: response.StatusCode, Code: SafeCode(code)}
-	after := response.Header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(after, 10, 16); err == nil {
-		e.RetryAfter = time.Duration(seconds) * time.Second
-	} else if at, err := http.ParseTime(after); err == nil {
-		e.RetryAfter = time.Until(at)
-	}
-	return e
+	return &Error{Status: response.StatusCode, Code: SafeCode(code), RetryAfter: retry.Header(response.Header)}
 }
 
 // SafeCode returns a server's error code if it is a single word, and otherwise "".

@@ -21,9 +21,12 @@ type Token struct {
 	Expiry time.Time
 }
 
+// TokenSource fetches a token, and is told whether it has ever worked. Its errors are [*Error].
+type TokenSource func(ctx context.Context, worked bool) (Token, error)
+
 // Tokens keeps a bearer token, and replaces it before it lapses.
 type Tokens struct {
-	fetch   func(ctx context.Context, worked bool) (Token, error)
+	fetch   TokenSource
 	current atomic.Pointer[heldToken]
 	// turn is a lock on fetching that a waiter can give up on.
 	turn chan struct{}
@@ -34,8 +37,8 @@ type heldToken struct {
 	renewAt time.Time
 }
 
-// NewTokens returns a cache of what fetch returns. Fetch is told whether it has ever worked, and never runs twice at once.
-func NewTokens(fetch func(ctx context.Context, worked bool) (Token, error)) *Tokens {
+// NewTokens returns a cache of what fetch returns. Fetch never runs twice at once.
+func NewTokens(fetch TokenSource) *Tokens {
 	return &Tokens{fetch: fetch, turn: make(chan struct{}, 1)}
 }
 

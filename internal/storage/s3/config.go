@@ -23,7 +23,8 @@ import (
 )
 
 // New returns a client of the named bucket. It reads the environment and AWS's files, but makes no request.
-func New(ctx context.Context, name string, properties object.Properties, pools *object.Pools) (object.Bucket, error) {
+// With a signer, it needs no credentials.
+func New(ctx context.Context, name string, properties object.Properties, sign Signer, pools *object.Pools) (object.Bucket, error) {
 	cfg, err := loadConfig(ctx, properties)
 	if err != nil {
 		return nil, err
@@ -44,6 +45,9 @@ func New(ctx context.Context, name string, properties object.Properties, pools *
 	b.region.Store(&cfg.Region)
 	b.client = awss3.NewFromConfig(cfg, addressing, func(o *awss3.Options) {
 		o.Credentials, o.HTTPClient, o.Retryer, o.RetryMaxAttempts, o.Logger = provider, client, aws.NopRetryer{}, 0, logging.Nop{}
+		if sign != nil {
+			o.Credentials, o.HTTPClient = nil, remotelySigned{sign, client}
+		}
 		// Many compatible stores refuse the checksums that the SDK would otherwise add.
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
@@ -122,9 +126,6 @@ func credentialsOf(cfg aws.Config, properties object.Properties) (aws.Credential
 	source := &explainedCredentials{
 		provider: cfg.Credentials,
 		advice:   "no AWS credentials were found: set s3.access-key-id and s3.secret-access-key, AWS_PROFILE, or s3.anonymous=true",
-	}
-	if remote, _ := properties.Bool("s3.remote-signing-enabled", false); remote || properties.First("s3.signer") != "" {
-		source.advice += "; the catalog's remote signing is not supported"
 	}
 	role := properties.First("client.assume-role.arn", "s3.role-arn", "client.role-arn")
 	if role == "" {

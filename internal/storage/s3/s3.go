@@ -126,6 +126,9 @@ func (b *bucket) List(ctx context.Context, prefix, token string) ([]object.Entry
 	if out.Name == nil && out.IsTruncated == nil && out.KeyCount == nil && len(out.Contents)+len(out.CommonPrefixes) == 0 {
 		return nil, "", object.BadSetting("the answer is not an S3 listing: check s3.endpoint")
 	}
+	if aws.ToBool(out.IsTruncated) && aws.ToString(out.NextContinuationToken) == "" {
+		return nil, "", &object.Error{Reason: change.Unsupported, Detail: "the store cuts its listing short, and gives no token for the rest: it must support ListObjectsV2"}
+	}
 	decode := func(key *string) string {
 		if decoded, err := url.QueryUnescape(aws.ToString(key)); err == nil && out.EncodingType == types.EncodingTypeUrl {
 			return decoded

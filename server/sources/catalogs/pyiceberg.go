@@ -125,6 +125,14 @@ func flatten(into map[string]string, path []string, node *yaml.Node, budget *int
 		} else {
 			into[key] = node.Value
 		}
+	case yaml.SequenceNode:
+		// A list, as of scopes, is written as Java's properties have it.
+		values := make([]string, len(node.Content))
+		for i, item := range node.Content {
+			values[i] = item.Value
+		}
+		*budget -= len(values)
+		into[strings.Join(path, ".")] = strings.Join(values, ",")
 	case yaml.MappingNode:
 		// What "<<" merges in comes first, so that the mapping's own keys win, and then the first of several.
 		for _, merged := range slices.Backward(mergedInto(node)) {

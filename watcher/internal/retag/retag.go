@@ -9,11 +9,11 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher"
 )
@@ -48,6 +48,9 @@ func (r Request) Plan(current *table.Table) (Changes, error) {
 	if current.UUID() != r.UUID {
 		return Changes{}, change.Errorf(change.TableReplaced, "table %q %w, so its tags were left alone", r.Name, watcher.ErrReplaced)
 	}
+	if len(r.Add) > 0 && watcher.InS3Tables(current) {
+		return Changes{}, watcher.S3TablesError(r.Name)
+	}
 	var changes Changes
 	for _, name := range slices.Sorted(maps.Keys(r.Add)) {
 		tag := r.Add[name]
@@ -72,19 +75,14 @@ func (r Request) Plan(current *table.Table) (Changes, error) {
 // ErrLostRace is what an attempt returns when another writer committed first.
 var ErrLostRace = errors.New("another writer committed first")
 
-const maxAttempts = 12
+var races = retry.Policy{First: 20 * time.Millisecond, Longest: time.Second, Attempts: 12}
 
 // Retry repeats an attempt while it ends in [ErrLostRace].
 func (r Request) Retry(ctx context.Context, attempt func() error) error {
-	for tries := range maxAttempts {
-		if err := attempt(); !errors.Is(err, ErrLostRace) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(rand.N(min(20*time.Millisecond<<tries, time.Second))):
-		}
+	lost := func(err error) bool { return errors.Is(err, ErrLostRace) }
+	err := races.While(ctx, lost, attempt)
+	if lost(err) {
+		return change.Errorf(change.Unavailable, "table %q: its tags could not be set in %d attempts, since each time %w", r.Name, races.Attempts, err)
 	}
-	return change.Errorf(change.Unavailable, "table %q: its tags could not be set in %d attempts, since each time %w", r.Name, maxAttempts, ErrLostRace)
+	return err
 }

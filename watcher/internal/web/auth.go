@@ -1,43 +1,60 @@
 package web
 
 import (
-	"cmp"
+	"context"
 	"encoding/base64"
+	"errors"
 	"net/url"
 	"strings"
+	"unicode"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/storage/azure"
+	"github.com/feedd/feedd/internal/storage/gcs"
+	"github.com/feedd/feedd/internal/storage/object"
 	"github.com/feedd/feedd/watcher/internal/pointer"
 )
 
+// AuthType returns the kind of sign-in that the properties name, in lower case. Java also takes the class that does it.
+func AuthType(properties pointer.Properties) string {
+	kind := strings.ToLower(properties.First("rest.auth.type", "auth.type"))
+	return strings.TrimSuffix(kind[strings.LastIndexByte(kind, '.')+1:], "authmanager")
+}
+
 // chooseAuth reads both Java's and PyIceberg's names for each setting.
 func (c *Client) chooseAuth(base string, user *url.Userinfo, properties pointer.Properties) error {
-	switch kind := strings.ToLower(properties.First("rest.auth.type", "auth.type")); kind {
+	switch kind := AuthType(properties); kind {
 	case "none", "noop":
 		return nil
-	case "", "oauth2", "legacyoauth2", "basic", "sigv4":
+	case "google":
+		return c.signInTo(gcs.Identity{
+			Key: properties.First("gcp.auth.credentials-json"), KeyFile: pyIceberg(properties, "auth.google.credentials_path", "gcp.auth.credentials-path"),
+			Scopes: list(properties.First("auth.google.scopes", "gcp.auth.scopes")),
+			Advice: "set auth.google.credentials_path or GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`",
+		}.Source("auth.google.credentials_path"))
+	case "entra":
+		return c.signInTo(azure.Identity{
+			Client: pyIceberg(properties, "auth.entra.managed_identity_client_id"), Scopes: list(properties.First("auth.entra.scopes")),
+			Advice: "set AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET, or auth.entra.managed_identity_client_id, or run `az login`",
+		}.Source())
+	case "", "oauth2", "legacyoauth2", "basic", "sigv4", "restsigv4":
 	default:
-		return change.Errorf(change.Unsupported, "%s: the auth type %q is not supported: use oauth2, basic, sigv4, none, or a token", c.Name, kind)
+		return change.Errorf(change.Unsupported, "%s: the auth.type %q is not supported: use oauth2, google, entra, basic, sigv4, none, or a token", c.Name, kind)
 	}
 	if name := properties.First("rest.auth.basic.username", "auth.basic.username"); name != "" {
 		user = url.UserPassword(name, properties.First("rest.auth.basic.password", "auth.basic.password"))
 	}
 	if user != nil {
 		password, _ := user.Password()
-		c.header.Set("Authorization", "Basic "+c.basic(user.Username(), password))
+		c.authorization = c.basic(user.Username(), password)
 		return nil
 	}
-	token, form := properties.First("token"), credentialsForm(properties)
+	token := properties.First("token")
 	if strings.ContainsFunc(token, isControl) {
 		return change.Errorf(change.InvalidArgument, "%s: the token has a line break in it", c.Name)
 	}
-	if token == "" && form == nil {
-		return nil
-	}
-	c.bearer = &bearer{client: c, form: form, turn: make(chan struct{}, 1)}
-	c.bearer.endpoint = cmp.Or(properties.First("oauth2-server-uri", "auth.oauth2.token_url", "rest.authorization-url"), "v1/oauth/tokens")
-	if !strings.Contains(c.bearer.endpoint, "://") {
-		c.bearer.endpoint = base + "/" + strings.TrimPrefix(c.bearer.endpoint, "/")
+	if fetch := c.clientCredentials(base, properties); fetch != nil || token != "" {
+		c.bearer = newBearer(fetch)
 	}
 	if token != "" {
 		c.bearer.held.Store(&grant{token: strings.TrimPrefix(token, "Bearer ")})
@@ -45,32 +62,44 @@ func (c *Client) chooseAuth(base string, user *url.Userinfo, properties pointer.
 	return nil
 }
 
+// pyIceberg also reads a property as PyIceberg's environment variables spell it, with hyphens.
+func pyIceberg(properties pointer.Properties, name string, others ...string) string {
+	return properties.First(append([]string{name, strings.ReplaceAll(name, "_", "-")}, others...)...)
+}
+
+func list(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+// basic returns the header's value.
 func (c *Client) basic(user, password string) string {
 	encoded := base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
 	c.secrets = c.secrets.With(encoded)
-	return encoded
+	return "Basic " + encoded
 }
 
-// credentialsForm returns the body of a client credentials grant, or nil if there are none.
-func credentialsForm(properties pointer.Properties) url.Values {
-	id, secret := properties.First("auth.oauth2.client_id"), properties.First("auth.oauth2.client_secret")
-	scope := properties.First("scope", "auth.oauth2.scope")
-	if credential := properties.First("credential"); credential != "" {
-		var paired bool
-		if id, secret, paired = strings.Cut(credential, ":"); !paired {
-			id, secret = "", credential
+// signInTo takes tokens from a cloud's own sign-in.
+func (c *Client) signInTo(source object.TokenSource, err error) error {
+	if err != nil {
+		return c.signInError(err)
+	}
+	worked := false
+	c.bearer = newBearer(func(ctx context.Context) (*grant, error) {
+		ctx, cancel := context.WithTimeout(ctx, object.CredentialTimeout)
+		defer cancel()
+		token, err := source(ctx, worked)
+		if err != nil {
+			return nil, c.signInError(err)
 		}
-		scope = cmp.Or(scope, "catalog")
+		worked = true
+		return newGrant(token.Value, token.Expiry), nil
+	})
+	return nil
+}
+
+func (c *Client) signInError(err error) error {
+	if failure, ok := errors.AsType[*object.Error](err); ok {
+		return change.Errorf(failure.Reason, "feedd cannot sign in to %s: %s", c.Name, failure.Detail)
 	}
-	if secret == "" {
-		return nil
-	}
-	form := url.Values{"grant_type": {"client_credentials"}, "client_secret": {secret}}
-	optional := map[string]string{"client_id": id, "scope": scope, "audience": properties.First("audience"), "resource": properties.First("resource")}
-	for key, value := range optional {
-		if value != "" {
-			form.Set(key, value)
-		}
-	}
-	return form
+	return err
 }

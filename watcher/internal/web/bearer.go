@@ -2,23 +2,14 @@ package web
 
 import (
 	"context"
-	"encoding/json"
-	"net/http"
-	"net/url"
-	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/access/redact"
 )
 
-// bearer holds a token, and gets new ones if it has client credentials.
+// bearer holds a token, and gets new ones if it has a source.
 type bearer struct {
-	client   *Client
-	endpoint string
-	form     url.Values
-	held     atomic.Pointer[grant]
+	fetch func(context.Context) (*grant, error) // nil: the token is fixed. It never runs twice at once
+	held  atomic.Pointer[grant]
 
 	turn chan struct{} // held while fetching; it guards what follows
 	// The last failure is repeated for a moment, so that a thousand tables do not each try a wrong secret.
@@ -30,6 +21,18 @@ type bearer struct {
 type grant struct {
 	token             string
 	renewAt, expireAt time.Time
+}
+
+func newBearer(fetch func(context.Context) (*grant, error)) *bearer {
+	return &bearer{fetch: fetch, turn: make(chan struct{}, 1)}
+}
+
+// newGrant has a token renewed in its last five minutes, or the last quarter of a shorter life.
+func newGrant(token string, expiry time.Time) *grant {
+	if expiry.IsZero() {
+		return &grant{token: token}
+	}
+	return &grant{token: token, renewAt: expiry.Add(-min(time.Until(expiry)/4, 5*time.Minute)), expireAt: expiry}
 }
 
 func passed(t time.Time) bool { return !t.IsZero() && !time.Now().Before(t) }
@@ -77,49 +80,11 @@ func (b *bearer) get(ctx context.Context) (string, error) {
 
 // discard forgets a token that was refused, and reports whether another may be had.
 func (b *bearer) discard(token string) bool {
-	if b == nil || b.form == nil {
+	if b == nil || b.fetch == nil {
 		return false
 	}
 	if held := b.held.Load(); held != nil && held.token == token {
 		b.held.CompareAndSwap(held, nil)
 	}
 	return true
-}
-
-func (b *bearer) fetch(ctx context.Context) (*grant, error) {
-	server := &Client{Name: "the token endpoint " + redact.URI(b.endpoint), http: b.client.http, secrets: b.client.secrets}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, b.endpoint, strings.NewReader(b.form.Encode()))
-	if err != nil {
-		return nil, change.Errorf(change.InvalidArgument, "%s is not a valid address: correct oauth2-server-uri", server.Name)
-	}
-	if request.URL.Host == b.client.host {
-		// A catalog that issues its own tokens may need its headers for that, such as a realm.
-		request.Header = b.client.header.Clone()
-	}
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	asked := time.Now()
-	response, err := server.exchange(request)
-	if err != nil {
-		return nil, err
-	}
-	call := Request{Action: "issue a token"}
-	if response.Status == http.StatusBadRequest {
-		return nil, server.RefusalAs(change.Denied, call, response)
-	}
-	var answer struct {
-		Token   string      `json:"access_token"`
-		Seconds json.Number `json:"expires_in"`
-	}
-	if err := server.Decode(call, response, &answer); err != nil {
-		return nil, err
-	}
-	if answer.Token == "" || strings.ContainsFunc(answer.Token, isControl) {
-		return nil, server.Malformed(call)
-	}
-	fresh := &grant{token: answer.Token}
-	if seconds, _ := answer.Seconds.Float64(); seconds > 0 && seconds < 1e9 {
-		life := time.Duration(seconds * float64(time.Second))
-		fresh.renewAt, fresh.expireAt = asked.Add(life-min(life/4, 5*time.Minute)), asked.Add(life)
-	}
-	return fresh, nil
 }

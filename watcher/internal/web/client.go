@@ -2,13 +2,14 @@
 //
 // Catalog properties go in, and decide credentials, headers and TLS. A request
 // comes back as an answer, or as an error with a reason and without secrets.
-// After a Retry-After, nothing is sent until that time has passed.
+// A fault that may pass is retried, and after a Retry-After, nothing is sent until that time has passed.
 package web
 
 import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/access/redact"
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/watcher/internal/pointer"
 )
 
@@ -30,13 +32,15 @@ type Client struct {
 	// Name says which catalog this is, in errors.
 	Name string
 
-	host      string
-	http      *http.Client
-	header    http.Header
-	bearer    *bearer // nil: no token
-	signer    *Signer // nil: no SigV4
-	secrets   redact.Secrets
-	heldUntil atomic.Int64 // Unix nanoseconds
+	host   string
+	http   *http.Client
+	header http.Header
+	// authorization is the header of Basic authentication, or "".
+	authorization string
+	bearer        *bearer // nil: no token
+	signer        *Signer // nil: no SigV4
+	secrets       redact.Secrets
+	heldUntil     atomic.Int64 // Unix nanoseconds
 }
 
 // Request is one call.
@@ -49,6 +53,10 @@ type Request struct {
 	Header http.Header
 	// Body is sent as JSON, unless it is nil.
 	Body any
+	// Commit says that it must not be sent again unless the catalog has surely not acted on it.
+	Commit bool
+	// Token, if it is set, stands in for the client's own.
+	Token string
 }
 
 // Response is a whole answer.
@@ -84,13 +92,56 @@ func (c *Client) Close() error {
 	return nil
 }
 
-// Do sends a request. Any status is an answer: give one that is not expected to [Client.Refusal].
-func (c *Client) Do(ctx context.Context, request Request) (*Response, error) {
+// SetHeaders replaces the headers of every request with the "header." properties. No request may be under way.
+func (c *Client) SetHeaders(properties pointer.Properties) error {
+	header, err := headersOf(properties)
+	if err == nil {
+		c.header, c.secrets = header, c.secrets.With(redact.Of(properties)...)
+	}
+	return err
+}
+
+// Header returns a header that the properties give to every request.
+func (c *Client) Header(name string) (value string, set bool) {
+	return c.header.Get(name), c.header.Values(name) != nil
+}
+
+// Quote makes a catalog's text fit for an error.
+func (c *Client) Quote(text string) string { return c.secrets.Quote(text) }
+
+// errPassing is an answer that is worth asking for again.
+var errPassing = errors.New("the catalog is busy or failing")
+
+// Do sends a request, and repeats it by [retry.Request] after a fault that may pass.
+// Any status is an answer: give one that is not expected to [Client.Refusal].
+func (c *Client) Do(ctx context.Context, request Request) (response *Response, err error) {
+	curable := func(fault error) bool {
+		// A catalog that does not listen is a wrong address, or an outage that outlasts a request.
+		return errors.Is(fault, errPassing) || !request.Commit && change.ReasonOf(fault) == change.Unavailable && !errors.As(fault, new(notListening))
+	}
+	var last error
+	err = retry.Request.While(ctx, curable, func() error {
+		if response, last = c.attempt(ctx, request); last == nil && (throttles(response) || !request.Commit && retry.Status(response.Status)) {
+			return retry.After(errPassing, retryAfter(response))
+		}
+		return last
+	})
+	switch {
+	case errors.Is(ctx.Err(), context.Canceled) && err != nil:
+		return nil, err
+	case last != nil:
+		return nil, last
+	default:
+		return response, nil
+	}
+}
+
+func (c *Client) attempt(ctx context.Context, request Request) (*Response, error) {
 	if wait := time.Until(time.Unix(0, c.heldUntil.Load())); wait > 0 {
-		return nil, throttled{change.Errorf(change.Unavailable, "%s asked for a pause, of which %s is left", c.Name, wait.Round(time.Second)), wait}
+		return nil, retry.After(change.Errorf(change.Unavailable, "%s asked for a pause, of which %s is left", c.Name, wait.Round(time.Second)), wait)
 	}
 	response, token, err := c.send(ctx, request)
-	if err == nil && expiredToken(response.Status) && c.bearer.discard(token) {
+	if err == nil && expiredToken(response.Status) && request.Token == "" && c.bearer.discard(token) {
 		response, _, err = c.send(ctx, request)
 	}
 	if err != nil {
@@ -134,11 +185,15 @@ func (c *Client) send(ctx context.Context, request Request) (response *Response,
 	}
 	maps.Copy(outgoing.Header, request.Header)
 	maps.Copy(outgoing.Header, c.header)
-	if c.bearer != nil {
+	if token = request.Token; token == "" && c.bearer != nil {
 		if token, err = c.bearer.get(ctx); err != nil {
 			return nil, "", err
 		}
+	}
+	if token != "" {
 		outgoing.Header.Set("Authorization", "Bearer "+token)
+	} else if c.authorization != "" {
+		outgoing.Header.Set("Authorization", c.authorization)
 	}
 	if c.signer != nil {
 		if err := c.signer.sign(outgoing, body); err != nil {

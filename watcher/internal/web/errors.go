@@ -7,17 +7,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/retry"
 )
-
-// maxRetryAfter keeps one absurd header from silencing a catalog for good.
-const maxRetryAfter = 10 * time.Minute
 
 // Problem is what an answer says went wrong, in the words of any of the protocols. It is empty for a proxy's page.
 type Problem struct{ Type, Message string }
@@ -33,13 +31,17 @@ func ProblemOf(response *Response) Problem {
 	}
 	// A field of an unexpected type leaves the others usable.
 	_ = json.Unmarshal(response.Body, &body)
-	var problem Problem
+	var problem struct {
+		Problem
+		Status any // Google's name for the type
+	}
 	if json.Unmarshal(body.Error, &problem) != nil {
 		_ = json.Unmarshal(body.Error, &problem.Type)
 	}
+	googleType, _ := problem.Status.(string)
 	awsType, _, _ := strings.Cut(cmp.Or(body.AWSType, response.Header.Get("X-Amzn-Errortype")), ":")
 	return Problem{
-		Type:    cmp.Or(problem.Type, body.ErrorCode, awsType[strings.LastIndexByte(awsType, '#')+1:]),
+		Type:    cmp.Or(problem.Type, googleType, body.ErrorCode, awsType[strings.LastIndexByte(awsType, '#')+1:]),
 		Message: cmp.Or(problem.Message, body.Description, body.Message),
 	}
 }
@@ -50,7 +52,7 @@ func (c *Client) Refusal(request Request, response *Response) error {
 	switch status := response.Status; {
 	case expiredToken(status) || status == http.StatusForbidden:
 		reason = change.Denied
-	case status == http.StatusNotFound || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests:
+	case status == http.StatusNotFound || status == http.StatusRequestTimeout || throttles(response):
 		// A gateway answers 404 while the catalog behind it is away.
 	case status >= 300 && status < 500:
 		reason = change.InvalidArgument
@@ -60,27 +62,27 @@ func (c *Client) Refusal(request Request, response *Response) error {
 
 // RefusalAs is [Client.Refusal] for a protocol whose statuses do not tell the reason.
 func (c *Client) RefusalAs(reason change.Reason, request Request, response *Response) error {
-	said := c.describe(response)
+	said := c.describe(request, response)
 	switch {
 	case reason == change.Denied && response.Status == http.StatusUnauthorized:
-		return change.Errorf(reason, "%s did not accept feedd's credentials (%s): check its token or credential", c.Name, said)
+		return change.Errorf(reason, "%s did not accept feedd's credentials (%s): check its token, credential or auth.type", c.Name, said)
 	case reason == change.Denied:
 		return change.Errorf(reason, "%s refused to %s (%s): check the credentials, and grant them that permission", c.Name, request.Action, said)
 	case reason == change.InvalidArgument || response.Status == http.StatusNotFound:
 		return change.Errorf(reason, "%s could not %s (%s): check its uri and settings", c.Name, request.Action, said)
 	default:
-		return throttled{change.Errorf(reason, "%s could not %s (%s)", c.Name, request.Action, said), retryAfter(response)}
+		return retry.After(change.Errorf(reason, "%s could not %s (%s)", c.Name, request.Action, said), retryAfter(response))
 	}
 }
 
-func (c *Client) describe(response *Response) string {
+func (c *Client) describe(request Request, response *Response) string {
 	problem := ProblemOf(response)
 	said := fmt.Sprintf("HTTP %d %s", response.Status, cmp.Or(problem.Type, http.StatusText(response.Status)))
 	// AWS explains a wrong signature by quoting the request, session token and all.
 	if message, _, _ := strings.Cut(problem.Message, "The Canonical String"); message != "" {
 		said += ": " + message
 	}
-	return c.secrets.With(c.bearer.current(), c.signer.sessionToken()).Quote(said)
+	return c.secrets.With(request.Token, c.bearer.current(), c.signer.sessionToken()).Quote(said)
 }
 
 func (c *Client) unreachable(request *http.Request, err error) error {
@@ -93,31 +95,30 @@ func (c *Client) unreachable(request *http.Request, err error) error {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return change.Errorf(change.Denied, "%s is not trusted (%s): name its authority's certificate in ssl.cabundle", c.Name, c.secrets.Quote(err.Error()))
 	}
-	return change.Errorf(change.Unavailable, "%s cannot be reached (%s): check that it runs, and its uri", c.Name, c.secrets.Quote(err.Error()))
+	failure := change.Errorf(change.Unavailable, "%s cannot be reached (%s): check that it runs, and its uri", c.Name, c.secrets.Quote(err.Error()))
+	if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "dial" || errors.Is(err, http.ErrSchemeMismatch) {
+		return notListening{failure}
+	}
+	return failure
 }
 
 // expiredToken includes 419, which Iceberg's protocol has for it.
 func expiredToken(status int) bool { return status == http.StatusUnauthorized || status == 419 }
 
-// throttled is an error that says how long to wait.
-type throttled struct {
-	error
-	wait time.Duration
-}
+// notListening is a failure to connect.
+type notListening struct{ error }
 
-func (t throttled) Unwrap() error             { return t.error }
-func (t throttled) RetryAfter() time.Duration { return t.wait }
+func (n notListening) Unwrap() error { return n.error }
+
+// throttles reports whether a catalog has turned a request away for now. AWS says so with status 400.
+func throttles(response *Response) bool {
+	return response.Status == http.StatusTooManyRequests ||
+		response.Status == http.StatusBadRequest && strings.HasPrefix(ProblemOf(response).Type, "Throttling")
+}
 
 func retryAfter(response *Response) time.Duration {
 	if response.Status != http.StatusTooManyRequests && response.Status != http.StatusServiceUnavailable {
 		return 0
 	}
-	text := response.Header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil {
-		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
-	}
-	if at, err := http.ParseTime(text); err == nil {
-		return min(max(time.Until(at), 0), maxRetryAfter)
-	}
-	return 0
+	return retry.Header(response.Header)
 }

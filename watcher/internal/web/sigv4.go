@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -26,9 +27,8 @@ import (
 
 // Signer signs requests with AWS Signature Version 4.
 type Signer struct {
-	Region string
+	Service, Region string
 
-	service     string
 	credentials aws.CredentialsProvider
 	signer      *v4.Signer
 	token       atomic.Pointer[string] // the last session token sent
@@ -57,7 +57,7 @@ func NewSigner(ctx context.Context, properties pointer.Properties, prefix, servi
 	if role := properties.First("client.assume-role.arn", prefix+"role-arn", "client.role-arn"); role != "" {
 		loaded.Credentials = assumeRole(loaded, role, properties)
 	}
-	return &Signer{Region: loaded.Region, service: service, credentials: loaded.Credentials, signer: v4.NewSigner()}, nil
+	return &Signer{Region: loaded.Region, Service: service, credentials: loaded.Credentials, signer: v4.NewSigner()}, nil
 }
 
 func assumeRole(loaded aws.Config, role string, properties pointer.Properties) aws.CredentialsProvider {
@@ -97,7 +97,7 @@ func (s *Signer) sign(request *http.Request, body []byte) error {
 	sum := sha256.Sum256(body)
 	hash := hex.EncodeToString(sum[:])
 	request.Header.Set("X-Amz-Content-Sha256", hash)
-	return s.signer.SignHTTP(ctx, keys, request, hash, s.service, s.Region, time.Now())
+	return s.signer.SignHTTP(ctx, keys, request, hash, s.Service, s.Region, time.Now())
 }
 
 func (s *Signer) sessionToken() string {
@@ -107,11 +107,23 @@ func (s *Signer) sessionToken() string {
 	return *s.token.Load()
 }
 
-// AWSEndpoint reads the service and region out of a host such as "glue.eu-west-1.amazonaws.com".
+// awsHost matches a service's regional hosts: plain, FIPS, dual-stack and those of a VPC endpoint.
+var awsHost = regexp.MustCompile(`^(?:vpce-[a-z0-9-]+\.)?([a-z0-9-]+?)(?:-fips)?\.([a-z]+(?:-[a-z]+)+-[0-9]+)\.(?:(?:vpce\.)?amazonaws\.com(?:\.cn)?|api\.aws)$`)
+
+// AWSEndpoint reads the signing name and the region out of a host such as "glue-fips.us-east-1.amazonaws.com".
 func AWSEndpoint(host string) (service, region string, ok bool) {
-	parts := strings.Split(strings.TrimSuffix(host, ".cn"), ".")
-	if len(parts) != 4 || parts[2] != "amazonaws" || parts[3] != "com" {
+	parts := awsHost.FindStringSubmatch(strings.ToLower(host))
+	if parts == nil {
 		return "", "", false
 	}
-	return parts[0], parts[1], true
+	return parts[1], parts[2], true
+}
+
+// StorageDefaults returns the properties with the signer's region for S3, unless they have one or the catalog
+// is not AWS's own. The signer may be nil.
+func (s *Signer) StorageDefaults(properties pointer.Properties) pointer.Properties {
+	if s == nil || s.Service != "glue" && s.Service != "s3tables" || properties.First("s3.region", "client.region", "client.assume-role.region") != "" {
+		return properties
+	}
+	return pointer.Merge(properties, map[string]string{"client.region": s.Region})
 }
