@@ -35,7 +35,7 @@ func TestCatalogs(t *testing.T) {
 		start func(*testing.T) lake
 		own   []scenario
 	}{
-		{"nessie", nessieLake, []scenario{{"log", suite.nessieHistory}, {"branches", suite.nessieBranches}}},
+		{"nessie", nessieLake, []scenario{{"log", suite.nessieHistory}, {"branches", suite.nessieBranches}, {"signs", suite.nessieSigns}}},
 		{"hive", hiveLake, []scenario{tags, race, {"unlocked", suite.tagsRaceWithoutLocks}}},
 		{"rest", restLake, []scenario{tags, race, {"pipe", suite.wholePipe}}},
 		{"jdbc", jdbcLake, []scenario{tags, race}},
@@ -49,14 +49,18 @@ func TestCatalogs(t *testing.T) {
 	} {
 		t.Run(kind.name, func(t *testing.T) {
 			t.Parallel()
-			l := kind.start(t)
-			s := suite{l, startWriter(t, l.writer)}
-			for _, one := range append(kind.own, scenario{"answers", suite.answers}, scenario{"serves", suite.serves}) {
-				if !t.Run(one.name, func(t *testing.T) { one.run(s, t) }) {
-					return
-				}
-			}
+			accept(t, kind.start(t), kind.own)
 		})
+	}
+}
+
+// accept runs a catalog's own scenarios, and then those that every catalog must pass.
+func accept(t *testing.T, l lake, own []scenario) {
+	s := suite{l, startWriter(t, l.writer)}
+	for _, one := range append(own, scenario{"answers", suite.answers}, scenario{"serves", suite.serves}) {
+		if !t.Run(one.name, func(t *testing.T) { one.run(s, t) }) {
+			return
+		}
 	}
 }
 

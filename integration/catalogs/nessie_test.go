@@ -8,12 +8,14 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/integration/rig"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher"
 )
@@ -157,4 +159,14 @@ func (s suite) nessieBranches(t *testing.T) {
 	abandoned, err := load(t, s.open(t, nil), name).History().Snapshot(t.Context(), line[1].Ref)
 	require.NoError(t, err)
 	require.Equal(t, base, abandoned.Parent.ID)
+}
+
+// nessieSigns reads a table's history with no keys at all.
+func (s suite) nessieSigns(t *testing.T) {
+	const name = "signed.orders"
+	s.python.create(t, name, 1)
+	s.python.append(t, name, 2)
+	changes, complaint, err := rig.Run(t, "changes", name, "--from", "earliest", "--catalog", strings.Replace(s.reader["uri"], "/api/v2", "/iceberg", 1))
+	require.NoError(t, err, complaint)
+	require.Regexp(t, "(?s)row 1.*row 2", changes)
 }

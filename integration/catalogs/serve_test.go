@@ -70,12 +70,16 @@ func (r *replica) expect(t *testing.T, kind change.StepKind, states ...state) {
 }
 
 // configure writes a config file that serves the namespace "sales". JSON is YAML too.
-func (s suite) configure(t *testing.T) string {
+func (s suite) configure(t *testing.T, more properties) string {
 	t.Helper()
-	text, err := json.Marshal(map[string]any{
+	settings := map[string]any{
 		"catalogs": map[string]properties{"lake": s.reader}, "tables": []string{"sales.*"}, "exclude": []string{"*_tmp"},
 		"poll": "100ms", "discover_every": "300ms",
-	})
+	}
+	for key, value := range more {
+		settings[key] = value
+	}
+	text, err := json.Marshal(settings)
 	require.NoError(t, err)
 	path := filepath.Join(t.TempDir(), "feedd.yaml")
 	require.NoError(t, os.WriteFile(path, text, 0o600))
@@ -100,7 +104,7 @@ func (s suite) serves(t *testing.T) {
 	const orders = "sales.orders"
 	first := s.python.create(t, orders, 1, 2, 3)
 	s.python.do(t, "create", "sales.orders_tmp", nil)
-	config := s.configure(t)
+	config := s.configure(t, nil)
 	listed, complaint, err := rig.Run(t, "tables", "--config", config, "sales.*")
 	require.NoError(t, err, complaint)
 	require.JSONEq(t, `{"table": "sales.orders", "namespace": ["sales"], "catalog": "lake"}`, listed)

@@ -27,6 +27,8 @@ type lake struct {
 	restart func(t *testing.T, meanwhile func())
 	// wrong are settings with which the server must refuse feedd, if it checks any.
 	wrong properties
+	// endpoint is the URL of its store, if the catalog is a folder in one.
+	endpoint string
 	// renames says that the writer can rename and drop, and nested that namespaces have levels.
 	renames, nested bool
 }
@@ -170,7 +172,7 @@ func folderLake(t *testing.T) lake {
 func bucketLake(t *testing.T, store *rig.ObjectStore, writer, wrong properties) lake {
 	settings := properties{"type": "hadoop", "warehouse": store.Root + "/warehouse"}
 	return lake{
-		reader: merged(store.Properties, settings), writer: merged(writer, settings), wrong: wrong, nested: true,
+		reader: merged(store.Properties, settings), writer: merged(writer, settings), wrong: wrong, nested: true, endpoint: store.Endpoint,
 		restart: func(_ *testing.T, meanwhile func()) {
 			_ = store.Stop()
 			meanwhile()
