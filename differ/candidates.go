@@ -2,102 +2,136 @@ package differ
 
 import (
 	"context"
-	"iter"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
-	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/differ/internal/column"
 	"github.com/feedd/feedd/differ/internal/files"
 	"github.com/feedd/feedd/differ/internal/match"
-	"github.com/feedd/feedd/differ/internal/rows"
 	"github.com/feedd/feedd/table/datafile"
 )
 
-// candidates are the rows of one file that are live in only one of the snapshots, and pass the filter.
+// Rows that are at most one in sparseShare of their part cost about as much to read again as the whole of it.
+const sparseShare = 4
+
+// candidates are rows of one file that are live in only one of the snapshots, and pass the filter.
+// They are numbered from 0, in the order of their positions.
 type candidates struct {
 	file   *files.File
 	layout *files.Layout
-	rows   *roaring.Bitmap
+	// The rows lie in part, which is the whole file until it is split. The bitmap is replaced, and never changed.
+	part datafile.Part
+	rows *roaring.Bitmap
 	// scattered rows are the few that equality deletes picked, as the next commit's will from the same file.
-	scattered bool
+	// They are hot if the cache has them all decoded.
+	scattered, hot bool
 	// blanked, if set, is read in place of the compared columns.
 	blanked *change.Schema
-	// held, if set, has the rows in the compared columns, from the number firstHeld on.
-	held      *rows.Store
-	firstHeld int64
+	// saved, if set, has the rows in the compared columns.
+	saved *saved
+}
+
+// newCandidates returns all rows of a file.
+func newCandidates(ctx context.Context, file *files.File, columns files.Columns) (*candidates, error) {
+	layout, err := file.Layout(ctx, columns)
+	if err != nil {
+		return nil, err
+	}
+	whole := datafile.Part{Rows: layout.Rows}
+	return &candidates{file: file, layout: layout, part: whole, rows: files.RowsOf(whole)}, nil
+}
+
+func (c *candidates) count() int64 { return int64(c.rows.GetCardinality()) }
+
+func countOf(list []*candidates) (rows int64) {
+	for _, c := range list {
+		rows += c.count()
+	}
+	return rows
 }
 
 func (c *candidates) isScattered() bool { return c.scattered }
 
-// read yields rows, which all lie in the part.
-func (c *candidates) read(ctx context.Context, columns files.Columns, part datafile.Part, rows *roaring.Bitmap) iter.Seq2[arrow.RecordBatch, error] {
-	if c.held != nil {
-		return c.held.Scan(columns.Schema.Arrow(), c.firstHeld, int64(c.count()))
-	}
-	if c.scattered {
-		return c.file.Pick(ctx, columns, c.layout, rows)
-	}
-	return c.file.Read(ctx, columns.Schema, part, rows)
+func (c *candidates) isSparse(rows int64) bool { return rows <= c.part.Rows/sparseShare }
+
+// with returns other rows of the same part.
+func (c *candidates) with(rows *roaring.Bitmap) *candidates {
+	other := *c
+	other.rows = rows
+	return &other
 }
 
-// parts yields the parts that have any of the rows, each with its share of them.
-// Rows that are held, or scattered and cached in the given columns, make one part.
-func (c *candidates) parts(columns files.Columns) iter.Seq2[datafile.Part, *roaring.Bitmap] {
-	return func(yield func(datafile.Part, *roaring.Bitmap) bool) {
-		if c.held != nil || c.scattered && !c.rows.IsEmpty() && c.file.IsHot(columns, c.layout, c.rows) {
-			yield(datafile.Part{}, c.rows)
-			return
+// scan yields the rows from wherever that is cheapest, so the bounds of its batches vary.
+func (c *candidates) scan(ctx context.Context, columns files.Columns) column.Scan {
+	switch {
+	case c.saved != nil:
+		return c.saved.scan(c.rows)
+	case c.scattered:
+		return column.ScanOf(c.file.Pick(ctx, columns, c.layout, c.rows))
+	case c.blanked != nil:
+		return c.read(ctx, c.blanked)
+	}
+	return c.read(ctx, columns.Schema)
+}
+
+func (c *candidates) read(ctx context.Context, schema *change.Schema) column.Scan {
+	return column.ScanOf(c.file.Read(ctx, schema, c.part, c.rows))
+}
+
+// split returns the candidates of each part that has any. Those that are hot in the given columns stay together.
+func split(columns files.Columns, list ...*candidates) (parts []*candidates) {
+	for _, c := range list {
+		if c.scattered && c.file.IsHot(columns, c.layout, c.rows) {
+			hot := *c
+			hot.hot, parts = true, append(parts, &hot)
+			continue
 		}
 		for _, part := range c.layout.Parts {
-			if c.rows.IntersectsWithInterval(uint64(part.First), uint64(part.End())) && !yield(part, files.Within(c.rows, part)) {
-				return
+			if c.rows.IntersectsWithInterval(uint64(part.First), uint64(part.End())) {
+				share := c.with(files.Within(c.rows, part))
+				share.part, parts = part, append(parts, share)
 			}
 		}
 	}
+	return slices.DeleteFunc(parts, (*candidates).isEmpty)
 }
 
-func (c *candidates) count() uint32 { return uint32(c.rows.GetCardinality()) }
+func (c *candidates) isEmpty() bool { return c == nil || c.rows.IsEmpty() }
 
 // position returns where in the file the candidate of a number is.
-func (c *candidates) position(number uint32) uint32 {
-	position, _ := c.rows.Select(number) // it fails only past the last
+func (c *candidates) position(number int64) uint32 {
+	position, _ := c.rows.Select(uint32(number)) // it fails only past the last
 	return position
 }
 
-// span returns the range of the file that holds so many candidates, at least one, from the first on.
-func (c *candidates) span(first, count uint32) datafile.Part {
-	from := int64(c.position(first))
-	return datafile.Part{First: from, Rows: int64(c.position(first+count-1)) + 1 - from}
-}
-
-// slice returns so many candidates, from the first on.
-func (c *candidates) slice(first, count uint32) *candidates {
-	subset := *c
+// slice returns so many candidates from the first on, in a part that holds no more than them.
+func (c *candidates) slice(first, count int64) *candidates {
 	if count == 0 {
-		subset.rows = roaring.New()
-	} else if count < c.count() {
-		subset.rows = files.Within(c.rows, c.span(first, count))
+		return c.with(roaring.New())
 	}
-	return &subset
+	from := int64(c.position(first))
+	part := datafile.Part{First: from, Rows: int64(c.position(first+count-1)) + 1 - from}
+	subset := c.with(files.Within(c.rows, part))
+	subset.part = part
+	return subset
 }
 
-// narrowed returns the candidates of the given numbers.
-func (c *candidates) narrowed(chosen match.Bits) *candidates {
-	subset := *c
-	if chosen.Count() == int64(c.count()) {
-		return &subset
+// positions returns where the candidates of the given numbers are.
+func (c *candidates) positions(chosen match.Bits) *roaring.Bitmap {
+	if chosen.Count() == c.count() {
+		return c.rows
 	}
-	subset.rows = roaring.New()
 	var chunk [1024]uint32
-	positions, first := c.rows.ManyIterator(), uint32(0)
-	for n := positions.NextMany(chunk[:]); n > 0; n = positions.NextMany(chunk[:]) {
+	subset, all, first := roaring.New(), c.rows.ManyIterator(), uint32(0)
+	for n := all.NextMany(chunk[:]); n > 0; n = all.NextMany(chunk[:]) {
 		kept := chunk[:0]
 		for number := range chosen.Between(first, first+uint32(n)) {
 			kept = append(kept, chunk[number-first])
 		}
-		subset.rows.AddMany(kept)
+		subset.AddMany(kept)
 		first += uint32(n)
 	}
-	return &subset
+	return subset
 }

@@ -13,20 +13,20 @@ import (
 	"github.com/feedd/feedd/testkit/checkout"
 )
 
-// The conformance tables are small, so checking the binary on them never sifts or spills. Here every
+// The conformance tables are small, so checking the binary on them never aligns or spills. Here every
 // writer's files, in every format and type, go down those paths too, and must give the same changes.
 func TestCorpusIsTheSameAsLargeSteps(t *testing.T) {
-	paths, twins := newPaths(t), map[string]int{}
+	paths, aligned := newPaths(t), map[string]int{}
 	for _, c := range cases.AllIn(t, filepath.Join(checkout.Root(), "..", "shared", "conformance", "*")) {
 		t.Run(c.Name, func(t *testing.T) {
 			in := c.Table(t)
 			for _, step := range c.Steps {
 				request := Request{From: cases.Snapshot(t, in, step.From), To: cases.Snapshot(t, in, step.To), Schema: step.Schema}
-				twins[c.Name] += paths.agree(t, request, plain, fmt.Sprint(step.From, " to ", step.To))
+				aligned[c.Name] += paths.agree(t, request, plain, fmt.Sprint(step.From, " to ", step.To))
 			}
 		})
 	}
 	for _, name := range []string{"types", "types_avro", "types_orc", "variant"} {
-		require.Positive(t, twins[name], "%s has no twins", name)
+		require.Positive(t, aligned[name], "%s has no aligned parts", name)
 	}
 }

@@ -9,7 +9,9 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ/internal/files"
+	"github.com/feedd/feedd/differ/internal/pipeline"
 	"github.com/feedd/feedd/differ/internal/plan"
+	"github.com/feedd/feedd/differ/internal/spool"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/table/filter"
 )
@@ -29,6 +31,7 @@ type Request struct {
 	// Ops are the changes to deliver and count. None means all.
 	Ops []change.Op
 	// TrustRewrite believes that a replace commit changes no row, unless its row counts disprove that.
+	// Otherwise the commit is checked by the totals of its rows' hashes, and diffed if those differ.
 	TrustRewrite bool
 	// Upsert gives the rows that equality deletes remove as their keys alone, with every other column null,
 	// whether or not the table had them. It is refused where that could corrupt a copy indexed by the key.
@@ -59,7 +62,10 @@ type Diff struct {
 	// keyFiles are the equality deletes whose rows stand for the removed rows, in upsert mode.
 	keyFiles []*table.File
 	counts   change.Counts
-	copies   copies
+
+	// runner and space hold all that the diff takes of the budget while it runs.
+	runner *pipeline.Runner
+	space  spool.Space
 }
 
 // Diff plans a diff from manifests alone. It holds no memory of the budget until [Diff.Batches].
@@ -83,9 +89,9 @@ func (e *Engine) Diff(ctx context.Context, request Request) (*Diff, error) {
 	if d.plan == nil {
 		return d, nil
 	}
-	d.to = e.shared.Table(cmp.Or(request.To, request.From).Table, request.Schema)
+	d.to = d.filesOf(cmp.Or(request.To, request.From).Table)
 	if d.from = d.to; request.From != nil && request.To != nil && request.From.Table != request.To.Table {
-		d.from = e.shared.Table(request.From.Table, request.Schema)
+		d.from = d.filesOf(request.From.Table)
 	}
 	if request.Upsert {
 		d.keyFiles, err = planUpsert(ctx, d.plan, d.view.key)
@@ -97,6 +103,14 @@ func (e *Engine) Diff(ctx context.Context, request Request) (*Diff, error) {
 		return nil, err
 	}
 	return d, nil
+}
+
+func (d *Diff) filesOf(t *table.Table) *files.Table {
+	opened := d.engine.shared.Table(t, d.request.Schema)
+	if d.request.Filter != nil {
+		opened.Selection = d.request.Filter.String()
+	}
+	return opened
 }
 
 // Key returns what pairs the diff's rows into updates.
@@ -141,14 +155,16 @@ var errStopped = errors.New("the consumer stopped")
 
 // Batches yields the changes, in batches that are not empty and are released when the loop body returns.
 // An error ends the sequence, and the changes before it are then not a whole step.
+//
+// The loop body may block for any time. The diff then gives back its memory, but for the batch, and goes on where it was.
 func (d *Diff) Batches(ctx context.Context) iter.Seq2[change.Batch, error] {
 	return func(yield func(change.Batch, error) bool) {
-		d.counts = change.Counts{}
-		err := d.run(ctx, func(batch change.Batch) error {
+		err := d.Each(ctx, func(batch change.Batch) error {
+			defer batch.Release()
 			if !yield(batch, nil) {
 				return errStopped
 			}
-			return ctx.Err()
+			return nil
 		})
 		if err != nil && !errors.Is(err, errStopped) {
 			yield(change.Batch{}, err)
@@ -156,12 +172,40 @@ func (d *Diff) Batches(ctx context.Context) iter.Seq2[change.Batch, error] {
 	}
 }
 
-func (d *Diff) run(ctx context.Context, deliver func(change.Batch) error) error {
+// Each is [Diff.Batches] for a consumer that takes over each batch, and so can release it before it blocks.
+// It returns the first error, which may be the consumer's.
+func (d *Diff) Each(ctx context.Context, consumer func(change.Batch) error) error {
+	d.counts = change.Counts{}
 	defer d.retire()
 	if d.isEmpty() {
 		return nil
 	}
-	defer d.copies.drop()
+	defer d.begin()()
+	return d.run(ctx, func(batch change.Batch) error {
+		return cmp.Or(d.runner.Yield(func() error { return consumer(batch) }), ctx.Err())
+	})
+}
+
+// begin prepares to read files, and returns the function that frees all that the diff then holds.
+func (d *Diff) begin() (end func()) {
+	d.runner = &pipeline.Runner{Memory: d.engine.shared.Work, Tasks: d.partsAtOnce(), Idle: d.idle}
+	d.space = d.engine.shared.Spill
+	d.space.Group = &spool.Group{}
+	return func() {
+		d.space.Group.Close()
+		d.from.Close()
+		d.to.Close()
+	}
+}
+
+// idle moves what the diff keeps to the spill file, and closes its files.
+func (d *Diff) idle() {
+	d.space.Group.Spill()
+	d.from.CloseIdleFiles()
+	d.to.CloseIdleFiles()
+}
+
+func (d *Diff) run(ctx context.Context, deliver func(change.Batch) error) error {
 	only := func(has func(plan.Entry) bool) bool {
 		return d.keyFiles == nil && !slices.ContainsFunc(d.plan.Entries, func(entry plan.Entry) bool { return !has(entry) })
 	}
@@ -171,17 +215,18 @@ func (d *Diff) run(ctx context.Context, deliver func(change.Batch) error) error 
 	case only(func(entry plan.Entry) bool { return entry.To == nil }):
 		return d.stream(ctx, change.OpDelete, d.resolveAhead(ctx), deliver)
 	}
-	var open openFiles
-	defer open.leave()
-	removed, added, err := d.resolveAll(ctx, &open)
+	removed, added, err := d.resolveAll(ctx, d.plan.Entries, d.keyFiles)
 	switch {
 	case err != nil:
 		return err
 	case slices.ContainsFunc(removed, (*candidates).isScattered) || slices.ContainsFunc(added, (*candidates).isScattered) || d.keyFiles != nil:
 	case len(removed) == 0:
-		return d.stream(ctx, change.OpInsert, d.openAhead(ctx, added), deliver)
+		return d.stream(ctx, change.OpInsert, oneWindow(added), deliver)
 	case len(added) == 0:
-		return d.stream(ctx, change.OpDelete, d.openAhead(ctx, removed), deliver)
+		return d.stream(ctx, change.OpDelete, oneWindow(removed), deliver)
+	}
+	if same, err := d.changesNothing(ctx, removed, added); same || err != nil {
+		return err
 	}
 	return d.compare(ctx, removed, added, deliver)
 }

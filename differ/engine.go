@@ -5,16 +5,19 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"runtime"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/differ/internal/budget"
 	"github.com/feedd/feedd/differ/internal/cache"
 	"github.com/feedd/feedd/differ/internal/files"
 	"github.com/feedd/feedd/differ/internal/fingerprint"
 	"github.com/feedd/feedd/differ/internal/spool"
+	"github.com/feedd/feedd/internal/version"
 	"github.com/feedd/feedd/table"
 )
 
@@ -22,6 +25,21 @@ import (
 const DefaultMemory = 256 << 20
 
 const defaultCacheBytes, defaultSpillBytes = 8 << 30, 64 << 30
+
+// maxSortBytes leaves room for all the large comparisons that a large budget admits.
+const maxSortBytes = 48 << 20
+
+// The shares of the budget, in sixteenths.
+const (
+	// workShare is for decoding and sorting. It is the only one that is waited for.
+	workShare = 6
+	// keptShare is for what diffs keep from one pass to the next, and for [Engine.Hold]. The rest goes to the spill file.
+	keptShare                 = 2
+	cacheShare, manifestShare = 5, 3
+)
+
+// cacheFormat changes with what the cache file holds: the hashes of keys, the encoding of rows, or the values that a file is read as.
+const cacheFormat = "1 "
 
 // Options configures an [Engine]. Zero values mean defaults. None of them changes what a diff yields.
 type Options struct {
@@ -33,18 +51,20 @@ type Options struct {
 	Dir string
 	// CacheBytes and SpillBytes bound those two files. The defaults are 8 GiB and 64 GiB.
 	CacheBytes, SpillBytes int64
+	// Following says that tables are followed from commit to commit. Diffs then hash all rows
+	// that they read, which spares reading those again to check their compaction.
+	Following bool
+	// KeepCache leaves the cache file in Dir for the next engine. No two engines may use that folder at once.
+	KeepCache bool
 }
 
 // Engine runs diffs within one budget of memory, and with shared caches. One serves a whole
 // process, and is safe for concurrent use.
 type Engine struct {
+	memory    int64
 	threads   int
 	manifests *table.Manifests
 	shared    *files.Shared
-	// ahead is the memory for decoding ahead of consumers.
-	ahead *spool.Budget
-	// preloads bounds the remote files that are in memory whole. Their parts count them in ahead, once they have started.
-	preloads *spool.Budget
 	// large admits the comparisons that are large. They never wait for a consumer while they hold it.
 	large *semaphore.Weighted
 	// smallRows is a constant but in tests.
@@ -53,31 +73,40 @@ type Engine struct {
 	warmer warmer
 }
 
-// New returns an engine. It makes no file until it needs one.
+// New returns an engine. Unless it keeps its cache, it makes no file until it needs one.
 func New(options Options) (*Engine, error) {
 	if min(options.Memory, int64(options.Threads), options.CacheBytes, options.SpillBytes) < 0 {
 		return nil, change.Errorf(change.InvalidArgument, "memory, threads, cache size and spill size cannot be negative: leave one out for its default")
 	}
 	memory, dir := cmp.Or(options.Memory, DefaultMemory), cmp.Or(options.Dir, os.TempDir())
-	sixteenth := memory / 16
+	sixteenth, cacheBytes := memory/16, cmp.Or(options.CacheBytes, defaultCacheBytes)
+	var cached *cache.Cache
+	if options.KeepCache {
+		cached = cache.Open(cacheShare*sixteenth, filepath.Join(dir, "cache"), cacheBytes, cacheFormat+version.String())
+	} else {
+		cached = cache.New(cacheShare*sixteenth, spool.NewDisk(dir, cacheBytes))
+	}
 	e := &Engine{
+		memory:    memory,
 		threads:   cmp.Or(options.Threads, runtime.GOMAXPROCS(0)),
-		manifests: table.NewManifests(3 * sixteenth),
-		preloads:  spool.NewBudget(4 * sixteenth),
-		ahead:     spool.NewBudget(5 * sixteenth),
+		manifests: table.NewManifests(manifestShare * sixteenth),
 		large:     semaphore.NewWeighted(max(memory/largeMemory, 1)),
 		smallRows: smallRows,
 		shared: &files.Shared{
-			Cache:  cache.New(5*sixteenth, spool.NewDisk(dir, cmp.Or(options.CacheBytes, defaultCacheBytes))),
-			Hasher: fingerprint.NewHasher(),
-			Spill:  spool.Space{Memory: spool.NewBudget(3 * sixteenth), Disk: spool.NewDisk(dir, cmp.Or(options.SpillBytes, defaultSpillBytes))},
+			Following: options.Following,
+			Cache:     cached,
+			Hasher:    fingerprint.NewHasher(cached.Secret),
+			Work:      budget.NewPool(workShare * sixteenth),
+			Spill:     spool.Space{Memory: budget.New(keptShare * sixteenth), Disk: spool.NewDisk(dir, cmp.Or(options.SpillBytes, defaultSpillBytes))},
+			// These leave other diffs most of the work share.
+			SortBytes: min(workShare*sixteenth/4, maxSortBytes), PreloadBytes: workShare * sixteenth / 2,
 		},
 	}
 	e.warmer.ctx, e.warmer.cancel = context.WithCancel(context.Background())
 	return e, nil
 }
 
-// Close stops the work in the background and removes the engine's files. All diffs must have ended.
+// Close stops the work in the background and removes the engine's files, but for a cache that it keeps. All diffs must have ended.
 func (e *Engine) Close() error {
 	e.warmer.stop()
 	return errors.Join(e.shared.Cache.Close(), e.shared.Spill.Disk.Close())
@@ -86,11 +115,29 @@ func (e *Engine) Close() error {
 // Manifests returns the engine's cached reader of manifests.
 func (e *Engine) Manifests() *table.Manifests { return e.manifests }
 
-// Hold borrows memory from the budget if it is free, without waiting. Diffs spill sooner until it is released.
+// Hold borrows memory from the budget if it is free, without waiting, for any length of time. Diffs spill sooner until it is released.
 func (e *Engine) Hold(bytes int64) (release func(), ok bool) {
-	budget := e.shared.Spill.Memory
-	if !budget.TryReserve(bytes) {
+	kept := e.shared.Spill.Memory
+	if !kept.TryReserve(bytes) {
 		return nil, false
 	}
-	return sync.OnceFunc(func() { budget.Release(bytes) }), true
+	return sync.OnceFunc(func() { kept.Release(bytes) }), true
+}
+
+// Reserve waits its turn for memory from the share that diffs work in. More than all of that is granted alone.
+// Diffs wait for it in turn, so until release the caller must wait for no diff, no other reservation and no peer.
+func (e *Engine) Reserve(ctx context.Context, bytes int64) (release func(), err error) {
+	lease, err := e.shared.Work.Reserve(ctx, bytes)
+	return sync.OnceFunc(lease.Release), err
+}
+
+// SetOutside says how much of the budget the rest of the process takes now, such as for the tables' metadata.
+// The shares for work, kept results and the cache shrink in proportion, to a quarter at the least.
+func (e *Engine) SetOutside(bytes int64) {
+	const shares = workShare + keptShare + cacheShare
+	whole := e.memory / 16
+	sixteenth := max(whole-max(bytes, 0)/shares, whole/4)
+	e.shared.Work.SetLimit(workShare * sixteenth)
+	e.shared.Spill.Memory.SetLimit(keptShare * sixteenth)
+	e.shared.Cache.SetLimit(cacheShare * sixteenth)
 }

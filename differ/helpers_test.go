@@ -34,8 +34,8 @@ func newEngine(t testing.TB, options Options) *Engine {
 	e.shared.Allocator = allocator
 	t.Cleanup(func() {
 		e.warmer.stop()
-		if left := [...]int64{e.ahead.Used(), e.shared.Spill.Memory.Used(), e.shared.Spill.Disk.Used()}; left != [3]int64{} {
-			t.Errorf("bytes still taken ahead, in memory and on disk: %v", left)
+		if left := [...]int64{e.shared.Work.Used(), e.shared.Spill.Memory.Used(), e.shared.Spill.Disk.Used()}; left != [3]int64{} {
+			t.Errorf("bytes still taken for work, in memory and on disk: %v", left)
 		}
 		if allocator.CurrentAlloc() != 0 {
 			t.Errorf("%d bytes of batches were not released", allocator.CurrentAlloc())

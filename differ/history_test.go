@@ -61,12 +61,12 @@ func somePairs(in *table.Table, random *rand.Rand) (pairs [][2]int64) {
 func TestRandomHistoriesUnderAnyOptions(t *testing.T) {
 	eachHistory(t, 6, func(t *testing.T, h *histories.History, in *table.Table, random *rand.Rand) {
 		var small, large []*Engine
-		for _, options := range []Options{{Threads: 4}, {Threads: 1, Memory: 1, CacheBytes: 1}, {Threads: 2, Memory: 40 << 10}} {
+		for _, options := range []Options{{Threads: 4, Following: true}, {Threads: 1, Memory: 1, CacheBytes: 1}, {Threads: 2, Memory: 40 << 10}} {
 			small, large = append(small, newEngine(t, options)), append(large, treatAsLarge(newEngine(t, options)))
 		}
 		for _, pair := range somePairs(in, random) {
 			request := between(t, in, pair[0], pair[1])
-			request.TrustRewrite = true
+			request.TrustRewrite = random.IntN(2) == 0
 			spell := canonical(t, request.Schema)
 			want := mustDiff(t, small[0], request, spell)
 			removed, added := h.Diff(pair[0], pair[1], request.Schema)

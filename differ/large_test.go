@@ -55,7 +55,7 @@ func counting(count int) []pair {
 	return rows
 }
 
-// A small step sorts all its rows and stores them. A large one must give the same by aligning, reading again and spilling.
+// A small step sorts all its rows and stores them. A large one must give the same by its short cuts, and by spilling.
 func TestLargeRewrites(t *testing.T) {
 	const count = 20_000
 	random := rand.New(rand.NewPCG(1, 2))
@@ -95,6 +95,9 @@ func TestLargeRewrites(t *testing.T) {
 			}
 			if spilled := mustDiff(t, treatAsLarge(newEngine(t, Options{Threads: 1, Memory: 256 << 10})), request, nil); spilled.digest != got.digest {
 				t.Error("spilling changes the bytes")
+			}
+			if unsaved := mustDiff(t, treatAsLarge(newEngine(t, Options{SpillBytes: 1})), request, nil); unsaved.digest != got.digest {
+				t.Error("reading the files again changes the bytes")
 			}
 		})
 	}
@@ -175,14 +178,4 @@ func TestCancellationIsAnErrorAndFreesAll(t *testing.T) {
 			t.Errorf("the step ended with %v", err)
 		}
 	}
-}
-
-func TestHoldBorrowsFromTheBudget(t *testing.T) {
-	e := newEngine(t, Options{Memory: 16 << 20})
-	release, ok := e.Hold(2 << 20)
-	if _, more := e.Hold(2 << 20); !ok || more {
-		t.Fatalf("the first loan: %t, one past the budget: %t", ok, more)
-	}
-	release()
-	release()
 }

@@ -27,7 +27,7 @@ func TestPartsShareOneFetchOfTheirFile(t *testing.T) {
 		}
 		return w.Commit(tw.Truncate(), tw.AppendBatch(builder.NewRecordBatch()))
 	}
-	base, twin, head := rewrite(0, 0), rewrite(0, 1), rewrite(1, 1)
+	base, aligned, head := rewrite(0, 0), rewrite(0, 1), rewrite(1, 1)
 	near, store := openTable(t, w.Dir(), nil), storagetest.NewFaulty(&farStore{Store: storage.Local(), suffix: "none"})
 	store.Distant = true
 	far, err := table.Open(t.Context(), farPrefix+w.MetadataFile(), table.Options{
@@ -47,8 +47,8 @@ func TestPartsShareOneFetchOfTheirFile(t *testing.T) {
 		require.Equal(t, want.digest, mustDiff(t, newEngine(t, options), between(t, far, base, to), nil).digest)
 		return reads.Load()
 	}
-	require.Less(t, count(head, Options{}), count(head, Options{SpillBytes: 8 << 20}), "without room for a copy")
-	for _, to := range []int64{twin, head} {
+	require.Less(t, count(head, Options{}), count(head, Options{SpillBytes: 4 << 20}), "without room to save the rows")
+	for _, to := range []int64{aligned, head} {
 		failAt.Store(0)
 		shared := count(to, Options{})
 		require.Less(t, shared, count(to, Options{Memory: 1 << 20}))
@@ -58,6 +58,6 @@ func TestPartsShareOneFetchOfTheirFile(t *testing.T) {
 		engine := newEngine(t, Options{})
 		_, err := tryDiff(t, engine, between(t, far, base, to), nil)
 		require.Equal(t, change.Unavailable, change.ReasonOf(err))
-		require.Zero(t, engine.preloads.Used(), "a failed fetch keeps its memory")
+		require.Zero(t, engine.shared.Work.Used(), "a failed fetch keeps its memory")
 	}
 }

@@ -17,7 +17,7 @@ import (
 // A file's rows count as scattered up to one in scatteredShare.
 const scatteredShare = 8
 
-// resolve returns an entry's candidates. Either is nil if it has no rows.
+// resolve returns an entry's candidates. Either may be nil or empty.
 func (d *Diff) resolve(ctx context.Context, entry plan.Entry, file *files.File) (removed, added *candidates, err error) {
 	if skip, err := d.filterSkips(ctx, file); skip || err != nil {
 		return nil, nil, err
@@ -59,24 +59,17 @@ func (d *Diff) live(ctx context.Context, file *files.File, own *plan.Deletes) (*
 	if err != nil {
 		return nil, err
 	}
-	byEquality, err := file.DeletedByEquality(ctx, plan.Merge(common.Equalities(data), own.Equalities(data)))
+	byEquality, err := file.DeletedByEquality(ctx, slices.Concat(common.Equalities(data), own.Equalities(data)))
 	if err != nil {
 		return nil, err
 	}
-	layout, err := file.Layout(ctx)
+	c, err := newCandidates(ctx, file, d.view.compared)
 	if err != nil {
 		return nil, err
 	}
-	rows := allRows(layout)
-	rows.AndNot(byPosition)
-	rows.AndNot(byEquality)
-	return d.filter(ctx, &candidates{file: file, layout: layout, rows: rows})
-}
-
-func allRows(layout *files.Layout) *roaring.Bitmap {
-	rows := roaring.New()
-	rows.AddRange(0, uint64(layout.Rows))
-	return rows
+	c.rows.AndNot(byPosition)
+	c.rows.AndNot(byEquality)
+	return d.filter(ctx, c)
 }
 
 // changedDeletes returns the rows of a kept file that died, and those that came back.
@@ -86,22 +79,32 @@ func (d *Diff) changedDeletes(ctx context.Context, entry plan.Entry, file *files
 	if err != nil {
 		return nil, nil, err
 	}
-	after, err := file.Matching(ctx, p.New.Equalities(data))
+	common, newer := p.Common.Equalities(data), p.New.Equalities(data)
+	after, err := file.Matching(ctx, newer)
 	if err != nil {
 		return nil, nil, err
 	}
 	gone, fresh := p.Gone.Positions(data), p.New.Positions(data)
-	if before.Equals(after) && len(gone)+len(fresh) == 0 {
-		return nil, nil, nil
-	}
 	byEquality := !before.Equals(after)
-	common := p.Common.Equalities(data)
-	always, err := file.DeletedByEquality(ctx, common)
-	if err != nil {
-		return nil, nil, err
+	unchanged := !byEquality && len(gone)+len(fresh) == 0
+	// Even if nothing changed, what is remembered of the dead rows moves on to this commit, where that takes no reading.
+	always, unknown := file.KnownDeleted(common)
+	if len(unknown) > 0 {
+		if unchanged {
+			return nil, nil, nil
+		}
+		if always, err = file.DeletedByEquality(ctx, common); err != nil {
+			return nil, nil, err
+		}
 	}
-	if newer := p.New.Equalities(data); len(newer) > 0 {
-		file.RememberDeleted(plan.Merge(common, newer), roaring.Or(always, after))
+	if dead := always; len(newer) > 0 {
+		if !after.IsEmpty() {
+			dead = roaring.Or(always, after)
+		}
+		file.RememberDeleted(slices.Concat(common, newer), dead)
+	}
+	if unchanged {
+		return nil, nil, nil
 	}
 	for _, side := range []struct {
 		dead *roaring.Bitmap
@@ -129,44 +132,49 @@ func (d *Diff) picked(ctx context.Context, file *files.File, rows *roaring.Bitma
 	if rows.IsEmpty() {
 		return nil, nil
 	}
-	layout, err := file.Layout(ctx)
+	c, err := newCandidates(ctx, file, d.view.compared)
 	if err != nil {
 		return nil, err
 	}
-	rows.RemoveRange(uint64(layout.Rows), 1<<32)
-	scattered := byEquality && int64(rows.GetCardinality()) <= layout.Rows/scatteredShare+1
-	return d.filter(ctx, &candidates{file: file, layout: layout, rows: rows, scattered: scattered})
+	rows.RemoveRange(uint64(c.layout.Rows), 1<<32)
+	c.rows, c.scattered = rows, byEquality && int64(rows.GetCardinality()) <= c.layout.Rows/scatteredShare+1
+	return d.filter(ctx, c)
 }
 
 // filter reads the filter's columns alone, so that the others are decoded only for the rows that pass.
 func (d *Diff) filter(ctx context.Context, c *candidates) (*candidates, error) {
-	if d.request.Filter != nil {
-		var parts []datafile.Part
-		var rows []*roaring.Bitmap
-		for part, share := range c.parts(d.view.filtered) {
-			parts, rows = append(parts, part), append(rows, share)
-		}
-		cost := func(i int) int64 {
-			return max(c.bytesToRead(parts[i], rows[i], false), scanBytes(d.view.filtered, parts[i]))
-		}
-		err := pipeline.Each(ctx, d.partLimits(), len(parts), cost, func(ctx context.Context, i int) (err error) {
-			rows[i], err = d.passing(ctx, c, parts[i], rows[i])
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-		c.rows = roaring.FastOr(rows...)
+	if d.request.Filter == nil || c.isEmpty() {
+		return c, nil
 	}
-	if c.rows.IsEmpty() {
-		return nil, nil
+	layout, err := c.file.Layout(ctx, d.view.filtered)
+	if err != nil {
+		return nil, err
 	}
-	return c, nil
+	parts := split(d.view.filtered, c)
+	passed := make([]*roaring.Bitmap, len(parts))
+	err = pipeline.Each(ctx, d.partsAtOnce(), len(parts), func(ctx context.Context, i int) (err error) {
+		parts[i].layout = layout
+		passed[i], err = d.passing(ctx, parts[i])
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.with(roaring.FastOr(passed...)), nil
 }
 
-func (d *Diff) passing(ctx context.Context, c *candidates, part datafile.Part, rows *roaring.Bitmap) (*roaring.Bitmap, error) {
-	passed, positions := roaring.New(), rows.Iterator()
-	for batch, err := range c.read(ctx, d.view.filtered, part, rows) {
+func (d *Diff) passing(ctx context.Context, c *candidates) (*roaring.Bitmap, error) {
+	lease, err := d.engine.shared.Work.Reserve(ctx, c.scanBytes())
+	if err != nil {
+		return nil, err
+	}
+	defer lease.Release()
+	batches := c.file.Read(ctx, d.view.filtered.Schema, c.part, c.rows)
+	if c.scattered {
+		batches = c.file.Pick(ctx, d.view.filtered, c.layout, c.rows)
+	}
+	passed, positions := roaring.New(), c.rows.Iterator()
+	for batch, err := range batches {
 		if err != nil {
 			return nil, err
 		}
@@ -189,43 +197,29 @@ func (d *Diff) keyRows(ctx context.Context, file *files.File) (*candidates, erro
 	if !d.plan.MayMatch(file.Entry) {
 		return nil, nil
 	}
-	layout, err := file.Layout(ctx)
-	if err != nil || layout.Rows == 0 {
+	c, err := newCandidates(ctx, file, d.view.compared)
+	if err != nil {
 		return nil, err
 	}
 	key := d.view.key.FieldIDs
-	c := &candidates{file: file, layout: layout, rows: allRows(layout), blanked: project.Blank(d.view.delivered, key)}
+	c.blanked = project.Blank(d.view.delivered, key)
 	if f := d.request.Filter; f != nil && !slices.ContainsFunc(f.FieldIDs(), func(id int) bool { return !slices.Contains(key, id) }) {
 		return d.filter(ctx, c)
 	}
 	return c, nil
 }
 
-// resolveAll returns the candidates of both sides, in the step's order.
-func (d *Diff) resolveAll(ctx context.Context, open *openFiles) (removed, added []*candidates, err error) {
-	entries := d.plan.Entries
-	total := len(entries) + len(d.keyFiles)
+// resolveAll returns the candidates of some entries and of the equality deletes that stand for rows, in the step's order.
+func (d *Diff) resolveAll(ctx context.Context, entries []plan.Entry, keyFiles []*table.File) (removed, added []*candidates, err error) {
+	total := len(entries) + len(keyFiles)
 	removed, added = make([]*candidates, total), make([]*candidates, total)
-	cost := func(i int) int64 {
+	err = pipeline.Each(ctx, d.filesAtOnce(), total, func(ctx context.Context, i int) (err error) {
 		if i < len(entries) {
-			return d.resolveBytes(entries[i])
-		}
-		return openBytes
-	}
-	err = pipeline.Each(ctx, d.fileLimits(), total, cost, func(ctx context.Context, i int) (err error) {
-		if i >= len(entries) {
-			removed[i], err = d.keyRows(ctx, d.to.File(d.keyFiles[i-len(entries)]))
-			return err
-		}
-		file := d.fileOf(entries[i])
-		file.Use()
-		defer file.Leave()
-		removed[i], added[i], err = d.resolve(ctx, entries[i], file)
-		if removed[i] != nil || added[i] != nil {
-			open.keep(file)
+			removed[i], added[i], err = d.resolve(ctx, entries[i], d.fileOf(entries[i]))
+		} else {
+			removed[i], err = d.keyRows(ctx, d.to.File(keyFiles[i-len(entries)]))
 		}
 		return err
 	})
-	isNil := func(c *candidates) bool { return c == nil }
-	return slices.DeleteFunc(removed, isNil), slices.DeleteFunc(added, isNil), err
+	return slices.DeleteFunc(removed, (*candidates).isEmpty), slices.DeleteFunc(added, (*candidates).isEmpty), err
 }

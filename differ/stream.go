@@ -5,17 +5,63 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ/internal/column"
+	"github.com/feedd/feedd/differ/internal/files"
 	"github.com/feedd/feedd/differ/internal/fingerprint"
 	"github.com/feedd/feedd/differ/internal/match"
+	"github.com/feedd/feedd/differ/internal/pipeline"
+	"github.com/feedd/feedd/differ/internal/plan"
 	"github.com/feedd/feedd/differ/internal/project"
 	"github.com/feedd/feedd/differ/internal/spool"
-	"github.com/feedd/feedd/table/datafile"
+	"github.com/feedd/feedd/internal/panics"
 )
+
+// A step with one side is resolved windowFiles files or windowBytes at a time, whichever is less.
+const windowFiles, windowBytes = 32, 256 << 20
+
+// resolveAhead yields the candidates of a step with one side, a window at a time, while it resolves the next window.
+func (d *Diff) resolveAhead(ctx context.Context) iter.Seq2[[]*candidates, error] {
+	return func(yield func([]*candidates, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		var ahead errgroup.Group
+		defer func() {
+			cancel()
+			_ = ahead.Wait() // nobody wants that window
+		}()
+		var next []*candidates
+		entries := d.plan.Entries
+		resolveNext := func() error {
+			size := windowSize(entries)
+			removed, added, err := d.resolveAll(ctx, entries[:size], nil)
+			next, entries = append(removed, added...), entries[size:]
+			return err
+		}
+		for err := resolveNext(); ; err = ahead.Wait() {
+			window, last := next, len(entries) == 0 || err != nil
+			if !last {
+				ahead.Go(panics.Task(resolveNext))
+			}
+			if !yield(window, err) || last {
+				return
+			}
+		}
+	}
+}
+
+func windowSize(entries []plan.Entry) (size int) {
+	for bytes := int64(0); size < min(len(entries), windowFiles) && bytes < windowBytes; size++ {
+		bytes += min(max(entries[size].File().Size, 0), windowBytes)
+	}
+	return size
+}
+
+func oneWindow(list []*candidates) iter.Seq2[[]*candidates, error] {
+	return func(yield func([]*candidates, error) bool) { yield(list, nil) }
+}
 
 // decoded is a batch of rows, or the sums of their keys, or both.
 type decoded struct {
@@ -23,56 +69,58 @@ type decoded struct {
 	keys  *[]fingerprint.Sum
 }
 
-func (p decoded) Size() (size int64) {
-	if p.keys != nil {
-		size = 16 * int64(len(*p.keys))
-	}
-	if p.batch != nil {
-		size += column.Size(p.batch)
-	}
-	return size
-}
+func (p decoded) Size() int64 { return sizeOf(p.keys) + column.Size(p.batch) }
 
 func (p decoded) Release() {
-	if p.keys != nil {
-		fingerprint.Recycle(p.keys)
-	}
-	if p.batch != nil {
+	if fingerprint.Recycle(p.keys); p.batch != nil {
 		p.batch.Release()
 	}
 }
 
+func sizeOf(sums *[]fingerprint.Sum) int64 {
+	if sums == nil {
+		return 0
+	}
+	return sumBytes * int64(len(*sums))
+}
+
 // stream delivers a step that has only removed or only added rows, straight from their files.
-func (d *Diff) stream(ctx context.Context, op change.Op, files iter.Seq2[opened, error], deliver func(change.Batch) error) error {
-	keys := spool.NewSorter[[2]uint64](d.engine.shared.Spill)
-	defer keys.Close()
-	if ahead := d.engine.ahead; ahead.TryReserve(keys.BufferBytes()) {
-		defer ahead.Release(keys.BufferBytes())
-	} else {
-		keys.Economize()
-	}
-	var total int64
-	prepare := func(c *candidates, part datafile.Part, rows *roaring.Bitmap) partWork[decoded] {
-		count := int64(rows.GetCardinality())
-		skip := min(max(d.request.Skip-total, 0), count)
-		if total += count; !d.wants(op) {
-			skip = count
-		}
-		return d.streamPart(c, part, rows, skip)
-	}
-	for next, err := range readParts(ctx, d, files, prepare) {
-		if err != nil {
-			return err
-		}
+func (d *Diff) stream(ctx context.Context, op change.Op, windows iter.Seq2[[]*candidates, error], deliver func(change.Batch) error) error {
+	sortBytes := d.engine.shared.SortBytes
+	keys := spool.NewSorter[[2]uint64](d.space, sortBytes/files.SmallSortShare)
+	use := func(next decoded) error {
 		if next.keys != nil {
 			for _, key := range *next.keys {
 				keys.Add([2]uint64{key.Hi, key.Lo})
 			}
 		}
-		if err = keys.Err(); err == nil && next.batch != nil {
-			err = deliver(uniform(op, next.batch))
+		if err := keys.Err(); err != nil || next.batch == nil {
+			next.Release()
+			return err
 		}
+		fingerprint.Recycle(next.keys)
+		return deliver(uniform(op, next.batch))
+	}
+	var total int64
+	for window, err := range windows {
 		if err != nil {
+			return err
+		}
+		d.preload(window)
+		var tasks []pipeline.Task[decoded]
+		for _, c := range split(d.view.valued, window...) {
+			skip := min(max(d.request.Skip-total, 0), c.count())
+			if total += c.count(); !d.wants(op) {
+				skip = c.count()
+			}
+			if skip < c.count() || len(d.view.key.FieldIDs) > 0 {
+				tasks = append(tasks, d.streamTask(c, op, skip))
+			}
+		}
+		if len(d.view.key.FieldIDs) > 0 && total > d.engine.smallRows {
+			keys.Borrow(sortBytes / 4)
+		}
+		if err := runTasks(ctx, d, tasks, use); err != nil {
 			return err
 		}
 	}
@@ -82,18 +130,18 @@ func (d *Diff) stream(ctx context.Context, op change.Op, files iter.Seq2[opened,
 	return err
 }
 
-// streamPart reads no more of the rows to skip than their keys.
-func (d *Diff) streamPart(c *candidates, part datafile.Part, rows *roaring.Bitmap, skip int64) partWork[decoded] {
-	schema, ids := d.view.delivered, d.view.key.FieldIDs
-	if skip == int64(rows.GetCardinality()) {
-		if len(ids) == 0 {
-			return partWork[decoded]{}
-		}
+// streamTask reads no more than the keys if all rows are skipped.
+func (d *Diff) streamTask(c *candidates, op change.Op, skipped int64) pipeline.Task[decoded] {
+	schema, ids, hasher := d.view.delivered, d.view.key.FieldIDs, d.engine.shared.Hasher
+	if skipped == c.count() {
 		schema = project.Only(schema, ids)
 	}
 	paths, _ := project.Paths(schema, ids)
-	run := func(ctx context.Context, emit func(decoded) error) error {
-		for batch, err := range c.file.Read(ctx, schema, part, rows) {
+	remembers := d.engine.shared.Following && skipped < c.count()
+	return newTask(c, c.rowBytes()+sumBytes, func(ctx context.Context, emit func(decoded) error) error {
+		var total fingerprint.Sum
+		skip := skipped
+		for batch, err := range c.file.Read(ctx, schema, c.part, c.rows) {
 			if err != nil {
 				return err
 			}
@@ -101,7 +149,10 @@ func (d *Diff) streamPart(c *candidates, part datafile.Part, rows *roaring.Bitma
 			count := batch.NumRows()
 			if len(paths) > 0 {
 				next.keys = fingerprint.Scratch(int(count))
-				identifyKeys(d.engine.shared.Hasher, *next.keys, column.Of(batch), paths)
+				identifyKeys(hasher, *next.keys, column.Of(batch), paths)
+			}
+			if remembers {
+				total = total.Plus(hasher.Total(column.BatchOf(batch)))
 			}
 			if skip == 0 {
 				batch.Retain()
@@ -114,12 +165,14 @@ func (d *Diff) streamPart(c *candidates, part datafile.Part, rows *roaring.Bitma
 				return err
 			}
 		}
+		if remembers {
+			d.remember(c, op == change.OpDelete, total)
+		}
 		return nil
-	}
-	return partWork[decoded]{run: run}
+	})
 }
 
-// uniform returns a batch of inserts or of deletes.
+// uniform returns a batch of inserts or of deletes, which takes over the rows.
 func uniform(op change.Op, rows arrow.RecordBatch) change.Batch {
 	batch := change.Batch{Ops: slices.Repeat([]change.Op{op}, int(rows.NumRows()))}
 	if op == change.OpDelete {

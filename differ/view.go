@@ -18,8 +18,8 @@ import (
 // view is the columns that a diff reads, and its key.
 type view struct {
 	delivered *change.Schema
-	// compared is delivered, and then the row ID if that is the key.
-	compared files.Columns
+	// valued is delivered, and compared is that and then the row ID if that is the key.
+	valued, compared files.Columns
 	// filtered is what the filter reads.
 	filtered files.Columns
 	key      change.Key
@@ -28,10 +28,11 @@ type view struct {
 
 func newView(request Request, p *plan.Plan) (view, error) {
 	v := view{delivered: cmp.Or(request.Columns, request.Schema)}
+	v.valued = files.ColumnsOf(v.delivered)
 	if request.Filter != nil {
-		v.filtered = columnsOf(project.Only(request.Schema, request.Filter.FieldIDs()))
+		v.filtered = files.ColumnsOf(project.Only(request.Schema, request.Filter.FieldIDs()))
 	}
-	compared := v.delivered
+	v.compared = v.valued
 	switch {
 	case len(request.Key) > 0:
 		if !v.tryKey(change.KeyFromOption, request.Key) {
@@ -42,21 +43,10 @@ func newView(request Request, p *plan.Plan) (view, error) {
 	case p == nil:
 	case v.tryKey(change.KeyFromEqualityDeletes, agreedEqualityIDs(p)):
 	case p.Lineage:
-		compared = project.With(v.delivered, datafile.RowID)
+		v.compared = files.ColumnsOf(project.With(v.delivered, datafile.RowID))
 		v.key, v.keyPaths = change.Key{Source: change.KeyFromRowLineage}, [][]int{{len(v.delivered.Fields)}}
 	}
-	v.compared = columnsOf(compared)
 	return v, nil
-}
-
-func columnsOf(schema *change.Schema) files.Columns {
-	columns := files.Columns{Schema: schema, Digest: project.Digest(schema)}
-	for column := range schema.Columns() {
-		if !column.Type.IsNested() {
-			columns.Leaves++
-		}
-	}
-	return columns
 }
 
 func (v *view) tryKey(source change.KeySource, ids []int) bool {

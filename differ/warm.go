@@ -7,9 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/feedd/feedd/differ/internal/files"
 	"github.com/feedd/feedd/differ/internal/pipeline"
-	"github.com/feedd/feedd/differ/internal/plan"
 	"github.com/feedd/feedd/differ/internal/project"
 	"github.com/feedd/feedd/internal/panics"
 	"github.com/feedd/feedd/table"
@@ -84,6 +82,7 @@ func (e *Engine) warm(ctx context.Context, request Request) (err error) {
 	if err != nil {
 		return err
 	}
+	defer d.begin()()
 	if err := d.warmKeys(ctx, like); err != nil {
 		return err
 	}
@@ -121,58 +120,36 @@ var errNoRoom = errors.New("the cache is full")
 
 func (d *Diff) warmKeys(ctx context.Context, like *table.File) error {
 	entries := d.plan.Entries
-	cost := func(i int) int64 { return openBytes + min(max(entries[i].To.Size, 0), indexBytes) }
-	return pipeline.Each(ctx, d.fileLimits(), len(entries), cost, func(ctx context.Context, i int) error {
+	return pipeline.Each(ctx, d.filesAtOnce(), len(entries), func(ctx context.Context, i int) error {
 		file := d.to.File(entries[i].To)
-		file.Use()
-		defer file.Leave()
 		if room, err := file.WarmIndex(ctx, like); !room || err != nil {
 			return cmp.Or(err, errNoRoom)
 		}
-		_, err := file.DeletedByEquality(ctx, plan.Merge(d.plan.Common.Equalities(file.Entry), d.plan.New.Equalities(file.Entry)))
+		_, err := file.DeletedByEquality(ctx, slices.Concat(d.plan.Common.Equalities(file.Entry), d.plan.New.Equalities(file.Entry)))
 		return err
 	})
 }
 
-// warmRows goes from one file's parts to the next without a pause.
 func (d *Diff) warmRows(ctx context.Context) error {
-	tasks := func(yield func(pipeline.Task[decoded], error) bool) {
-		for _, entry := range d.plan.Entries {
-			if !d.warmFile(ctx, d.to.File(entry.To), yield) {
-				return
+	for entries := range slices.Chunk(d.plan.Entries, windowFiles) {
+		var tasks []pipeline.Task[decoded]
+		for _, entry := range entries {
+			all, err := newCandidates(ctx, d.to.File(entry.To), d.view.compared)
+			if err != nil {
+				return err
+			}
+			for _, c := range split(d.view.compared, all) {
+				tasks = append(tasks, newTask(c, 0, func(ctx context.Context, _ func(decoded) error) error {
+					if !c.file.WarmRows(ctx, d.view.compared, c.part) || d.request.Filter != nil && !c.file.WarmRows(ctx, d.view.filtered, c.part) {
+						return errNoRoom
+					}
+					return nil
+				}))
 			}
 		}
-	}
-	for _, err := range pipeline.Ordered(ctx, d.partLimits(), tasks) {
-		if err != nil {
+		if err := runTasks(ctx, d, tasks, nil); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (d *Diff) warmFile(ctx context.Context, file *files.File, yield func(pipeline.Task[decoded], error) bool) bool {
-	file.Use()
-	defer file.Leave()
-	layout, err := file.Layout(ctx)
-	if err != nil {
-		yield(pipeline.Task[decoded]{}, err)
-		return false
-	}
-	for _, part := range layout.Parts {
-		file.Use()
-		run := func(ctx context.Context, _ func(decoded) error) error {
-			defer file.Leave()
-			if !file.WarmRows(ctx, d.view.compared, part) || d.request.Filter != nil && !file.WarmRows(ctx, d.view.filtered, part) {
-				return errNoRoom
-			}
-			return nil
-		}
-		share := float64(max(file.Entry.Size, 0)) * float64(part.Rows) / float64(max(layout.Rows, 1))
-		bytes := max(openBytes+int64(min(share, maxPartBytes)), scanBytes(d.view.compared, part))
-		if !yield(pipeline.Task[decoded]{Bytes: bytes, Run: run}, nil) {
-			return false
-		}
-	}
-	return true
 }

@@ -80,7 +80,9 @@ func (o *openedFeed) open(ctx context.Context, settings config.Config, table str
 		o.closers = append(o.closers, polls.Close)
 		versions = polls.Watch(source.Catalog, source.Table, time.Duration(source.Settings.Poll))
 	}
-	engine, err := differ.New(settings.Engine(""))
+	options := settings.Engine("")
+	options.Following = needed == everyVersion
+	engine, err := differ.New(options)
 	if err != nil {
 		return err
 	}

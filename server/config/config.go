@@ -162,9 +162,13 @@ func (c Config) Validate() error {
 	return cmp.Or(c.NATS.Outside.Validate(), c.Settings.Validate())
 }
 
-// Engine returns the differ's options. It keeps its files under dir, or with "" in a temporary folder.
+// Engine returns the differ's options. With a dir they are a server's, which follows its tables and keeps
+// its cache there. With "", files go to a temporary folder.
 func (c Config) Engine(dir string) differ.Options {
-	return differ.Options{Memory: int64(c.Memory), Threads: c.Threads, Dir: dir, CacheBytes: int64(c.CacheSize), SpillBytes: int64(c.SpillSize)}
+	return differ.Options{
+		Memory: int64(c.Memory), Threads: c.Threads, CacheBytes: int64(c.CacheSize), SpillBytes: int64(c.SpillSize),
+		Dir: dir, Following: dir != "", KeepCache: dir != "",
+	}
 }
 
 // Dir returns the data folder.

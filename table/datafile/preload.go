@@ -25,54 +25,33 @@ func (r *Reader) Preload(ctx context.Context, limit int64) error {
 	if err := r.storage.File.ReadRanges(ctx, pieces); err != nil {
 		return r.named(err)
 	}
-	r.storage.replace(pieces, nil)
+	r.storage.replace(pieces)
 	return nil
 }
 
 // Unload frees what [Reader.Preload] fetched. Reads that are under way go on from the store.
-func (r *Reader) Unload() { r.storage.replace(nil, nil) }
+func (r *Reader) Unload() { r.storage.replace(nil) }
 
-// Copy is a place on this machine for a file's bytes.
-type Copy interface {
-	Append(data []byte) error
-	ReadAt(into []byte, offset int64) error
-}
-
-// MoveTo frees what [Reader.Preload] fetched, and serves reads from an empty copy that it fills, until [Reader.Unload].
-// It reports whether it did. Otherwise nothing has changed but the copy.
-func (r *Reader) MoveTo(local Copy) bool {
-	r.storage.mu.RLock()
-	moved := r.storage.pieces != nil
-	for _, piece := range r.storage.pieces {
-		moved = moved && local.Append(piece.Into) == nil
-	}
-	if r.storage.mu.RUnlock(); moved {
-		r.storage.replace(nil, local)
-	}
-	return moved
-}
-
-// preloadable is a file that may have all its bytes in memory, or in a copy.
+// preloadable is a file that may have all its bytes in memory.
 type preloadable struct {
 	storage.File
 	mu     sync.RWMutex
 	pieces []storage.Range
-	local  Copy
 }
 
-func (p *preloadable) replace(pieces []storage.Range, local Copy) {
+func (p *preloadable) replace(pieces []storage.Range) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, piece := range p.pieces {
 		buffer.Put(piece.Into)
 	}
-	p.pieces, p.local = pieces, local
+	p.pieces = pieces
 }
 
 func (p *preloadable) Remote() bool {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	return p.pieces == nil && p.local == nil && p.File.Remote()
+	return p.pieces == nil && p.File.Remote()
 }
 
 func (p *preloadable) ReadAt(ctx context.Context, into []byte, offset int64) error {
@@ -95,11 +74,8 @@ func (p *preloadable) ReadRanges(ctx context.Context, ranges []storage.Range) er
 func (p *preloadable) readNear(into []byte, offset int64) bool {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	if offset < 0 || offset > p.Size()-int64(len(into)) {
+	if p.pieces == nil || offset < 0 || offset > p.Size()-int64(len(into)) {
 		return false
-	}
-	if p.pieces == nil {
-		return p.local != nil && p.local.ReadAt(into, offset) == nil
 	}
 	for len(into) > 0 {
 		n := copy(into, p.pieces[offset/pieceBytes].Into[offset%pieceBytes:])

@@ -30,12 +30,7 @@ type Scan struct {
 	BatchRows int
 	// Allocator, if nil, is one that recycles memory as soon as a batch is released.
 	Allocator memory.Allocator
-	// Pages, if set, is shared with other scans on the same goroutine.
-	Pages *SharedPages
 }
-
-// SharedPages spares scans decompressing a page that another has open. The zero value is ready.
-type SharedPages = stored.SharedPages
 
 // Read yields the scan's rows in batches of Schema.Arrow(). Each is released
 // when the loop body returns, unless it was retained. An error ends the sequence.
@@ -105,7 +100,7 @@ func (r *Reader) read(ctx context.Context, scan Scan, emit func(arrow.RecordBatc
 func (r *Reader) request(scan Scan) stored.Request {
 	request := stored.Request{
 		Rows:      stored.Selection{From: scan.From, To: scan.To, Rows: scan.Rows},
-		BatchRows: scan.BatchRows, Allocator: scan.Allocator, Pages: scan.Pages,
+		BatchRows: scan.BatchRows, Allocator: scan.Allocator,
 	}
 	if scan.To == 0 {
 		request.Rows.To = r.Rows()

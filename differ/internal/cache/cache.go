@@ -10,10 +10,12 @@ package cache
 import (
 	"container/list"
 	"context"
+	"crypto/rand"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/feedd/feedd/differ/internal/budget"
 	"github.com/feedd/feedd/differ/internal/spool"
 	"github.com/feedd/feedd/table"
 )
@@ -63,17 +65,30 @@ func (Heap) Close() {}
 
 // Cache is safe for concurrent use.
 type Cache struct {
-	limit int64
-	disk  *spool.Disk
-	heap  *spool.Budget // unlimited: blobs in memory count as part of their entries
+	// Secret is random, and the same for as long as any entry lasts. It is for keying their hashes.
+	Secret [32]byte
 
-	mu     sync.Mutex
-	files  map[File][]*entry
-	recent list.List // of ready entries, the latest first
-	used   int64
+	disk *spool.Disk
+	heap *budget.Budget // unlimited: blobs in memory count as part of their entries
+	// catalog is nil unless the cache outlasts the process.
+	catalog *catalog
+
+	mu    sync.Mutex
+	limit int64
+	files map[File][]*entry
+	// The spare entries have only the memory that the others leave.
+	recent, spare lru
 	// droppedAt is when retired entries were last looked through.
 	droppedAt time.Time
 }
+
+// lru is ready entries, the latest first, and their memory.
+type lru struct {
+	list.List
+	used int64
+}
+
+func (l *lru) oldest() *entry { return l.Back().Value.(*entry) }
 
 type entry struct {
 	file    File
@@ -84,12 +99,16 @@ type entry struct {
 	users   int
 	usedAt  time.Time
 	retired bool
+	// durable says that the value is a [Durable] which the next process can restore.
+	durable bool
+	in      *lru
 	element *list.Element // nil while it is built, and once it is evicted
 }
 
 // New returns a cache of so many bytes of memory. It takes over the disk.
 func New(memory int64, disk *spool.Disk) *Cache {
-	c := &Cache{limit: memory, disk: disk, heap: spool.NewBudget(1 << 62), files: map[File][]*entry{}}
+	c := &Cache{limit: memory, disk: disk, heap: budget.New(1 << 62), files: map[File][]*entry{}}
+	_, _ = rand.Read(c.Secret[:]) // it never fails
 	disk.Reclaim = func() bool {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -98,16 +117,25 @@ func New(memory int64, disk *spool.Disk) *Cache {
 	return c
 }
 
-// Close removes the disk's file.
-func (c *Cache) Close() error { return c.disk.Close() }
+// Close closes the disk.
+func (c *Cache) Close() error {
+	c.catalog.close()
+	return c.disk.Close()
+}
 
 // Load returns an entry's value, which stays open until release is called. If there
 // is none it calls build, while others who want the same entry wait.
 func Load[V Value](ctx context.Context, c *Cache, file File, facet Facet, build func() (V, error)) (value V, release func(), err error) {
+	return load(ctx, c, file, facet, false, func(*spool.Blob) (V, error) { return build() })
+}
+
+// load gives build the blob that an earlier process left for the entry, or nil.
+func load[V Value](ctx context.Context, c *Cache, file File, facet Facet, durable bool, build func(*spool.Blob) (V, error),
+) (value V, release func(), err error) {
 	for {
-		e, mine := c.claim(file, facet)
+		e, left, mine := c.claim(file, facet, durable)
 		if mine {
-			return fill(c, e, build)
+			return fill(c, e, func() (V, error) { return build(left) })
 		}
 		select {
 		case <-e.ready:
@@ -130,7 +158,7 @@ func fill[V Value](c *Cache, e *entry, build func() (V, error)) (value V, releas
 		if built == nil {
 			c.forget(e)
 		} else {
-			c.install(e, built)
+			c.install(e, built, &c.recent)
 		}
 		close(e.ready)
 	}()
@@ -160,15 +188,24 @@ func (c *Cache) Get(file File, facet Facet) Value {
 }
 
 // Put stores or replaces a value that needs no closing, under a facet that is never used with [Load].
-func (c *Cache) Put(file File, facet Facet, value Value) {
+func (c *Cache) Put(file File, facet Facet, value Value) { c.put(file, facet, value, &c.recent) }
+
+// PutSpare is [Cache.Put] for a value that goes as soon as another needs its memory. See [Cache.HasSpareRoom].
+func (c *Cache) PutSpare(file File, facet Facet, value Value) { c.put(file, facet, value, &c.spare) }
+
+func (c *Cache) put(file File, facet Facet, value Value, in *lru) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if old := c.find(file, facet); old != nil {
 		c.evict(old)
 	}
+	c.install(c.newEntry(file, facet), value, in)
+}
+
+func (c *Cache) newEntry(file File, facet Facet) *entry {
 	e := &entry{file: file, facet: facet}
 	c.files[file] = append(c.files[file], e)
-	c.install(e, value)
+	return e
 }
 
 func (c *Cache) find(file File, facet Facet) *entry {
@@ -180,16 +217,23 @@ func (c *Cache) find(file File, facet Facet) *entry {
 	return nil
 }
 
-func (c *Cache) claim(file File, facet Facet) (e *entry, mine bool) {
+func (c *Cache) claim(file File, facet Facet, durable bool) (e *entry, left *spool.Blob, mine bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e = c.find(file, facet); e == nil {
-		e, mine = &entry{file: file, facet: facet, ready: make(chan struct{})}, true
-		c.files[file] = append(c.files[file], e)
+	if e = c.find(file, facet); e != nil {
+		if earlier, ok := e.value.(unverified); ok {
+			e.users++ // keeps the blob open
+			c.evict(e)
+			e, left = nil, earlier.Blob
+		}
+	}
+	if mine = e == nil; mine {
+		e = c.newEntry(file, facet)
+		e.ready, e.durable = make(chan struct{}), durable
 	}
 	e.users++
 	c.touch(e)
-	return e, mine
+	return e, left, mine
 }
 
 func (c *Cache) release(e *entry) {
@@ -203,19 +247,28 @@ func (c *Cache) release(e *entry) {
 func (c *Cache) touch(e *entry) {
 	if e.element != nil {
 		e.usedAt, e.retired = time.Now(), false
-		c.recent.MoveToFront(e.element)
+		e.in.MoveToFront(e.element)
 	}
 }
 
-func (c *Cache) install(e *entry, value Value) {
+func (c *Cache) install(e *entry, value Value, in *lru) {
 	e.value, e.size, e.usedAt = value, value.Memory()+entryOverhead, time.Now()
-	e.element = c.recent.PushFront(e)
-	c.used += e.size
+	e.in, e.element = in, in.PushFront(e)
+	in.used += e.size
+	if e.durable && value.OnDisk() {
+		c.catalog.saveSoon()
+	}
 	if e.size > c.limit {
 		c.evict(e)
 	}
-	for c.used > c.limit {
-		c.evict(c.recent.Back().Value.(*entry))
+	c.trim()
+}
+
+func (c *Cache) trim() {
+	for _, from := range []*lru{&c.spare, &c.recent} {
+		for from.Len() > 0 && c.recent.used+c.spare.used > c.limit {
+			c.evict(from.oldest())
+		}
 	}
 }
 
@@ -228,8 +281,8 @@ func (c *Cache) forget(e *entry) {
 
 func (c *Cache) evict(e *entry) {
 	c.forget(e)
-	c.recent.Remove(e.element)
-	c.used -= e.size
+	e.in.Remove(e.element)
+	e.in.used -= e.size
 	if e.element = nil; e.users == 0 {
 		e.value.Close()
 	}

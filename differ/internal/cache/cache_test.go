@@ -18,7 +18,7 @@ func (s *sized) Memory() int64 { return s.bytes }
 func (s *sized) OnDisk() bool  { return false }
 func (s *sized) Close()        { s.closed = true }
 
-func load(t *testing.T, c *Cache, path string, bytes int64) (*sized, func()) {
+func loadSized(t *testing.T, c *Cache, path string, bytes int64) (*sized, func()) {
 	t.Helper()
 	value, release, err := Load(t.Context(), c, File{Path: path}, Facet{}, func() (*sized, error) { return &sized{bytes: bytes}, nil })
 	if err != nil {
@@ -29,8 +29,8 @@ func load(t *testing.T, c *Cache, path string, bytes int64) (*sized, func()) {
 
 func TestAnEvictedValueStaysOpenForItsUser(t *testing.T) {
 	c := New(10_000, spool.NewDisk(t.TempDir(), 0))
-	first, release := load(t, c, "a", 6000)
-	_, releaseSecond := load(t, c, "b", 6000)
+	first, release := loadSized(t, c, "a", 6000)
+	_, releaseSecond := loadSized(t, c, "b", 6000)
 	releaseSecond()
 	if c.Has(File{Path: "a"}, Facet{}) || first.closed {
 		t.Error("the older entry should be evicted, and open")
@@ -44,7 +44,7 @@ func TestOptionalEntriesPushOutOnlyIdleOnes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := New(10_000, spool.NewDisk(t.TempDir(), 0))
 		for _, age := range []func(){func() { time.Sleep(2 * idleAfter) }, func() { c.Retire(File{Path: "a"}) }} {
-			_, release := load(t, c, "a", 6000)
+			_, release := loadSized(t, c, "a", 6000)
 			if release(); c.HasRoom(6000) {
 				t.Error("an entry in use made room")
 			}
@@ -59,7 +59,7 @@ func TestRetiredEntriesSoonGiveWayOnDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := New(10_000, spool.NewDisk(t.TempDir(), 0))
 		use := func(path string) {
-			_, release := load(t, c, path, 10)
+			_, release := loadSized(t, c, path, 10)
 			release()
 		}
 		kept := func() (paths string) {
@@ -97,7 +97,7 @@ func TestAWaiterBuildsWhenTheBuilderFails(t *testing.T) {
 			synctest.Wait()
 			fail <- errors.New("cancelled")
 		}()
-		if value, _ := load(t, c, "a", 7); value.bytes != 7 {
+		if value, _ := loadSized(t, c, "a", 7); value.bytes != 7 {
 			t.Errorf("got %v", value)
 		}
 	})

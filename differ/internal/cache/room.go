@@ -1,13 +1,32 @@
 package cache
 
 import (
+	"slices"
 	"time"
 
 	"github.com/feedd/feedd/differ/internal/spool"
 )
 
 // HasRoom reports whether there is memory for n bytes that an entry could do without.
-func (c *Cache) HasRoom(n int64) bool { return c.makeRoom(n, c.limit/8*7) }
+func (c *Cache) HasRoom(n int64) bool { return c.makeRoom(n, 7) }
+
+// HasSpareRoom reports whether n bytes are free for [Cache.PutSpare], with so much left that they are likely to stay.
+func (c *Cache) HasSpareRoom(n int64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.spare.Len() > 0 && c.spare.oldest().idle() {
+		c.evict(c.spare.oldest())
+	}
+	return c.recent.used+c.spare.used+n <= c.limit/4*3
+}
+
+// SetLimit changes how much memory the cache may take.
+func (c *Cache) SetLimit(memory int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.limit = memory
+	c.trim()
+}
 
 // HasRoomFor reports whether there is room for a store of so many bytes and rows that the cache could do without.
 // It leaves a quarter of the disk to key indexes, which save more.
@@ -23,7 +42,7 @@ func (c *Cache) HasRoomFor(bytes, rows int64) bool {
 // Space returns where to put a blob of about so many bytes. Writing there
 // fails with [spool.ErrDisk] if the disk is full of entries that are in use.
 func (c *Cache) Space(bytes int64) spool.Space {
-	if bytes <= smallBlob && c.makeRoom(bytes, c.limit/2) {
+	if bytes <= smallBlob && c.makeRoom(bytes, 4) {
 		return spool.Space{Memory: c.heap, Disk: c.disk}
 	}
 	c.dropRetired()
@@ -35,8 +54,10 @@ func (c *Cache) Space(bytes int64) spool.Space {
 func (c *Cache) Retire(file File) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, e := range c.files[file] {
-		if e.element != nil {
+	for _, e := range slices.Clone(c.files[file]) {
+		if e.in == &c.spare {
+			c.evict(e)
+		} else if e.element != nil {
 			e.retired, e.usedAt = true, time.Now()
 			c.recent.MoveToBack(e.element)
 		}
@@ -60,18 +81,20 @@ func (c *Cache) dropRetired() {
 	}
 }
 
-func (c *Cache) makeRoom(n, limit int64) bool {
+// makeRoom reports whether n more bytes leave the cache within so many eighths of its limit.
+func (c *Cache) makeRoom(n, eighths int64) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for c.used+n > limit && c.recent.Len() > 0 {
+	limit := c.limit / 8 * eighths
+	for c.recent.used+n > limit && c.recent.Len() > 0 {
 		// A large table's entries may be idle between its commits, and are worth more than a small blob.
-		oldest := c.recent.Back().Value.(*entry)
+		oldest := c.recent.oldest()
 		if !oldest.retired && (!oldest.idle() || limit <= c.limit/2) {
 			break
 		}
 		c.evict(oldest)
 	}
-	return c.used+n <= limit
+	return c.recent.used+n <= limit
 }
 
 func (e *entry) idle() bool { return e.retired || time.Since(e.usedAt) > idleAfter }

@@ -149,8 +149,11 @@ func (v *View) sameNulls(other *View) bool {
 // IsTrue returns a row of a Bool.
 func (v *View) IsTrue(row int) bool { return bitutil.BitIsSet(v.Values, v.firstBit+row) }
 
-// Size returns the bytes that a batch keeps alive.
+// Size returns the bytes that a batch keeps alive. It may be nil.
 func Size(batch arrow.RecordBatch) (size int64) {
+	if batch == nil {
+		return 0
+	}
 	for _, array := range batch.Columns() {
 		size += dataSize(array.Data())
 	}

@@ -1,6 +1,7 @@
 // Package files reads data and delete files for a diff, and remembers what the next diff will need of them.
 //
-// What it returns never depends on what was remembered.
+// What it returns never depends on what was remembered. The caller reserves the memory for [File.Read], [File.Pick]
+// and [File.WarmRows], which never wait for any. All else reserves its own, so its caller must hold none.
 package files
 
 import (
@@ -15,8 +16,11 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/differ/internal/budget"
 	"github.com/feedd/feedd/differ/internal/cache"
 	"github.com/feedd/feedd/differ/internal/fingerprint"
+	"github.com/feedd/feedd/differ/internal/plan"
+	"github.com/feedd/feedd/differ/internal/project"
 	"github.com/feedd/feedd/differ/internal/spool"
 	"github.com/feedd/feedd/internal/storage"
 	"github.com/feedd/feedd/table"
@@ -28,49 +32,76 @@ type Shared struct {
 	Cache  *cache.Cache
 	Hasher *fingerprint.Hasher
 	Spill  spool.Space
+	// Work is the memory for decoding and sorting.
+	Work *budget.Pool
+	// SortBytes is the most memory for one sort, and PreloadBytes for the files that one diff fetches whole.
+	SortBytes, PreloadBytes int64
+	// Following says that later commits will be diffed too, so that it pays to remember the totals of rows.
+	Following bool
 	// Allocator is nil but in tests.
 	Allocator memory.Allocator
+
+	totals sync.Mutex
 }
 
-// Table reads the files of one version of a table. It is safe for concurrent use.
+// Table reads the files of one version of a table, for one diff. It is safe for concurrent use.
 type Table struct {
 	*Shared
-	table  *table.Table
-	schema *change.Schema
-	digest [16]byte
-	remote bool
+	// Selection names the rows that the diff leaves of each file, such as by its filter. Each selection has its own totals.
+	Selection string
 
-	mu   sync.Mutex
-	keys []*keyColumns
+	table   *table.Table
+	schema  *change.Schema
+	digest  [16]byte
+	remote  bool
+	readers readers
+
+	mu     sync.Mutex
+	keys   []*keyColumns
+	merges map[*plan.Equality]*merge
 }
 
-// Table returns a reader of a table's files, for a step in the given schema.
+// Table returns a reader of a table's files, for a step in the given schema. The caller closes it.
 func (s *Shared) Table(t *table.Table, schema *change.Schema) *Table {
 	mapping, _ := json.Marshal(t.NameMapping()) // it was read from JSON
 	uuid := t.UUID()
 	return &Table{
 		Shared: s, table: t, schema: schema, digest: xxh3.Hash128(append(mapping, uuid[:]...)).Bytes(),
-		remote: !storage.IsLocal(t.Resolve(t.Location())),
+		remote: !storage.IsLocal(t.Resolve(t.Location())), readers: readers{shared: s},
 	}
 }
 
 // Remote reports whether the table's files are likely to be a round trip away.
 func (t *Table) Remote() bool { return t.remote }
 
-// File is a file that is opened when it is first read, and closed when its last user leaves.
-// It is safe for concurrent use.
+// Close frees what the table holds, once nothing reads. The table may be used again.
+func (t *Table) Close() {
+	t.CloseIdleFiles()
+	for _, m := range t.merges {
+		m.close()
+	}
+	t.merges = nil
+}
+
+// Columns is a schema with its digest, under which what was read in it is cached.
+type Columns struct {
+	Schema *change.Schema
+	Digest [16]byte
+}
+
+// ColumnsOf returns a schema with its digest.
+func ColumnsOf(schema *change.Schema) Columns { return Columns{schema, project.Digest(schema)} }
+
+// File is a file of a table. It is safe for concurrent use.
 type File struct {
 	Entry *table.File
 
-	table *Table
-	id    cache.File
-
-	mu     sync.Mutex
-	users  int
-	reader *datafile.Reader
+	table   *Table
+	id      cache.File
+	preload bool
 }
 
-// File returns a file without users.
+// File opens nothing yet.
 func (t *Table) File(entry *table.File) *File {
 	return &File{Entry: entry, table: t, id: cache.File{
 		Path: t.table.Resolve(entry.Path), Partition: entry.Partition.Key(), SpecID: entry.SpecID, Content: entry.Content, Table: t.digest,
@@ -78,115 +109,125 @@ func (t *Table) File(entry *table.File) *File {
 	}}
 }
 
-// Use keeps the file open, once it has been read, until a matching [File.Leave].
-func (f *File) Use() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.users++
-}
-
-// Leave undoes [File.Use].
-func (f *File) Leave() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.users--; f.users == 0 && f.reader != nil {
-		_ = f.reader.Close() // nothing was written
-		f.reader = nil
-	}
-}
-
 // Retire says that the file has left the table.
 func (f *File) Retire() { f.table.Cache.Retire(f.id) }
 
-// open is for a user.
-func (f *File) open(ctx context.Context) (reader *datafile.Reader, err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.reader == nil {
-		f.reader, err = datafile.Open(ctx, f.table.table, f.Entry)
-	}
-	return f.reader, err
-}
-
-// Open reads the footer ahead of the rows. It is for a user.
-func (f *File) Open(ctx context.Context) error {
-	_, err := f.open(ctx)
-	return err
-}
-
-// Preload keeps a remote file in memory until the reader unloads it, unless it is larger than its manifest says. It is for a user.
-func (f *File) Preload(ctx context.Context) (*datafile.Reader, error) {
-	reader, err := f.open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return reader, reader.Preload(ctx, f.Entry.Size)
-}
-
 // Stats returns what the file's own footer says about some columns.
 func (f *File) Stats(ctx context.Context, schema *change.Schema) ([]datafile.GroupStats, error) {
-	f.Use()
-	defer f.Leave()
-	reader, err := f.open(ctx)
+	reader, leave, err := f.open(ctx)
 	if err != nil {
 		return nil, err
 	}
+	defer leave()
 	return reader.Stats(ctx, schema)
 }
 
-// Layout is a file's true row count, and the ranges in which to read it.
+// SameColumns is [datafile.Reader.SameColumns].
+func (f *File) SameColumns(ctx context.Context, schema *change.Schema, rows datafile.Part, other *File, otherRows datafile.Part) ([]bool, error) {
+	reader, leave, err := f.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	otherReader, leaveOther, err := other.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leaveOther()
+	return reader.SameColumns(ctx, schema, rows, otherReader, otherRows)
+}
+
+// Layout is a file's true row count, the ranges in which to read it, and the memory that reading some columns takes.
 type Layout struct {
 	cache.Heap
-	Rows  int64
-	Parts []datafile.Part
+	Rows      int64
+	Parts     []datafile.Part
+	Footprint datafile.Footprint
 }
 
 // Memory implements [cache.Value].
 func (l *Layout) Memory() int64 { return 16 * int64(len(l.Parts)) }
 
 // Layout returns the file's layout.
-func (f *File) Layout(ctx context.Context) (*Layout, error) {
-	facet := cache.Facet{Kind: "layout"}
+func (f *File) Layout(ctx context.Context, columns Columns) (*Layout, error) {
+	facet := cache.Facet{Kind: "layout", Columns: columns.Digest}
 	if known, ok := f.table.Cache.Get(f.id, facet).(*Layout); ok {
 		return known, nil
 	}
-	f.Use()
-	defer f.Leave()
-	reader, err := f.open(ctx)
+	reader, leave, err := f.open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	layout := &Layout{Rows: reader.Rows(), Parts: reader.Parts()}
+	defer leave()
+	layout := &Layout{Rows: reader.Rows(), Parts: reader.Parts(), Footprint: f.footprint(reader, columns.Schema)}
 	f.table.Cache.Put(f.id, facet, layout)
 	return layout, nil
+}
+
+// footprint adds what a scan of a remote file fetches ahead, which is less than it decodes.
+func (f *File) footprint(reader *datafile.Reader, schema *change.Schema) datafile.Footprint {
+	const usualPartRows, mostAhead = 100_000, 24 << 20
+	footprint := reader.Footprint(schema)
+	if rows := max(reader.Rows(), 1); f.table.remote {
+		footprint.Pages += min(min(max(f.Entry.Size, 0)/rows, footprint.Row)*min(rows, usualPartRows), mostAhead)
+	}
+	return footprint
 }
 
 // Read yields some rows of a part, or all if rows is nil. The zero part is the whole file.
 // Each batch is released when the loop body returns.
 func (f *File) Read(ctx context.Context, schema *change.Schema, part datafile.Part, rows *roaring.Bitmap) iter.Seq2[arrow.RecordBatch, error] {
-	return f.ReadSharing(ctx, schema, part, rows, nil)
-}
-
-// ReadSharing is [File.Read] for one of some scans that take turns on a goroutine.
-func (f *File) ReadSharing(ctx context.Context, schema *change.Schema, part datafile.Part, rows *roaring.Bitmap, pages *datafile.SharedPages,
-) iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
-		f.Use()
-		defer f.Leave()
-		reader, err := f.open(ctx)
+		reader, leave, err := f.open(ctx)
 		if err != nil {
 			yield(nil, err)
 			return
 		}
-		scan := datafile.Scan{Schema: schema, From: part.First, To: part.End(), Rows: rows, Allocator: f.table.Allocator, Pages: pages}
-		reader.Read(ctx, scan)(yield)
+		defer leave()
+		reader.Read(ctx, datafile.Scan{Schema: schema, From: part.First, To: part.End(), Rows: rows, Allocator: f.table.Allocator})(yield)
 	}
+}
+
+// Scan is [File.Read] of the whole file, which first waits for its memory.
+func (f *File) Scan(ctx context.Context, schema *change.Schema, rows *roaring.Bitmap) iter.Seq2[arrow.RecordBatch, error] {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		release, err := f.reserve(ctx, schema, 0)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer release()
+		f.Read(ctx, schema, datafile.Part{}, rows)(yield)
+	}
+}
+
+// reserve waits for the memory of a scan, and so many bytes more. It keeps the file open until release.
+func (f *File) reserve(ctx context.Context, schema *change.Schema, more int64) (release func(), err error) {
+	reader, leave, err := f.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	lease, err := f.table.Work.Reserve(ctx, f.footprint(reader, schema).Scan(reader.Rows())+more)
+	if err != nil {
+		leave()
+		return nil, err
+	}
+	return func() {
+		lease.Release()
+		leave()
+	}, nil
+}
+
+// RowsOf returns all rows of a part.
+func RowsOf(part datafile.Part) *roaring.Bitmap {
+	rows := roaring.New()
+	rows.AddRange(uint64(part.First), uint64(part.End()))
+	return rows
 }
 
 // Within returns the rows that lie in a part.
 func Within(rows *roaring.Bitmap, part datafile.Part) *roaring.Bitmap {
-	window := roaring.New()
-	window.AddRange(uint64(part.First), uint64(part.End()))
+	window := RowsOf(part)
 	window.And(rows)
 	return window
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ/internal/cache"
 	"github.com/feedd/feedd/differ/internal/column"
+	"github.com/feedd/feedd/differ/internal/fingerprint"
 	"github.com/feedd/feedd/differ/internal/rows"
 	"github.com/feedd/feedd/differ/internal/spool"
 	"github.com/feedd/feedd/table/datafile"
@@ -25,21 +25,13 @@ const (
 	pickRows = 8192
 )
 
-// Columns is a schema with its digest, under which decoded rows are cached.
-type Columns struct {
-	Schema *change.Schema
-	Digest [16]byte
-	// Leaves counts the primitive columns, at any depth.
-	Leaves int64
-}
-
-// rent is how many rows have been decompressed for picks from a part that is not cached.
-type rent struct {
+// pickCost is how many rows have been decompressed for picks from a part that is not cached.
+type pickCost struct {
 	cache.Heap
 	rows int64
 }
 
-func (rent) Memory() int64 { return 0 }
+func (pickCost) Memory() int64 { return 0 }
 
 // Pick is [File.Read] for scattered rows. Once picks have
 // cost as much as reading all of a part, it is kept decoded, and they become lookups.
@@ -147,8 +139,8 @@ func (f *File) worthCaching(columns Columns, part datafile.Part, picks int64) bo
 	if c.Has(f.id, facet) {
 		return true
 	}
-	facet.Kind = "rent"
-	paid, _ := c.Get(f.id, facet).(rent)
+	facet.Kind = "pick cost"
+	paid, _ := c.Get(f.id, facet).(pickCost)
 	paid.rows += picks * pageRows
 	if paid.rows >= part.Rows && c.HasRoomFor(f.decodedBytes(part), part.Rows) {
 		return true
@@ -161,7 +153,7 @@ func (f *File) decodedBytes(part datafile.Part) int64 {
 	return int64(float64(f.Entry.Size) * expansion * float64(part.Rows) / float64(max(f.Entry.Rows, part.Rows, 1)))
 }
 
-// WarmRows decodes a part ahead of [File.Pick], and reports whether the cache had room for it.
+// WarmRows decodes a part ahead of [File.Pick], and reports whether the cache had room for it. The caller reserves the memory.
 func (f *File) WarmRows(ctx context.Context, columns Columns, part datafile.Part) bool {
 	if c := f.table.Cache; !c.Has(f.id, rowsFacet(columns, part)) && !c.HasRoomFor(f.decodedBytes(part), part.Rows) {
 		return false
@@ -174,24 +166,32 @@ func (f *File) WarmRows(ctx context.Context, columns Columns, part datafile.Part
 }
 
 func (f *File) decoded(ctx context.Context, columns Columns, part datafile.Part) (*rows.Store, func(), error) {
-	return cache.Load(ctx, f.table.Cache, f.id, rowsFacet(columns, part), func() (*rows.Store, error) {
+	build := func() (*rows.Store, error) {
 		store := rows.NewStore(f.table.Cache.Space(f.decodedBytes(part)))
-		if err := f.decodeInto(ctx, columns.Schema, part, store); err != nil {
+		if err := f.decodeInto(ctx, columns, part, store); err != nil {
 			store.Close()
 			return nil, err
 		}
 		return store, nil
-	})
+	}
+	return cache.LoadDurable(ctx, f.table.Cache, f.id, rowsFacet(columns, part), build, rows.OpenStore)
 }
 
-func (f *File) decodeInto(ctx context.Context, schema *change.Schema, part datafile.Part, store *rows.Store) error {
-	for batch, err := range f.Read(ctx, schema, part, nil) {
+func (f *File) decodeInto(ctx context.Context, columns Columns, part datafile.Part, store *rows.Store) error {
+	var total fingerprint.Sum
+	for batch, err := range column.ScanOf(f.Read(ctx, columns.Schema, part, nil)) {
+		if err == nil {
+			err = store.Encode(batch.Columns, batch.Len)
+		}
 		if err != nil {
 			return err
 		}
-		if err := store.Encode(column.Of(batch), int(batch.NumRows())); err != nil {
-			return err
+		if f.table.Following {
+			total = total.Plus(f.table.Hasher.Total(batch))
 		}
+	}
+	if f.table.Following {
+		f.AddToTotal(columns, RowsOf(part), total)
 	}
 	return store.Seal()
 }

@@ -78,6 +78,12 @@ func (t *Table) readVector(ctx context.Context, entry *table.File) (*positionsBy
 		return nil, err
 	}
 	defer file.Close()
+	const copies = 3 // as stored, as read and as kept
+	lease, err := t.Work.Reserve(ctx, copies*min(max(entry.Length, 0), file.Size()))
+	if err != nil {
+		return nil, err
+	}
+	defer lease.Release()
 	wide, err := puffin.ReadVector(ctx, file, entry.Offset, entry.Length)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read a deletion vector in %q: %w", t.table.Resolve(entry.Path), err)
@@ -98,7 +104,7 @@ func (t *Table) readVector(ctx context.Context, entry *table.File) (*positionsBy
 func (f *File) readPositions(ctx context.Context) (*positionsByPath, error) {
 	content := &positionsByPath{paths: map[string]*roaring.Bitmap{}}
 	schema := &change.Schema{Fields: []change.Field{datafile.FilePath, datafile.Pos}}
-	for batch, err := range f.Read(ctx, schema, datafile.Part{}, nil) {
+	for batch, err := range f.Scan(ctx, schema, nil) {
 		if err != nil {
 			return nil, err
 		}

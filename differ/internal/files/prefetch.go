@@ -3,10 +3,7 @@ package files
 import (
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/feedd/feedd/differ/internal/plan"
-	"github.com/feedd/feedd/internal/panics"
+	"github.com/feedd/feedd/differ/internal/pipeline"
 	"github.com/feedd/feedd/table"
 )
 
@@ -18,39 +15,14 @@ func (t *Table) prefetch(ctx context.Context, deletes []*table.File, load func(c
 	if len(deletes) < 2 || !t.Remote() {
 		return nil
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelDeletes)
-	for _, entry := range deletes {
-		if entry.Size > prefetchBytes {
-			continue
+	return pipeline.Each(ctx, parallelDeletes, len(deletes), func(ctx context.Context, i int) error {
+		if deletes[i].Size > prefetchBytes {
+			return nil
 		}
-		group.Go(panics.Task(func() error {
-			release, err := load(ctx, t.File(entry))
-			if err == nil {
-				release()
-			}
-			return err
-		}))
-	}
-	return group.Wait()
-}
-
-func (f *File) prefetchKeys(ctx context.Context, deletes []plan.Equality) error {
-	if len(deletes) < 2 || !f.table.Remote() {
-		return nil
-	}
-	var wanted []*table.File
-	for _, entry := range deletes {
-		if plan.MayShareKeys(f.table.schema, f.Entry, entry.File) {
-			wanted = append(wanted, entry.File)
+		release, err := load(ctx, t.File(deletes[i]))
+		if err == nil {
+			release()
 		}
-	}
-	return f.table.prefetch(ctx, wanted, func(ctx context.Context, file *File) (func(), error) {
-		key, err := f.table.keyOf(file.Entry)
-		if err != nil {
-			return nil, err
-		}
-		_, release, err := file.index(ctx, key)
-		return release, err
+		return err
 	})
 }

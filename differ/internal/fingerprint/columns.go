@@ -162,12 +162,9 @@ func (h *Hasher) collections(sums []Sum, view *column.View) {
 	}
 }
 
-// total adds up entries. Each is mixed twice more, since one product is close enough
-// to linear that the sums of two entries with their values swapped could add up alike.
 func (h *Hasher) total(entries []Sum) (total Sum) {
 	for _, entry := range entries {
-		entry = h.start.mixPair(entry.Hi, entry.Lo, h.pair).mix(0, h.word)
-		total = Sum{total.Hi + entry.Hi, total.Lo + entry.Lo}
+		total = total.Plus(h.addend(entry))
 	}
 	return total
 }

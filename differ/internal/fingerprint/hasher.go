@@ -3,8 +3,8 @@
 // Two rows of one schema have the same [Sum] if their values are equal: floats
 // by their bits with all NaNs alike, maps in any order, and whatever lies under
 // a null. Otherwise they differ, but for a chance near 2^-120. The hash is keyed
-// by secrets drawn for each [Hasher], so a table's contents cannot force a
-// collision, and sums mean nothing to another Hasher.
+// by a secret, so a table's contents cannot force a collision, and sums mean
+// nothing to a [Hasher] with another secret.
 package fingerprint
 
 import (
@@ -25,10 +25,17 @@ type Hasher struct {
 	seed             uint64
 }
 
-// NewHasher draws new secrets.
-func NewHasher() *Hasher {
-	secret := func() Sum { return Sum{rand.Uint64() | 1<<63 | 1, rand.Uint64() | 1<<63 | 1} }
-	return &Hasher{start: secret(), word: secret(), null: secret(), pair: secret(), seed: rand.Uint64()}
+// Plus returns the total of two sums. See [Hasher.Addends].
+func (s Sum) Plus(other Sum) Sum { return Sum{s.Hi + other.Hi, s.Lo + other.Lo} }
+
+// Minus undoes [Sum.Plus].
+func (s Sum) Minus(other Sum) Sum { return Sum{s.Hi - other.Hi, s.Lo - other.Lo} }
+
+// NewHasher returns the hasher of a secret, which must be random.
+func NewHasher(secret [32]byte) *Hasher {
+	random := rand.NewChaCha8(secret)
+	draw := func() Sum { return Sum{random.Uint64() | 1<<63 | 1, random.Uint64() | 1<<63 | 1} }
+	return &Hasher{start: draw(), word: draw(), null: draw(), pair: draw(), seed: random.Uint64()}
 }
 
 func fold(a, b uint64) uint64 {
@@ -51,6 +58,28 @@ func (h *Hasher) Rows(sums []Sum, columns []column.View) {
 		h.column(sums, &columns[i])
 	}
 }
+
+// Addends is [Hasher.Rows] with sums that can be added up, and returns their total.
+// Two bags of rows have the same total if they are equal, in whatever order.
+func (h *Hasher) Addends(sums []Sum, columns []column.View) (total Sum) {
+	h.Rows(sums, columns)
+	for i, sum := range sums {
+		sums[i] = h.addend(sum)
+		total = total.Plus(sums[i])
+	}
+	return total
+}
+
+// Total returns what [Hasher.Addends] does, for a batch.
+func (h *Hasher) Total(batch column.Batch) Sum {
+	sums := Scratch(batch.Len)
+	defer Recycle(sums)
+	return h.Addends(*sums, batch.Columns)
+}
+
+// addend mixes a sum twice more, since one product is close enough to linear
+// that the sums of two rows with their last values swapped could add up alike.
+func (h *Hasher) addend(sum Sum) Sum { return h.start.mixPair(sum.Hi, sum.Lo, h.pair).mix(0, h.word) }
 
 // Keys is [Hasher.Rows] for the fields at the ends of paths through structs.
 // A field of a null struct is null.

@@ -47,7 +47,7 @@ func TestSumsAreEqualExactlyWhereValuesAre(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		hasher, sums, alone := NewHasher(), make([]Sum, len(rows)), make([]Sum, 1)
+		hasher, sums, alone := NewHasher([32]byte{1}), make([]Sum, len(rows)), make([]Sum, 1)
 		hasher.Rows(sums, column.Of(batch))
 		for i := range rows {
 			hasher.Rows(alone, column.Of(batch.NewSlice(int64(i), int64(i+1))))

@@ -14,5 +14,9 @@ func Scratch(n int) *[]Sum {
 	return sums
 }
 
-// Recycle takes back sums that nothing uses any more.
-func Recycle(sums *[]Sum) { idleSums.Put(sums) }
+// Recycle takes back sums that nothing uses any more, or nil.
+func Recycle(sums *[]Sum) {
+	if sums != nil {
+		idleSums.Put(sums)
+	}
+}

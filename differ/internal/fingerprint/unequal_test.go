@@ -15,7 +15,7 @@ import (
 
 func TestUnequalMarksExactlyTheRowsThatDiffer(t *testing.T) {
 	const rows = 150
-	hasher, random := NewHasher(), rand.New(rand.NewPCG(1, 1))
+	hasher, random := NewHasher([32]byte{1}), rand.New(rand.NewPCG(1, 1))
 	for kind, values := range map[arrow.DataType][]string{
 		arrow.PrimitiveTypes.Int32:               {`0`, `-1`},
 		arrow.PrimitiveTypes.Float64:             {`0`, `-0.0`, `1.5`},

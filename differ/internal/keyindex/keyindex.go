@@ -1,169 +1,180 @@
-// Package keyindex finds the rows of one file whose keys another file has too.
+// Package keyindex finds the rows of a data file whose keys some delete files have.
 //
-// An [Index] is the fingerprints of a file's keys with their positions, sorted and
-// in a blob. Only a Bloom filter and one word for each block stay in memory, so a
-// key that is absent costs a memory access, and one that is present a short read.
+// An [Index] is the fingerprints of keys, each with a number, sorted and in a
+// blob. Only a Bloom filter and one word for each block stay in memory, so a key
+// that is absent costs a memory access, and one that is present a short read.
 package keyindex
 
 import (
+	"cmp"
 	"context"
-	"math"
-	"sort"
-
-	"github.com/RoaringBitmap/roaring/v2"
+	"slices"
 
 	"github.com/feedd/feedd/differ/internal/fingerprint"
 	"github.com/feedd/feedd/differ/internal/spool"
 )
 
-// Record is the two words of a key's fingerprint, and its row's position.
-// In a delete file, where positions mean nothing, the last is the key itself if it is one integer, or else [Anywhere].
-type Record = [3]uint64
-
-// NewRecord returns the record of one row.
-func NewRecord(key fingerprint.Sum, position uint64) Record {
-	spread := key.Spread()
-	return Record{spread.Hi, spread.Lo, position}
-}
-
-// Anywhere stands for a deleted key that no [Range] rules out.
-const Anywhere = 1 << 63
-
-// Range holds all of a data file's keys that are integers.
-type Range struct{ Least, Most int64 }
-
-// Unbounded is the range that rules out nothing.
-func Unbounded() Range { return Range{math.MinInt64, math.MaxInt64} }
-
-// Empty is the range of no keys.
-func Empty() Range { return Range{math.MaxInt64, math.MinInt64} }
-
-// Add widens the range to hold the last word of a delete file's [Record].
-func (r *Range) Add(key uint64) {
-	if key != Anywhere {
-		r.Least, r.Most = min(r.Least, int64(key)), max(r.Most, int64(key))
-	}
-}
-
-func (r Range) mayHold(key uint64) bool {
-	return r.Least <= int64(key) && int64(key) <= r.Most || key == Anywhere
-}
+// Record is 96 bits of a key's fingerprint, and then a number: a row's position, or a delete file's place in its list.
+type Record = [2]uint64
 
 // RecordBytes is the size of a [Record].
-const RecordBytes = 24
+const RecordBytes = 16
+
+// NewRecord returns the record of one row.
+func NewRecord(key fingerprint.Sum, number uint32) Record {
+	return Record{key.Spread().Hi, (key.Lo^key.Lo>>32)<<32 | uint64(number)}
+}
+
+func sameKey(a, b *Record) bool { return a[0] == b[0] && a[1]>>32 == b[1]>>32 }
+
+func spread(record *Record) fingerprint.Spread {
+	return fingerprint.Spread{Hi: record[0], Lo: record[1] >> 32 * 0x9e3779b97f4a7c15}
+}
 
 const (
 	blockRecords = 32
-	scanRecords  = 2048
+	scanRecords  = 4096
 )
 
 // Index is safe for concurrent use.
 type Index struct {
 	*spool.Blob
-	// Keys is unbounded, unless whoever built the index has narrowed it to the keys that it read.
-	Keys    Range
-	records int64
 	// firsts has the first word of each block.
 	firsts []uint64
 	bloom  fingerprint.Bloom
+	// loaded, if set, is a copy of all records.
+	loaded []Record
 }
 
-// Build writes a sorter's records to the space. Without a filter, the index takes less memory and more reads.
-func Build(ctx context.Context, sorter *spool.Sorter[Record], space spool.Space, filter bool) (*Index, error) {
-	x := &Index{Blob: space.NewBlob(), Keys: Unbounded(), records: sorter.Len(), firsts: make([]uint64, 0, sorter.Len()/blockRecords+1)}
-	if filter {
-		x.bloom = fingerprint.NewBloom(int(x.records))
-	}
-	if err := x.fill(sorter.Sorted(ctx)); err != nil {
-		x.Close()
-		return nil, err
-	}
-	return x, nil
-}
-
-func (x *Index) fill(cursor *spool.Cursor[Record]) error {
-	block := make([]Record, 0, blockRecords)
-	for cursor.Valid() {
-		for block = block[:0]; cursor.Valid() && len(block) < blockRecords; cursor.Next() {
-			record := cursor.Record()
-			if block = append(block, record); x.bloom != nil {
-				x.bloom.Add(sumOf(&record))
-			}
+// Write stores a sorter's records for [Open]. With distinct, it keeps only the highest number of each key.
+func Write(ctx context.Context, sorter *spool.Sorter[Record], blob *spool.Blob, distinct bool) (err error) {
+	cursor := sorter.Sorted(ctx)
+	var kept []Record
+	for chunk := range cursor.Chunks {
+		if distinct {
+			// The last record waits, as the next chunk may go on with its key.
+			kept = appendDistinct(kept[max(len(kept)-1, 0):], chunk)
+			chunk = kept[:len(kept)-1]
 		}
-		x.firsts = append(x.firsts, block[0][0])
-		if err := x.Append(spool.Bytes(block)); err != nil {
+		if err := blob.Append(spool.Bytes(chunk)); err != nil {
 			return err
 		}
 	}
-	if err := cursor.Err(); err != nil {
-		return err
-	}
-	return x.Seal()
+	return cmp.Or(cursor.Err(), blob.Append(spool.Bytes(kept[max(len(kept)-1, 0):])), blob.Seal())
 }
 
-func sumOf(record *Record) fingerprint.Spread {
-	return fingerprint.Spread{Hi: record[0], Lo: record[1]}
+func appendDistinct(kept, sorted []Record) []Record {
+	for i := range sorted {
+		if last := len(kept) - 1; last >= 0 && sameKey(&kept[last], &sorted[i]) {
+			kept = kept[:last]
+		}
+		kept = append(kept, sorted[i])
+	}
+	return kept
 }
+
+// Open returns the index that a blob holds. Without a filter, it takes less memory and more reads.
+func Open(ctx context.Context, blob *spool.Blob, filter bool) (*Index, error) {
+	x := &Index{Blob: blob}
+	x.firsts = make([]uint64, 0, x.Len()/blockRecords+1)
+	if filter {
+		x.bloom = fingerprint.NewBloom(int(x.Len()))
+	}
+	return x, x.scan(ctx, func(records []Record) error {
+		for i := 0; i < len(records); i += blockRecords {
+			x.firsts = append(x.firsts, records[i][0])
+		}
+		for i := 0; filter && i < len(records); i++ {
+			x.bloom.Add(spread(&records[i]))
+		}
+		return nil
+	})
+}
+
+// Len returns the number of records.
+func (x *Index) Len() int64 { return x.Size() / RecordBytes }
 
 // Memory returns about how much heap the index takes.
-func (x *Index) Memory() int64 { return x.Blob.Memory() + 8*int64(cap(x.firsts)+len(x.bloom)) }
-
-// Match adds to found the positions of the rows whose keys are also in a delete file's index.
-// It walks the smaller of the two, and spares the lookups of deleted keys that are outside the range of its own.
-func (x *Index) Match(ctx context.Context, other *Index, found *roaring.Bitmap) error {
-	walked, probed := other, x
-	if x.records < other.records {
-		walked, probed = x, other
-	}
-	p := prober{index: probed, loaded: -1}
-	var buffer []Record
-	for first := int64(0); first < walked.records; first += scanRecords {
-		records, err := spool.View(walked.Blob, first, int(min(scanRecords, walked.records-first)), &buffer)
-		if err != nil {
-			return err
-		}
-		for i := range records {
-			record := &records[i]
-			if walked != x && !x.Keys.mayHold(record[2]) || probed.bloom != nil && !probed.bloom.MayHold(sumOf(record)) {
-				continue
-			}
-			if walked == x {
-				err = p.find(record, func(uint64) bool { found.Add(uint32(record[2])); return false })
-			} else if i == 0 || sumOf(record) != sumOf(&records[i-1]) {
-				err = p.find(record, func(position uint64) bool { found.Add(uint32(position)); return true })
-			}
-			if err != nil {
-				return err
-			}
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-	}
-	return nil
+func (x *Index) Memory() int64 {
+	return x.Blob.Memory() + 8*int64(cap(x.firsts)+len(x.bloom))
 }
 
-// prober keeps the last block that it read, as keys are looked up in order.
-type prober struct {
+// Records returns a copy of all records.
+func (x *Index) Records() ([]Record, error) {
+	records := make([]Record, x.Len())
+	return records, x.ReadAt(spool.Bytes(records), 0)
+}
+
+// With returns a view of the index that reads the result of [Index.Records] and not the blob.
+func (x *Index) With(records []Record) *Index {
+	view := *x
+	view.loaded = records
+	return &view
+}
+
+// view returns up to count records, from the first on.
+func (x *Index) view(first, count int64, buffer *[]Record) ([]Record, error) {
+	if count = min(count, x.Len()-first); x.loaded != nil {
+		return x.loaded[first : first+count], nil
+	}
+	return spool.View(x.Blob, first, int(count), buffer)
+}
+
+func (x *Index) scan(ctx context.Context, visit func([]Record) error) (err error) {
+	var records, buffer []Record
+	for first := int64(0); first < x.Len() && err == nil; first += scanRecords {
+		if records, err = x.view(first, scanRecords, &buffer); err == nil {
+			err = cmp.Or(visit(records), ctx.Err())
+		}
+	}
+	return err
+}
+
+// Join visits the numbers of each pair of records with the same key, one from either index. It walks the smaller of the two.
+func (x *Index) Join(ctx context.Context, other *Index, visit func(own, others uint32)) error {
+	if x.Len() > other.Len() {
+		return other.Join(ctx, x, func(others, own uint32) { visit(own, others) })
+	}
+	p := other.Prober()
+	return x.scan(ctx, func(records []Record) error { return p.Join(records, visit) })
+}
+
+// Prober looks keys up in an index, and keeps the last block that it read. It is for one goroutine.
+type Prober struct {
 	index         *Index
 	loaded        int
 	block, buffer []Record
 }
 
-// find visits the positions of a key while visit returns true.
-func (p *prober) find(key *Record, visit func(position uint64) bool) (err error) {
+// Prober returns a prober.
+func (x *Index) Prober() *Prober { return &Prober{index: x, loaded: -1} }
+
+// Join is [Index.Join] for some records, in any order, and the index.
+func (p *Prober) Join(records []Record, visit func(own, others uint32)) error {
+	bloom := p.index.bloom
+	for i := range records {
+		if key := &records[i]; bloom == nil || bloom.MayHold(spread(key)) {
+			if err := p.find(key, visit); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Prober) find(key *Record, visit func(own, others uint32)) (err error) {
 	firsts := p.index.firsts
-	at := max(sort.Search(len(firsts), func(i int) bool { return firsts[i] >= key[0] })-1, 0)
-	for ; at < len(firsts) && firsts[at] <= key[0]; at++ {
-		if first := int64(at) * blockRecords; at != p.loaded {
-			if p.block, err = spool.View(p.index.Blob, first, int(min(blockRecords, p.index.records-first)), &p.buffer); err != nil {
+	at, _ := slices.BinarySearch(firsts, key[0])
+	for at = max(at-1, 0); at < len(firsts) && firsts[at] <= key[0]; at++ {
+		if at != p.loaded {
+			if p.block, err = p.index.view(int64(at)*blockRecords, blockRecords, &p.buffer); err != nil {
 				return err
 			}
 			p.loaded = at
 		}
-		for i := range p.block {
-			if record := &p.block[i]; record[0] == key[0] && record[1] == key[1] && !visit(record[2]) {
-				return nil
+		for i := 0; i < len(p.block) && p.block[i][0] <= key[0]; i++ {
+			if sameKey(&p.block[i], key) {
+				visit(uint32(key[1]), uint32(p.block[i][1]))
 			}
 		}
 	}

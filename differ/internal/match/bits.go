@@ -30,22 +30,27 @@ func (b Bits) Between(from, to uint32) iter.Seq[uint32] {
 	}
 }
 
+// Nth returns the member that has n others below it. There must be one.
+func (b Bits) Nth(n int64) uint32 {
+	for i, word := range b {
+		if count := int64(bits.OnesCount64(word)); n >= count {
+			n -= count
+			continue
+		}
+		for range n {
+			word &= word - 1
+		}
+		return uint32(64*i + bits.TrailingZeros64(word))
+	}
+	panic("the set has too few members")
+}
+
 // Count returns the size of the set.
 func (b Bits) Count() (count int64) {
 	for _, word := range b {
 		count += int64(bits.OnesCount64(word))
 	}
 	return count
-}
-
-// Covers reports whether the set has every number of another.
-func (b Bits) Covers(other Bits) bool {
-	for i, word := range other {
-		if word != 0 && (i >= len(b) || word&^b[i] != 0) {
-			return false
-		}
-	}
-	return true
 }
 
 // Union returns a new set with the numbers of both.
@@ -87,7 +92,7 @@ func (b Bits) Ranks() *Ranks {
 	return r
 }
 
-// Of returns how many members are less than n.
+// Of returns how many members are less than n, for which the set has room.
 func (r *Ranks) Of(n uint32) uint32 {
 	return r.before[n/64] + uint32(bits.OnesCount64(r.set[n/64]&(1<<(n%64)-1)))
 }
@@ -99,8 +104,11 @@ type Walk struct {
 	word        uint64
 }
 
-// NewWalk starts at the set of the given group.
-func NewWalk(sets []Bits, group int) *Walk { return &Walk{sets: sets, group: group} }
+// NewWalk starts at a member.
+func NewWalk(sets []Bits, from Ref) *Walk {
+	word := sets[from.Group()][from.Row()/64] &^ (1<<(from.Row()%64) - 1)
+	return &Walk{sets: sets, group: from.Group(), next: int(from.Row()/64) + 1, word: word}
+}
 
 // Take appends the next refs until there are n, or none is left.
 func (w *Walk) Take(refs []Ref, n int) []Ref {

@@ -1,6 +1,6 @@
 // Package match cancels equal rows and pairs the rest by key, on fingerprints alone.
 //
-// Rows come in groups, one for each file, and are numbered within their group.
+// Rows come in groups, one for each part of a file, and are numbered within their group.
 // Both steps are merges of sorted records, so they spill like any [spool.Sorter],
 // and their result depends only on the rows and their numbers.
 package match
@@ -56,10 +56,13 @@ type Side struct {
 	touched uint64
 }
 
-// NewSide returns a side of empty groups. The caller closes it.
+// NewSide returns a side of empty groups, which sorts in so much memory. The caller closes it.
 // ByKey promises that equal rows have equal keys, so that one sort serves both to cancel and to pair.
-func NewSide(space spool.Space, groups int, byKey bool) *Side {
-	return &Side{Groups: make([]Group, groups), byKey: byKey, rows: spool.NewSorter[rowRecord](space), keys: spool.NewSorter[keyRecord](space)}
+func NewSide(space spool.Space, memory int64, groups int, byKey bool) *Side {
+	return &Side{
+		Groups: make([]Group, groups), byKey: byKey,
+		rows: spool.NewSorter[rowRecord](space, memory/4*3), keys: spool.NewSorter[keyRecord](space, memory/4),
+	}
 }
 
 // Close frees the side's records, and leaves its groups.

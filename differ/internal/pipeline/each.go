@@ -8,28 +8,18 @@ import (
 	"github.com/feedd/feedd/internal/panics"
 )
 
-// Each runs work(0) to work(n-1) within the limits, and returns the error of the first that fails.
-// The caller's goroutine works whatever the budget says, and the others leave when it has no room.
-func Each(ctx context.Context, limits Limits, n int, bytes func(i int) int64, work func(ctx context.Context, i int) error) error {
+// Each runs work(0) to work(n-1), so many at once, and returns the error of the first that fails.
+// The work reserves its own memory.
+func Each(ctx context.Context, atOnce, n int, work func(ctx context.Context, i int) error) error {
 	var (
 		next     atomic.Int64
 		mu       sync.Mutex
 		failedAt = n
 		failure  error
 	)
-	run := func(helper bool) {
-		for i := int(next.Load()); i < n; i = int(next.Load()) {
-			size := bytes(i)
-			if !helper {
-				limits.Memory.Reserve(size)
-			} else if !limits.Memory.TryReserve(size) {
-				return
-			}
-			var err error
-			if next.CompareAndSwap(int64(i), int64(i+1)) {
-				err = guarded(ctx, func() error { return work(ctx, i) })
-			}
-			if limits.Memory.Release(size); err != nil {
+	run := func() {
+		for i := int(next.Add(1) - 1); i < n; i = int(next.Add(1) - 1) {
+			if err := guarded(ctx, func() error { return work(ctx, i) }); err != nil {
 				next.Store(int64(n))
 				mu.Lock()
 				if i < failedAt {
@@ -40,10 +30,10 @@ func Each(ctx context.Context, limits Limits, n int, bytes func(i int) int64, wo
 		}
 	}
 	var helpers sync.WaitGroup
-	for range min(limits.Tasks, n) - 1 {
-		helpers.Go(func() { run(true) })
+	for range min(atOnce, n) - 1 {
+		helpers.Go(run)
 	}
-	run(false)
+	run()
 	helpers.Wait()
 	return failure
 }

@@ -1,18 +1,12 @@
-// Package pipeline runs tasks in parallel and yields what they make in the order of the tasks.
-//
-// How far it works ahead depends on a memory budget, which it never waits for:
-// without any it runs one task at a time. So a consumer that stalls costs others
-// some parallelism at most, and the output is the same in any case.
 package pipeline
 
 import (
 	"context"
-	"iter"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/feedd/feedd/differ/internal/spool"
-	"github.com/feedd/feedd/internal/panics"
+	"github.com/feedd/feedd/differ/internal/budget"
 )
 
 // Item is a task's output.
@@ -23,64 +17,65 @@ type Item interface {
 }
 
 // Task makes items. Emit takes over the item, and fails once nobody wants more.
+// A task is run again after a stall, and must then emit the same items.
 type Task[T Item] struct {
-	// Bytes is the memory to set aside for the task. It is paused when its waiting items take that much.
-	Bytes int64
-	Run   func(ctx context.Context, emit func(T) error) error
+	// Bytes is the memory without which it cannot run, with room for one item that waits.
+	// Output is the memory in which all its items could wait, so that it can run ahead.
+	Bytes, Output int64
+	Run           func(ctx context.Context, emit func(T) error) error
 }
 
-// Limits bounds the work ahead.
-type Limits struct {
-	Tasks  int
-	Memory *spool.Budget
-}
+const maxWaitingItems = 64
 
-const (
-	maxWaitingItems = 64
-	// leanBytes is what a task may queue when the budget has no room for it.
-	leanBytes = 2 << 20
-)
-
-// Ordered yields every task's items, and releases each when the loop body returns. It ends at the first
-// error. Every task that it takes is run, if need be with a cancelled context, and has ended when it returns.
-func Ordered[T Item](ctx context.Context, limits Limits, tasks iter.Seq2[Task[T], error]) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		ctx, cancel := context.WithCancel(ctx)
-		q := queue[T]{limits: limits}
-		defer q.discard()
-		defer cancel()
-		for task, err := range tasks {
-			if err != nil {
-				task.Run = func(context.Context, func(T) error) error { return err }
-			}
-			for !q.admit(&task) {
-				if !q.drainOldest(yield) {
-					cancel()
-					q.limits.Memory.Reserve(task.Bytes)
-					q.start(ctx, task)
-					return
-				}
-			}
-			if q.start(ctx, task); err != nil {
-				break
-			}
+// Run gives every task's items to use, which takes them over. It ends at the first error, and no task runs when it returns.
+func Run[T Item](ctx context.Context, r *Runner, tasks []Task[T], use func(T) error) error {
+	q := &queue[T]{Runner: r, tasks: tasks}
+	r.stop = q.stopAll
+	defer q.stopAll()
+	for len(q.tasks) > 0 {
+		if err := q.startTasks(ctx); err != nil {
+			return err
 		}
-		for len(q.running) > 0 && q.drainOldest(yield) {
+		first := q.running[0]
+		next, more := <-first.items
+		if !more {
+			if first.err != nil {
+				return first.err
+			}
+			q.advance()
 			continue
 		}
+		first.room.Release(next.weight)
+		q.used, r.redo = q.used+1, first.startup
+		if err := use(next.item); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 type queue[T Item] struct {
-	limits  Limits
+	*Runner
+	// tasks are those whose items are not all used, and running the first of them.
+	tasks   []Task[T]
 	running []*running[T]
+	// used counts the items of the first task that have been used.
+	used int
+	// stalled keeps later tasks from starting until the first has ended.
+	stalled bool
+	// held is the task that runs in the memory from [Hold].
+	held *running[T]
 }
 
 type running[T Item] struct {
-	bytes int64
-	room  *semaphore.Weighted
-	items chan weighed[T]
-	err   error // set before items is closed
+	cancel context.CancelFunc
+	room   *semaphore.Weighted
+	items  chan weighed[T]
+	// startup is the time until the first item, and is set before that is sent.
+	startup time.Duration
+	// These are the task's own until items is closed.
+	lease budget.Lease
+	err   error
 }
 
 type weighed[T Item] struct {
@@ -88,66 +83,85 @@ type weighed[T Item] struct {
 	weight int64
 }
 
-// admit reserves the task's memory if it may start now.
-func (q *queue[T]) admit(task *Task[T]) bool {
-	switch {
-	case len(q.running) >= q.limits.Tasks:
-		return false
-	case q.limits.Memory.TryReserve(task.Bytes):
-		return true
-	case len(q.running) > 0:
-		return false
+func (q *queue[T]) startTasks(ctx context.Context) (err error) {
+	for n := len(q.running); n < min(len(q.tasks), q.Tasks) && (n == 0 || !q.stalled); n++ {
+		task := q.tasks[n]
+		if q.holding && q.held == nil {
+			q.held = q.start(ctx, task, budget.Lease{})
+			continue
+		}
+		lease, ok := q.Memory.TryReserve(task.Bytes + task.Output)
+		if !ok && n > 0 {
+			break
+		}
+		if !ok {
+			if lease, err = q.reserve(ctx, task.Bytes); err != nil {
+				return err
+			}
+			task.Output = 0
+		}
+		q.start(ctx, task, lease)
 	}
-	task.Bytes = min(task.Bytes, leanBytes)
-	q.limits.Memory.Reserve(task.Bytes)
-	return true
-}
-
-func (q *queue[T]) start(ctx context.Context, task Task[T]) {
-	r := &running[T]{bytes: task.Bytes, room: semaphore.NewWeighted(task.Bytes), items: make(chan weighed[T], maxWaitingItems)}
-	q.running = append(q.running, r)
-	go func() {
-		defer close(r.items)
-		defer panics.Recover(&r.err)
-		r.err = task.Run(ctx, func(item T) error { return r.emit(ctx, item) })
-	}()
-}
-
-func (r *running[T]) emit(ctx context.Context, item T) error {
-	weight := min(item.Size(), r.bytes)
-	if err := r.room.Acquire(ctx, weight); err != nil {
-		item.Release()
-		return err
-	}
-	r.items <- weighed[T]{item, weight} // the queue's owner always drains
 	return nil
 }
 
-// drainOldest yields the oldest task's items, and reports whether to go on.
-func (q *queue[T]) drainOldest(yield func(T, error) bool) bool {
-	oldest := q.running[0]
-	for next := range oldest.items {
-		oldest.room.Release(next.weight)
-		more := yield(next.item, nil)
-		next.item.Release()
-		if !more {
-			return false
+func (q *queue[T]) start(ctx context.Context, task Task[T], lease budget.Lease) *running[T] {
+	ctx, cancel := context.WithCancel(ctx)
+	room, skip, began := max(task.Output, 1), 0, time.Now()
+	r := &running[T]{cancel: cancel, room: semaphore.NewWeighted(room), items: make(chan weighed[T], maxWaitingItems), lease: lease}
+	if len(q.running) == 0 {
+		skip = q.used
+	}
+	q.running = append(q.running, r)
+	emit := func(item T) error {
+		if skip--; skip >= 0 {
+			item.Release()
+			return ctx.Err()
 		}
+		if skip == -1 {
+			r.startup = time.Since(began)
+		}
+		weight := min(max(item.Size(), 1), room)
+		if err := r.room.Acquire(ctx, weight); err != nil {
+			item.Release()
+			return err
+		}
+		r.items <- weighed[T]{item, weight} // the queue's owner always drains
+		return nil
 	}
-	q.running = q.running[1:]
-	q.limits.Memory.Release(oldest.bytes)
-	if oldest.err != nil {
-		var none T
-		yield(none, oldest.err)
-	}
-	return oldest.err == nil
+	go func() {
+		defer close(r.items)
+		if r.err = guarded(ctx, func() error { return task.Run(ctx, emit) }); task.Output > 0 {
+			r.lease.Shrink(task.Output)
+		}
+	}()
+	return r
 }
 
-func (q *queue[T]) discard() {
+// advance drops the first task, which has ended and whose items are used.
+func (q *queue[T]) advance() {
+	first := q.running[0]
+	first.cancel()
+	if first.lease.Release(); first == q.held {
+		q.held = nil
+	}
+	q.tasks, q.running, q.used, q.stalled = q.tasks[1:], q.running[1:], 0, false
+}
+
+func (q *queue[T]) stopAll() {
 	for _, r := range q.running {
+		r.cancel()
+	}
+	complete := len(q.running) > 0
+	for i, r := range q.running {
 		for next := range r.items {
 			next.item.Release()
+			complete = complete && i > 0
 		}
-		q.limits.Memory.Release(r.bytes)
+		r.lease.Release()
 	}
+	if complete && q.running[0].err == nil {
+		q.advance()
+	}
+	q.running, q.stalled = nil, true
 }

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
-	"github.com/feedd/feedd/differ/internal/spool"
+	"github.com/stretchr/testify/require"
+
+	"github.com/feedd/feedd/differ/internal/budget"
 )
 
 type number struct {
@@ -20,64 +23,93 @@ func (number) Size() int64 { return 40 }
 
 func (n number) Release() { n.live.Add(-1) }
 
-func TestOrderedKeepsOrderAndFreesAllWhereverItStops(t *testing.T) {
-	const tasks, each = 6, 5
-	for _, memory := range []int64{0, 250, 1 << 20} {
-		for stopAt := range tasks*each + 1 {
-			var live, taken, ran atomic.Int64
-			limits := Limits{Tasks: 3, Memory: spool.NewBudget(memory)}
-			all := func(yield func(Task[number], error) bool) {
-				for task := range tasks {
-					taken.Add(1)
-					run := func(_ context.Context, emit func(number) error) (err error) {
-						ran.Add(1)
-						for i := 0; i < each && err == nil; i++ {
-							live.Add(1)
-							err = emit(number{task*each + i, &live})
+const taskCount, itemsEach = 6, 5
+
+// counting returns tasks that emit the numbers from 0 on.
+func counting(live *atomic.Int64) (tasks []Task[number]) {
+	for task := range taskCount {
+		tasks = append(tasks, Task[number]{Bytes: 100, Output: 200, Run: func(_ context.Context, emit func(number) error) (err error) {
+			for i := 0; i < itemsEach && err == nil; i++ {
+				live.Add(1)
+				err = emit(number{task*itemsEach + i, live})
+			}
+			return err
+		}})
+	}
+	return tasks
+}
+
+func TestRunKeepsOrderAndFreesAllWhereverItStallsAndStops(t *testing.T) {
+	for _, memory := range []int64{0, 400, 1 << 20} {
+		for stopAt := range taskCount*itemsEach + 1 {
+			synctest.Test(t, func(t *testing.T) {
+				var live atomic.Int64
+				r, seen, stop := &Runner{Tasks: 3, Memory: budget.NewPool(memory), Idle: func() {}}, 0, errors.New("stop")
+				err := Run(t.Context(), r, counting(&live), func(item number) error {
+					require.Equal(t, seen, item.value)
+					item.Release()
+					return r.Yield(func() error {
+						if seen%(stopAt%4+1) == 0 {
+							time.Sleep(2 * patience)
+							require.Zero(t, live.Load()+r.Memory.Used())
 						}
-						return err
-					}
-					if !yield(Task[number]{Bytes: 100, Run: run}, nil) {
-						return
-					}
-				}
-			}
-			seen := 0
-			for item, err := range Ordered(t.Context(), limits, all) {
-				if err != nil || item.value != seen {
-					t.Fatalf("got %d and %v, want %d", item.value, err, seen)
-				}
-				if seen++; seen > stopAt {
-					break
-				}
-			}
-			if seen != min(stopAt+1, tasks*each) || live.Load() != 0 || limits.Memory.Used() != 0 || ran.Load() != taken.Load() {
-				t.Fatalf("stopping at %d: saw %d, left %d items and %d bytes, ran %d of %d tasks",
-					stopAt, seen, live.Load(), limits.Memory.Used(), ran.Load(), taken.Load())
-			}
+						if seen++; seen > stopAt {
+							return stop
+						}
+						return nil
+					})
+				})
+				require.Equal(t, stopAt < taskCount*itemsEach, errors.Is(err, stop))
+				require.Equal(t, min(stopAt+1, taskCount*itemsEach), seen)
+				require.Zero(t, live.Load()+r.Memory.Used())
+			})
 		}
 	}
 }
 
-func TestEachReturnsTheFirstFailure(t *testing.T) {
-	for _, memory := range []int64{0, 1 << 20} {
-		limits, size := Limits{Tasks: 4, Memory: spool.NewBudget(memory)}, func(int) int64 { return 10 }
-		var sum atomic.Int64
-		err := Each(t.Context(), limits, 100, size, func(_ context.Context, i int) error { sum.Add(int64(i)); return nil })
-		if err != nil || sum.Load() != 4950 {
-			t.Errorf("the sum is %d, with %v", sum.Load(), err)
-		}
-		err = Each(t.Context(), limits, 100, size, func(_ context.Context, i int) error {
-			if i == 40 {
-				panic("at forty")
-			}
-			if i > 40 {
-				return errors.New(fmt.Sprint(i))
-			}
+func TestAStalledConsumerSoonGivesWayToAWaiter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var live atomic.Int64
+		r := &Runner{Tasks: 3, Memory: budget.NewPool(0), Idle: func() {}}
+		require.NoError(t, Run(t.Context(), r, counting(&live), func(item number) error {
+			defer item.Release()
+			return r.Yield(func() error {
+				began := time.Now()
+				lease, err := r.Memory.Reserve(t.Context(), 100)
+				require.Equal(t, minGrace, time.Since(began))
+				lease.Release()
+				return err
+			})
+		}))
+	})
+}
+
+func TestAHolderNeverWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var live atomic.Int64
+		r, tasks := &Runner{Tasks: 3, Memory: budget.NewPool(0), Idle: func() {}}, counting(&live)
+		release, err := Hold(t.Context(), r, 50, tasks)
+		require.NoError(t, err)
+		defer release()
+		require.NoError(t, Run(t.Context(), r, tasks, func(item number) error {
+			require.EqualValues(t, 50+100+200, r.Memory.Used())
+			item.Release()
 			return nil
-		})
-		if err == nil || !strings.Contains(err.Error(), "at forty") || limits.Memory.Used() != 0 {
-			t.Errorf("got %v, with %d bytes taken", err, limits.Memory.Used())
+		}))
+	})
+}
+
+func TestEachReturnsTheFirstFailure(t *testing.T) {
+	var sum atomic.Int64
+	require.NoError(t, Each(t.Context(), 4, 100, func(_ context.Context, i int) error { sum.Add(int64(i)); return nil }))
+	require.EqualValues(t, 4950, sum.Load())
+	require.ErrorContains(t, Each(t.Context(), 4, 100, func(_ context.Context, i int) error {
+		if i == 40 {
+			panic("at forty")
 		}
-	}
+		if i > 40 {
+			return errors.New(fmt.Sprint(i))
+		}
+		return nil
+	}), "at forty")
 }

@@ -1,10 +1,7 @@
 package plan
 
 import (
-	"cmp"
 	"hash/maphash"
-	"slices"
-	"sort"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/table"
@@ -18,19 +15,10 @@ type Deletes struct {
 	// byPath holds the position deletes that name one data file, and positions the others.
 	byPath    map[string][]*table.File
 	positions map[partitionID][]*table.File
-	// These are in the order of [compareEquality].
+	// These are as [sortEqualities] leaves them.
 	equality map[partitionID][]Equality
 	global   []Equality
 }
-
-// Equality is an equality delete file.
-type Equality struct {
-	*table.File
-	// ID stands for the file's identity, within this process.
-	ID uint64
-}
-
-var equalitySeed = maphash.MakeSeed()
 
 type partitionID struct {
 	spec int
@@ -53,21 +41,17 @@ func (p *Plan) index(files []*table.File) *Deletes {
 			} else {
 				d.positions[partition] = append(d.positions[partition], file)
 			}
-		} else if one := (Equality{file, maphash.Comparable(equalitySeed, idOfFile(file))}); p.Unpartitioned(file.SpecID) {
+		} else if one := (Equality{File: file, id: maphash.Comparable(equalitySeed, idOfFile(file))}); p.Unpartitioned(file.SpecID) {
 			d.global = append(d.global, one)
 		} else {
 			d.equality[partition] = append(d.equality[partition], one)
 		}
 	}
-	slices.SortFunc(d.global, compareEquality)
+	sortEqualities(d.global)
 	for _, list := range d.equality {
-		slices.SortFunc(list, compareEquality)
+		sortEqualities(list)
 	}
 	return d
-}
-
-func compareEquality(a, b Equality) int {
-	return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.ID, b.ID))
 }
 
 // Positions returns the position delete files and deletion vectors that may apply to a data file.
@@ -92,30 +76,21 @@ func (d *Deletes) checkTargets(data *table.File) error {
 	return nil
 }
 
-// Equalities returns the equality delete files that apply to a data file, oldest first. The slice is shared.
-func (d *Deletes) Equalities(data *table.File) []Equality {
-	newer := func(list []Equality) []Equality {
-		return slices.Clip(list[sort.Search(len(list), func(i int) bool { return list[i].Sequence > data.Sequence }):])
+// Equalities returns the equality delete files that apply to a data file.
+func (d *Deletes) Equalities(data *table.File) Equalities {
+	if len(d.All) == 0 {
+		return nil
 	}
-	return Merge(newer(d.global), newer(d.equality[partitionOf(data)]))
-}
-
-// Merge joins two results of [Deletes.Equalities].
-func Merge(a, b []Equality) []Equality {
-	switch {
-	case len(a) == 0:
-		return b
-	case len(b) == 0:
-		return a
-	}
-	both := slices.Concat(a, b)
-	if compareEquality(a[len(a)-1], b[0]) > 0 {
-		slices.SortFunc(both, compareEquality)
-	}
-	return both
+	return Equalities{{All: d.global}, {All: d.equality[partitionOf(data)]}}.After(data.Sequence)
 }
 
 func (d *Deletes) mayHit(data *table.File) bool {
-	return len(d.All) > 0 && (len(d.Positions(data)) > 0 ||
-		slices.ContainsFunc(d.Equalities(data), func(e Equality) bool { return MayShareKeys(d.schema, data, e.File) }))
+	for _, list := range d.Equalities(data) {
+		for _, deletes := range list.Files() {
+			if MayShareKeys(d.schema, data, deletes.File) {
+				return true
+			}
+		}
+	}
+	return len(d.All) > 0 && len(d.Positions(data)) > 0
 }

@@ -65,13 +65,6 @@ func (b *Block) encodeTile(columns []column.View, first, count int) {
 	}
 }
 
-// EncodeSome adds the given rows of the columns.
-func (b *Block) EncodeSome(columns []column.View, rows []uint32) {
-	for _, row := range rows {
-		b.encode(columns, int(row))
-	}
-}
-
 // maxGuess bounds the memory that is set aside by the size of other rows.
 const maxGuess = 2 << 20
 

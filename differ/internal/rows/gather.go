@@ -1,7 +1,6 @@
 package rows
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -23,27 +22,10 @@ func (s *Store) Gather(schema *arrow.Schema, numbers []int64) (arrow.RecordBatch
 	return g.Finish(), nil
 }
 
-// Scan yields so many rows, from the number first on. Each batch is released when the loop body returns.
-func (s *Store) Scan(schema *arrow.Schema, first, count int64) iter.Seq2[arrow.RecordBatch, error] {
-	const batchRows = 8192
-	return func(yield func(arrow.RecordBatch, error) bool) {
-		var numbers []int64
-		for next, end := first, first+count; next < end; {
-			for numbers = numbers[:0]; len(numbers) < int(min(batchRows, end-next)); {
-				numbers = append(numbers, next+int64(len(numbers)))
-			}
-			batch, err := s.Gather(schema, numbers)
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			next += batch.NumRows()
-			more := yield(batch, nil)
-			if batch.Release(); !more {
-				return
-			}
-		}
-	}
+// GatherBytes returns about the memory that [Store.Gather] takes for so many rows: as they are fetched, and decoded.
+func (s *Store) GatherBytes(count int64) int64 {
+	const overhead = 32 // for each row, in lists of them
+	return 2 * min(count*(s.Size()/max(s.rows, 1)+overhead), gatherBytes+s.widest)
 }
 
 // Gatherer makes one batch of rows from any stores.

@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/binary"
 	"slices"
@@ -29,6 +30,31 @@ type Store struct {
 // NewStore returns an empty store. The caller closes it.
 func NewStore(space spool.Space) *Store { return &Store{Blob: space.NewBlob()} }
 
+// OpenStore returns the sealed store whose rows a blob holds.
+func OpenStore(blob *spool.Blob) (*Store, error) {
+	s, in := &Store{Blob: blob}, bufio.NewReaderSize(blob.Reader(), maxRead)
+	for at := int64(0); at < blob.Size(); {
+		size, err := binary.ReadUvarint(in)
+		if err == nil {
+			_, err = in.Discard(int(size))
+		}
+		if err != nil {
+			return nil, err
+		}
+		s.note(at, int64(size))
+		at += int64(varintSize(int(size))) + int64(size)
+	}
+	return s, nil
+}
+
+// note counts a row of so many bytes, whose length is stored at an offset.
+func (s *Store) note(offset, size int64) {
+	if s.rows%groupRows == 0 {
+		s.groups = append(s.groups, offset)
+	}
+	s.rows, s.widest = s.rows+1, max(s.widest, size)
+}
+
 // Len returns the number of rows.
 func (s *Store) Len() int64 { return s.rows }
 
@@ -39,10 +65,8 @@ func (s *Store) Memory() int64 { return s.Blob.Memory() + 8*int64(cap(s.groups))
 func (s *Store) AddAll(block *Block) error {
 	start := 0
 	for _, row := range block.spans {
-		if s.rows%groupRows == 0 {
-			s.groups = append(s.groups, s.Size()+int64(start))
-		}
-		s.rows, s.widest, start = s.rows+1, max(s.widest, int64(row.end-row.start)), row.end
+		s.note(s.Size()+int64(start), int64(row.end-row.start))
+		start = row.end
 	}
 	return s.Append(block.data)
 }

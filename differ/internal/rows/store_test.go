@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/stretchr/testify/require"
 
+	budgets "github.com/feedd/feedd/differ/internal/budget"
 	"github.com/feedd/feedd/differ/internal/column"
 	"github.com/feedd/feedd/differ/internal/spool"
 )
@@ -39,7 +40,7 @@ func sample(t *testing.T, rows, textBytes int) arrow.RecordBatch {
 
 func storeOf(t *testing.T, batch arrow.RecordBatch, budget int64) *Store {
 	disk := spool.NewDisk(t.TempDir(), 1<<30)
-	store := NewStore(spool.Space{Memory: spool.NewBudget(budget), Disk: disk})
+	store := NewStore(spool.Space{Memory: budgets.New(budget), Disk: disk})
 	t.Cleanup(func() {
 		store.Close()
 		require.NoError(t, disk.Close())
@@ -98,7 +99,8 @@ func TestFlatColumnsAreWrittenAsRowByRow(t *testing.T) {
 		columns := []column.View{{Shape: column.Fixed, Width: width, Len: 2, Values: []byte(strings.Repeat("0123456", 5))}}
 		var all, each Block
 		all.EncodeAll(columns, 2)
-		each.EncodeSome(columns, []uint32{0, 1})
+		each.encode(columns, 0)
+		each.encode(columns, 1)
 		require.Equal(t, each, all)
 	}
 }

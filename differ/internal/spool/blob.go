@@ -1,12 +1,9 @@
 package spool
 
-import "slices"
-
-// Space is where blobs keep their pages.
-type Space struct {
-	Memory *Budget
-	Disk   *Disk
-}
+import (
+	"hash/crc32"
+	"slices"
+)
 
 // Blob is a run of bytes that only grows. Reads are safe concurrently once writing has ended.
 type Blob struct {
@@ -15,6 +12,8 @@ type Blob struct {
 	tail     []byte // the page being filled
 	size     int64
 	inMemory int64
+	// checksum covers the pages, if their disk outlasts the process.
+	checksum uint32
 }
 
 // page is in memory if data is set, and else on disk.
@@ -23,8 +22,12 @@ type page struct {
 	offset int64
 }
 
-// NewBlob returns an empty blob. The caller closes it.
-func (s Space) NewBlob() *Blob { return &Blob{space: s} }
+// NewBlob returns an empty blob. The caller or the space's group closes it.
+func (s Space) NewBlob() *Blob {
+	b := &Blob{space: s}
+	s.Group.add(b)
+	return b
+}
 
 // Size returns the number of bytes written.
 func (b *Blob) Size() int64 { return b.size }
@@ -75,8 +78,27 @@ func (b *Blob) turnPage() error {
 	if err != nil {
 		return err
 	}
+	if b.space.Disk.isDurable() {
+		b.checksum = crc32.Update(b.checksum, castagnoli, b.tail)
+	}
 	b.pages, b.tail = append(b.pages, page{offset: offset}), b.tail[:0]
 	return nil
+}
+
+// Spill moves the full pages from memory to disk, as far as that has room. Nothing may use the blob meanwhile.
+func (b *Blob) Spill() {
+	for i := 0; i < len(b.pages) && b.inMemory > 0; i++ {
+		data := b.pages[i].data
+		if data == nil {
+			continue
+		}
+		offset, err := b.space.Disk.write(data)
+		if err != nil {
+			return
+		}
+		b.pages[i], b.inMemory = page{offset: offset}, b.inMemory-int64(len(data))
+		b.space.Memory.Release(int64(len(data)))
+	}
 }
 
 // ReadAt fills into from offset on. The range must have been written.

@@ -22,11 +22,13 @@ const (
 // ErrDisk is in the chain of every error of a [Disk].
 var ErrDisk = errors.New("temporary storage")
 
-// Disk is one temporary file of bounded size, handed out in pages. The file is
-// made on first use and unlinked at once, so that not even a crash leaves it behind.
+// Disk is one temporary file of bounded size, handed out in pages. The file is made on first use.
+// Unless the disk is durable, it is unlinked at once, so that not even a crash leaves it behind.
 type Disk struct {
 	dir   string
 	limit int64
+	// path is set if the disk is durable.
+	path string
 	// Reclaim, if set, is asked to free pages when there are none. It reports whether it did.
 	Reclaim func() bool
 
@@ -50,7 +52,7 @@ func (d *Disk) Used() int64 {
 	return (d.pages - int64(len(d.free))) * pageSize
 }
 
-// Close removes the file.
+// Close closes the file, and removes it unless the disk is durable.
 func (d *Disk) Close() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -60,7 +62,9 @@ func (d *Disk) Close() error {
 	}
 	d.closed = true
 	err := d.file.Close()
-	_ = os.Remove(d.file.Name()) // still there only on Windows
+	if !d.isDurable() {
+		_ = os.Remove(d.file.Name()) // still there only on Windows
+	}
 	return err
 }
 
@@ -113,7 +117,7 @@ func (d *Disk) take() (offset int64, ok bool, err error) {
 	case (d.pages+1)*pageSize > d.limit:
 		return 0, false, nil
 	case d.file == nil:
-		if d.file, err = createUnlinked(d.dir); err != nil {
+		if d.file, err = d.create(); err != nil {
 			return 0, false, err
 		}
 	}
@@ -130,11 +134,15 @@ func (d *Disk) release(offset int64) {
 	}
 }
 
-// createUnlinked also sweeps up after crashes on Windows, where an open file cannot be
+// create also sweeps up after crashes on Windows, where an open file cannot be
 // removed. For the same reason the sweep cannot harm a process that is still running.
-func createUnlinked(dir string) (*os.File, error) {
+func (d *Disk) create() (*os.File, error) {
+	dir := d.dir
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
+	}
+	if d.isDurable() {
+		return os.OpenFile(d.path, os.O_RDWR|os.O_CREATE, 0o600)
 	}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {

@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/feedd/feedd/differ/internal/budget"
 )
 
 func TestSorterSortsWhereverItsRunsAre(t *testing.T) {
@@ -18,12 +20,15 @@ func TestSorterSortsWhereverItsRunsAre(t *testing.T) {
 	}
 	for name, shape := range shapes {
 		for _, memory := range []int64{0, 100 << 10, 2 << 20, 64 << 20} {
-			space := Space{Memory: NewBudget(memory), Disk: NewDisk(t.TempDir(), 1<<30)}
-			sorter := NewSorter[[2]uint64](space)
+			space := Space{Memory: budget.New(memory), Disk: NewDisk(t.TempDir(), 1<<30)}
+			sorter := NewSorter[[2]uint64](space, memory/8)
 			var want, got [][2]uint64
 			for i := range uint64(20_011) {
 				want = append(want, shape(i))
-				sorter.Add(want[i])
+				if sorter.Add(want[i]); i%7001 == 50 {
+					sorter.Spill()
+					sorter.Borrow(memory / 16)
+				}
 			}
 			slices.SortFunc(want, func(a, b [2]uint64) int { return slices.Compare(a[:], b[:]) })
 			cursor := sorter.Sorted(t.Context())

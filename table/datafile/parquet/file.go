@@ -166,7 +166,7 @@ func (f *file) Parts() (parts []stored.Range) {
 
 func (g *rowGroup) plainBytes() (size int64) {
 	for _, c := range g.chunks {
-		size += min(max(c.plainBytes, 0), 1<<40)
+		size += c.boundedPlainBytes()
 	}
 	return size
 }

@@ -99,6 +99,8 @@ type chunk struct {
 	span, indexSpan span
 	// entries counts values and nulls, and plainBytes is the size before compression.
 	entries, plainBytes int64
+	// dictionaryBytes is the dictionary's size in the file. It and dataPages are 0 unless the footer states them.
+	dictionaryBytes, dataPages int64
 
 	index atomic.Pointer[[]pageLocation]
 	// Scans of neighbouring parts share the dictionary for as long as the garbage collector leaves it.
@@ -275,11 +277,32 @@ func (c *chunk) parseMetadata(t *thrift) bool {
 			c.span.offset = t.int64()
 		case 11:
 			dictionaryOffset = t.int64()
+		case 13:
+			for range t.items() {
+				c.dataPages += parseDataPageCount(t)
+			}
 		}
 	}
 	// Some writers give 0 for a dictionary that is not there, and others give nothing for one that is.
 	if dictionaryOffset > 0 && dictionaryOffset < c.span.offset {
-		c.span.offset = dictionaryOffset
+		c.span.offset, c.dictionaryBytes = dictionaryOffset, c.span.offset-dictionaryOffset
 	}
 	return seen&needed == needed
+}
+
+// parseDataPageCount reads a PageEncodingStats, and returns 0 if it is for other pages than data pages.
+func parseDataPageCount(t *thrift) (count int64) {
+	var h pageHeader
+	for id := range t.fields() {
+		switch id {
+		case 1:
+			h.kind = t.int()
+		case 3:
+			count = int64(t.int())
+		}
+	}
+	if !h.isData() {
+		return 0
+	}
+	return count
 }

@@ -40,8 +40,6 @@ type pager struct {
 	// held is the file's bytes from heldOffset on, and plain the last page that was decompressed.
 	held, plain []byte
 	heldOffset  int64
-	// shared may be nil.
-	shared *stored.SharedPages
 }
 
 func newPager(source readerAt, group *rowGroup, column *node) (pager, error) {
@@ -56,7 +54,6 @@ func newPager(source readerAt, group *rowGroup, column *node) (pager, error) {
 }
 
 func (p *pager) release() {
-	p.shared.Hide(p)
 	buffer.Put(p.held)
 	buffer.Put(p.plain)
 	p.held, p.plain = nil, nil
@@ -135,7 +132,6 @@ func (p *pager) header(ctx context.Context, offset int64) (pageHeader, error) {
 // bytes returns a part of the chunk, with [codec.Slack] after it. It is good until the next call.
 func (p *pager) bytes(ctx context.Context, s span) ([]byte, error) {
 	if s.offset < p.heldOffset || s.end() > p.heldOffset+int64(len(p.held)) {
-		p.shared.Hide(p)
 		size := int(min(max(s.size+headerGuess, minReadBytes), p.chunk.span.end()-s.offset))
 		p.held, p.heldOffset = buffer.Resize(p.held, size+codec.Slack)[:size], s.offset
 		if err := p.source.ReadAt(ctx, p.held, s.offset); err != nil {
@@ -165,24 +161,12 @@ func (p *pager) content(ctx context.Context, h *pageHeader) (levels, data []byte
 	if p.codec == nil || h.uncompressed {
 		return levels, data, nil
 	}
-	err = p.decompress(data, h.plainBytes-len(levels))
-	if h.kind != dataPageV2 && len(p.held) > keptBytes && p.shared == nil {
+	p.plain, err = p.codec.Decompress(p.plain, data, h.plainBytes-len(levels))
+	if h.kind != dataPageV2 && len(p.held) > keptBytes {
 		buffer.Put(p.held)
 		p.held, levels = nil, nil
 	}
 	return levels, p.plain, err
-}
-
-func (p *pager) decompress(packed []byte, size int) (err error) {
-	p.shared.Hide(p)
-	if plain := p.shared.Find(p.chunk.codec, packed, size); plain != nil {
-		p.plain = append(buffer.Resize(p.plain, size+codec.Slack)[:0], plain...)
-		return nil
-	}
-	if p.plain, err = p.codec.Decompress(p.plain, packed, size); err == nil {
-		p.shared.Show(p, p.chunk.codec, packed, p.plain)
-	}
-	return err
 }
 
 // dictionaryHeader reads the header of the chunk's first page, which must be its dictionary.

@@ -87,7 +87,6 @@ func (s *scan) run(ctx context.Context, source readerAt, columns []*node) error 
 		if err != nil {
 			return err
 		}
-		pager.shared = s.request.Pages
 		s.leaves[i] = leaf{pager: pager, page: page{column: column}, groupRows: s.group.Rows, out: newEntries(column, s.request.Allocator)}
 	}
 	return s.readRuns(ctx)

@@ -1,45 +1,28 @@
 package stored
 
-import "bytes"
+import "context"
 
-// SharedPages lets scans that take turns on one goroutine spare decompressing a page that another of them
-// has open, as a rewritten file's pages often are its original's. The zero value is empty, and a nil one stays so.
-type SharedPages struct{ open map[any]openPage }
-
-type openPage struct {
-	codec         int
-	packed, plain []byte
+// Paged is a [File] that knows the size and the place of its pages without decoding them.
+type Paged interface {
+	// Footprint estimates the memory of a scan of some columns.
+	Footprint(columns []Column) Footprint
+	// Pages returns, for each column, the pages that hold a range of rows.
+	Pages(ctx context.Context, columns []Column, rows Range) ([]Pages, error)
 }
 
-// Show offers an owner's page in place of its last. Neither slice may change until the next Show or Hide.
-func (s *SharedPages) Show(owner any, codec int, packed, plain []byte) {
-	if s == nil {
-		return
-	}
-	if s.open == nil {
-		s.open = map[any]openPage{}
-	}
-	s.open[owner] = openPage{codec, packed, plain}
+// Footprint is an estimate of the memory that a scan takes, in bytes.
+type Footprint struct {
+	// Pages is for the pages and dictionaries that are open at once, and Row for each row of a batch.
+	Pages, Row int64
 }
 
-// Hide withdraws an owner's page.
-func (s *SharedPages) Hide(owner any) {
-	if s != nil {
-		delete(s.open, owner)
-	}
+// Pages is all that decides the values of one column in a range of rows.
+// Two with the same layout, and the same bytes in their extents, hold the same values.
+type Pages struct {
+	// Layout describes the column's type and codec, and the size and the rows of each extent.
+	Layout  string
+	Extents []Extent
 }
 
-// Find returns what the same bytes decompressed to, if that was size bytes, and else nil.
-func (s *SharedPages) Find(codec int, packed []byte, size int) []byte {
-	// A small page is decompressed sooner than it is found among many.
-	const leastBytes = 1 << 10
-	if s == nil || size < leastBytes {
-		return nil
-	}
-	for _, page := range s.open {
-		if page.codec == codec && len(page.plain) == size && bytes.Equal(page.packed, packed) {
-			return page.plain
-		}
-	}
-	return nil
-}
+// Extent is a range of a file's bytes.
+type Extent struct{ Offset, Size int64 }

@@ -92,8 +92,6 @@ type Request struct {
 	// BatchRows is the most rows in a batch.
 	BatchRows int
 	Allocator memory.Allocator
-	// Pages may be nil, and a reader may ignore it.
-	Pages *SharedPages
 }
 
 // Batch holds an array for each column of the request. The reader releases them when the loop body returns.

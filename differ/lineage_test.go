@@ -4,18 +4,16 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"strings"
 	"testing"
 
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/differ/internal/project"
 	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
-// evolvingTwins returns an update of a table with row lineage, whose rows repeat, with deletes and schema changes around it.
-func evolvingTwins(t *testing.T, random *rand.Rand) Request {
+// evolvingUpdate returns an update of a table with row lineage, whose rows repeat, with deletes and schema changes around it.
+func evolvingUpdate(t *testing.T, random *rand.Rand) Request {
 	w := tw.New(t, tw.Options{
 		Columns: "id int, x double, tags list<string>, place struct<a: int, b: string>, m map<string, int>, ok boolean",
 		Version: 3, RowGroupRows: 10 + random.IntN(60), Seed: 1,
@@ -67,11 +65,11 @@ func evolvingTwins(t *testing.T, random *rand.Rand) Request {
 	return between(t, openTable(t, w.Dir(), nil), from, to)
 }
 
-func TestTwinsChangeNothingWithRowLineage(t *testing.T) {
-	paths, sifted := newPaths(t), 0
+func TestShortCutsChangeNothingWithRowLineage(t *testing.T) {
+	paths, aligned := newPaths(t), 0
 	for seed := range uint64(15) {
 		random := rand.New(rand.NewPCG(seed, 3))
-		request := evolvingTwins(t, random)
+		request := evolvingUpdate(t, random)
 		switch fields := request.Schema.Fields; seed % 5 {
 		case 1:
 			request.Filter = bindFilter(t, request.Schema, "id < 25")
@@ -82,34 +80,7 @@ func TestTwinsChangeNothingWithRowLineage(t *testing.T) {
 		case 4:
 			request.Key = []int{fields[1].ID}
 		}
-		sifted += paths.agree(t, request, plain, fmt.Sprint("seed ", seed))
+		aligned += paths.agree(t, request, plain, fmt.Sprint("seed ", seed))
 	}
-	require.Greater(t, sifted, 15, "too few of the tables have twins")
-}
-
-func TestWideRowsLeaveAPartBeforeItEnds(t *testing.T) {
-	w := tw.New(t, tw.Options{Columns: keyed, RowGroupRows: 100, Seed: 1})
-	from := w.Append(numbered(0, 1000, strings.Repeat("a", 8<<10))...)
-	to := w.Commit(rewrite(numbered(0, 1000, strings.Repeat("b", 8<<10))...)...)
-	e := newEngine(t, Options{})
-	d, err := e.Diff(t.Context(), between(t, openTable(t, w.Dir(), nil), from, to))
-	require.NoError(t, err)
-	var open openFiles
-	defer open.leave()
-	removed, added, err := d.resolveAll(t.Context(), &open)
-	require.NoError(t, err)
-	s := d.newSieve([]*twin{{old: removed[0], fresh: added[0]}})
-	defer s.close()
-	var atTheEnd int64
-	for task, err := range s.tasks(t.Context()) {
-		require.NoError(t, err)
-		require.NoError(t, task.Run(t.Context(), func(next *sifted) error {
-			if e.shared.Allocator.(*memory.CheckedAllocator).CurrentAlloc() == 0 { // no batch is open
-				atTheEnd += next.Size()
-			}
-			next.Release()
-			return nil
-		}))
-	}
-	require.Less(t, atTheEnd, int64(8<<20))
+	require.Greater(t, aligned, 15, "too few of the tables have aligned parts")
 }
