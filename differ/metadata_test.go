@@ -32,7 +32,7 @@ func TestAFileThatBothKindsOfBoundsRuleOutIsNotDecoded(t *testing.T) {
 	copy(content[4:], bytes.Repeat([]byte{0xff}, 32))
 	require.NoError(t, os.WriteFile(path, content, 0o600))
 	request := between(t, openTable(t, w.Dir(), nil), 0, to)
-	request.Filter = bindFilter(t, request.Schema, "id > 11 OR name < 'a'")
+	request.Filter = bindFilter(t, request.Schema, "id > 11 OR id < 0")
 	require.Empty(t, mustDiff(t, newEngine(t, Options{}), request, plain).String())
 	request.Filter = bindFilter(t, request.Schema, "id > 10")
 	_, err = tryDiff(t, newEngine(t, Options{}), request, plain)
