@@ -64,6 +64,12 @@ var (
 // IsZero reports whether the cursor names no place at all.
 func (c Cursor) IsZero() bool { return c == Cursor{} }
 
+// Start returns the place before the first event of the cursor's step.
+func (c Cursor) Start() Cursor {
+	c.Delivered, c.Done = 0, false
+	return c
+}
+
 // String returns the token that [ParseCursor] reads, or "" for the zero cursor.
 func (c Cursor) String() string {
 	if c.IsZero() {

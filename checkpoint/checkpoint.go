@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -51,9 +52,14 @@ type Record struct {
 	Revision uint64
 	// Updated is when the record was last put. The store sets it.
 	Updated time.Time
+	// Copied says that the record is not in the very file that it was put in, as after a restore or a move to another disk. The store sets it.
+	Copied bool
 	// Err is set by List alone, for a record that cannot be read. Only its Key is valid then.
 	Err error
 }
+
+// ErrUnreadable ends the error for a record that is not what was written.
+var ErrUnreadable = errors.New("restore it with `feedd checkpoint import --replace`, or drop it")
 
 // Store keeps records. It is safe for concurrent use.
 //

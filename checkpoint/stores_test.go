@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -67,9 +68,11 @@ func natsBackend(t *testing.T) *backend {
 		conn, err := running.Connect()
 		require.NoError(t, err)
 		stop = func() { conn.Close(); running.Close() }
-		b.Store, err = natskv.Open(t.Context(), conn, natskv.Config{Bucket: "positions"})
+		js, err := jetstream.New(conn)
 		require.NoError(t, err)
-		raw, err = bucket.Open(t.Context(), conn, bucket.Options{Name: "positions"})
+		b.Store, err = natskv.Open(t.Context(), js, natskv.Config{Bucket: "positions"})
+		require.NoError(t, err)
+		raw, err = bucket.Open(t.Context(), js, bucket.Options{Name: "positions"})
 		require.NoError(t, err)
 	}
 	b.read = func(name string) []byte {
@@ -219,9 +222,9 @@ func TestUnreadableRecordStopsOnlyItsReader(t *testing.T) {
 			advice string
 			spoil  func([]byte) []byte
 		}{
-			{change.Damaged, "checkpoint delete", func(data []byte) []byte { return data[:len(data)/2] }},
-			{change.Damaged, "checkpoint delete", func([]byte) []byte { return nil }},
-			{change.Damaged, "checkpoint delete", func(data []byte) []byte { return bytes.Replace(data, []byte("4711"), []byte("4712"), 1) }},
+			{change.Damaged, "or drop it", func(data []byte) []byte { return data[:len(data)/2] }},
+			{change.Damaged, "or drop it", func([]byte) []byte { return nil }},
+			{change.Damaged, "or drop it", func(data []byte) []byte { return bytes.Replace(data, []byte("4711"), []byte("4712"), 1) }},
 			{change.Damaged, "db.gates", func([]byte) []byte { return b.read(codec.Name(other)) }},
 			{change.Unsupported, "upgrade feedd", func([]byte) []byte { return []byte("feedd-checkpoint 2 anything\n\x00") }},
 		} {

@@ -35,7 +35,7 @@ type Request struct {
 	CatchUp *bool
 	// ResetOnLostHistory starts again with a truncate when the position has expired.
 	ResetOnLostHistory *bool
-	// VerifyRewrites reads compactions too, instead of trusting that they change no row.
+	// VerifyRewrites checks compactions, as a server does by default. False trusts that they change no row.
 	VerifyRewrites *bool
 
 	// ReuseMemory receives every batch into the same memory, which spares the collector. A batch, and each

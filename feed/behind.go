@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/feed/internal/plan"
 	"github.com/feedd/feedd/table"
 )
 
@@ -19,18 +20,18 @@ func (b branch) checkCaughtUp(ctx context.Context, cursor change.Cursor, resets 
 		return nil
 	}
 	committed := time.UnixMilli(cursor.CommitMillis)
-	recent, sameTable := time.Since(committed).Abs() < likelyLag, cursor.Table == b.version.UUID()
+	recent, sameTable := time.Since(committed).Abs() < likelyLag, cursor.Table == b.Version.UUID()
 	var behind bool
 	switch {
-	case !b.version.UpdatedAt().Before(committed):
+	case !b.Version.UpdatedAt().Before(committed):
 		behind = recent && sameTable && b.awaitsPublishing(cursor, committed)
 	case !sameTable:
 		// More often the cursor is simply another table's, and saying so does no harm unless the reader resets on it.
 		behind = recent && resets
 	case !b.records(cursor.To):
 		// A catalog with a history of its own still finds a snapshot that its branch was reset from.
-		_, err := b.snapshot(ctx, cursor.To)
-		if err != nil && !isLost(err) {
+		_, err := b.Snapshot(ctx, cursor.To)
+		if err != nil && !plan.IsLost(err) {
 			return err
 		}
 		behind = err != nil || recent
@@ -40,28 +41,21 @@ func (b branch) checkCaughtUp(ctx context.Context, cursor change.Cursor, resets 
 	}
 	return change.Errorf(change.Unavailable,
 		"the position is at a commit of %s, which %q does not show yet: wait for the catalog to catch up, or rebuild the copy from \"current\" if that version was put back on purpose",
-		committed.UTC().Format(time.RFC3339Nano), b.version.MetadataLocation())
+		committed.UTC().Format(time.RFC3339Nano), b.Version.MetadataLocation())
 }
 
 // records reports whether the version's own metadata has the snapshot. It always has the empty table.
 func (b branch) records(ref change.SnapshotRef) bool {
-	return !ref.Valid || slices.ContainsFunc(b.version.Snapshots(), func(s *table.Snapshot) bool { return s.Ref.Same(ref) })
+	return !ref.Valid || slices.ContainsFunc(b.Version.Snapshots(), func(s *table.Snapshot) bool { return s.Ref.Same(ref) })
 }
 
 // awaitsPublishing reports whether the main branch has stood still since before the cursor's commit, which is then only staged.
 func (b branch) awaitsPublishing(cursor change.Cursor, committed time.Time) bool {
-	log := b.version.HeadLog()
-	if b.name != "" && b.name != table.MainBranch || cursor.Kind != change.StepCommit || len(log) == 0 {
+	log := b.Version.HeadLog()
+	if b.Name != "" && b.Name != table.MainBranch || cursor.Kind != change.StepCommit || len(log) == 0 {
 		return false
 	}
 	last := log[len(log)-1]
-	return last.SnapshotID == b.version.Refs()[table.MainBranch].SnapshotID && last.Time.Before(committed) &&
+	return last.SnapshotID == b.Version.Refs()[table.MainBranch].SnapshotID && last.Time.Before(committed) &&
 		!slices.ContainsFunc(log, func(move table.HeadMove) bool { return move.SnapshotID == cursor.To.ID })
-}
-
-func millisOf(snapshot *table.Snapshot) int64 {
-	if snapshot == nil {
-		return 0
-	}
-	return snapshot.Time.UnixMilli()
 }

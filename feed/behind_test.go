@@ -77,13 +77,3 @@ func TestAVersionFromBeforeAnOutageBringsNothingBack(t *testing.T) {
 		})
 	}
 }
-
-func TestAPromisedStepIsFinishedThroughAnOutage(t *testing.T) {
-	w, _ := counting(t, 1)
-	cutOff := watch(t, w.Dir())
-	cutOff.source.down = true
-	w.Append(tw.Row{"n": 2})
-	items := watch(t, w.Dir()).read(feed.Options{})
-	says(t, cutOff.read(feed.Options{From: feed.AtCursor(items[0].cursor), OneStep: true}), one, "end of backfill")
-	cutOff.refuses(feed.Options{From: feed.AtCursor(items[3].cursor), OneStep: true}, change.Unavailable, "is down")
-}

@@ -1,6 +1,7 @@
 // Package feed turns a table's history into a stream of steps. It is the one
-// place that plans over history, and the one delivery loop: the command line,
-// gRPC, NATS and the sinks all read a [Reader].
+// place that plans over history: the command line, gRPC and package delivery
+// all read a [Reader]. Below it, package view binds what the reader sees,
+// package plan chooses its steps, and package share works out each step once.
 //
 // Follow one updated row. A watcher sees the catalog's pointer move, and the
 // reader's [Source] hands over the new version of the table. The reader finds

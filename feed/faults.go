@@ -6,73 +6,84 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/feed/internal/plan"
+	"github.com/feedd/feedd/internal/retry"
+	"github.com/feedd/feedd/table"
 )
 
-const (
-	firstPause, longestPause = 100 * time.Millisecond, 15 * time.Second
-	// boundedRetries is how often a reader with an end tries again. One that follows never gives up.
-	boundedRetries = 5
-)
+// pauses gives up only for a reader with an end. One that follows tries for ever.
+var pauses = retry.Policy{First: 100 * time.Millisecond, Longest: 15 * time.Second, Attempts: 6}
 
 // overcome returns nil if the reader should try again after the error.
 func (r *Reader) overcome(ctx context.Context, err error) error {
 	if stopped := cmp.Or(context.Cause(r.feed.open), ctx.Err()); stopped != nil {
 		return stopped
 	}
-	r.faults++
 	r.feed.totals.faults.Add(1)
-	if isLost(err) || errors.Is(err, fs.ErrNotExist) {
-		if err = r.checkHistory(ctx, err); err == nil {
+	pause, again := r.backoff.Next(err)
+	if plan.IsLost(err) || errors.Is(err, fs.ErrNotExist) {
+		if err = r.checkHistory(ctx, err, again); err == nil {
 			return nil
 		}
 	}
-	if change.ReasonOf(err) != change.Unavailable || r.planner.bounded && r.faults > boundedRetries {
+	if change.ReasonOf(err) != change.Unavailable || r.planner.Bounded && !again {
 		return err
 	}
-	pause := min(longestPause, firstPause<<min(r.faults-1, 10))
-	pause += rand.N(pause / 4)
-	r.logger.Warn("trying again", "table", r.feed.name, "reader", r.planner.options.Reader, "in", pause.Round(time.Millisecond), "error", err)
-	r.update(func(status *ReaderStatus) { status.Retrying = r.discreet(err) })
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-ctx.Done():
-		return cmp.Or(context.Cause(r.feed.open), ctx.Err())
+	r.options.Logger.Warn("trying again", "table", r.feed.name, "reader", r.options.Reader, "in", pause.Round(time.Millisecond), "error", r.redacted(err))
+	r.update(func(status *ReaderStatus) { status.Retrying = r.redacted(err) })
+	if err := retry.Sleep(ctx, pause); err != nil {
+		return cmp.Or(context.Cause(r.feed.open), err)
 	}
+	return nil
 }
 
 // checkHistory asks the catalog about a snapshot or a file that is missing: it may have just expired, or be newer than what is known.
-func (r *Reader) checkHistory(ctx context.Context, missing error) error {
-	p := r.planner
+func (r *Reader) checkHistory(ctx context.Context, missing error, again bool) error {
 	version, err := r.feed.source.Refresh(ctx)
 	if err != nil {
 		return err
 	}
 	forgot := errors.Is(missing, fs.ErrNotExist) && forgetFiles(version)
-	if version.UUID() != p.at.Table {
-		missing = errReplaced(p.at.Table, version)
-	} else if version != p.version || forgot {
-		p.forget()
-		if err := p.adopt(version); err != nil {
-			return err
-		}
+	if version.UUID() != r.journal.At.Table {
+		missing = errReplaced(r.journal.At.Table, version)
+	} else if version != r.planner.Version || forgot {
+		r.planner.Version = version
+		r.forget()
 		// A file that is still missing in a newer version did not expire.
-		if _, err = p.upcoming(ctx); err == nil && (isLost(missing) || r.faults <= boundedRetries) {
-			return nil
-		} else if err != nil {
+		if err := r.planAhead(ctx); err != nil {
 			missing = err
+		} else if plan.IsLost(missing) || again {
+			return nil
 		}
 	}
 	if change.ReasonOf(missing) == change.Damaged && errors.Is(missing, fs.ErrNotExist) {
 		return fmt.Errorf("%w: restore it, or give --relocate if it has moved", missing)
 	}
-	if !isLost(missing) || !p.mayReset() {
+	if !plan.IsLost(missing) || !r.options.ResetOnLostHistory {
 		return missing
 	}
-	r.logger.Warn("resetting the feed", "table", r.feed.name, "reader", p.options.Reader, "cause", missing)
-	return p.reset(ctx, version)
+	r.options.Logger.Warn("resetting the feed", "table", r.feed.name, "reader", r.options.Reader, "cause", r.redacted(missing))
+	return r.reset(ctx, version)
+}
+
+// forgetFiles has a catalog's history look at its files again, after one was found missing. It reports whether there is such a history.
+func forgetFiles(version *table.Table) bool {
+	history, kept := version.History().(table.CatalogHistory)
+	if kept {
+		history.Forget()
+	}
+	return kept
+}
+
+// fail ends a reader. A fault in the table's files concerns all its readers, so the feed's status keeps it.
+func (r *Reader) fail(err error) error {
+	err = r.explain(err)
+	reason := change.ReasonOf(err)
+	if len(r.steps) > 0 && (reason == change.Damaged || reason == change.Denied || reason == change.Unsupported && !r.options.Upsert) {
+		r.feed.noteOutcome(r.steps[0].Start, Failure{Reader: r.options.Reader, Err: err, Time: time.Now()})
+	}
+	return err
 }

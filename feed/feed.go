@@ -4,8 +4,10 @@ import (
 	"context"
 	"sync"
 
+	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ"
-	"github.com/feedd/feedd/internal/storage"
+	"github.com/feedd/feedd/feed/internal/share"
+	"github.com/feedd/feedd/feed/internal/view"
 	"github.com/feedd/feedd/table"
 )
 
@@ -41,21 +43,22 @@ type Feed struct {
 	name     string
 	source   Source
 	engine   *differ.Engine
-	meter    storage.Meter
-	runs     runs
-	imports  *imports
+	diffs    *share.Diffs
+	imports  *view.Imports
 	open     context.Context
 	close    context.CancelCauseFunc
 	mu       sync.Mutex
 	defaults Options
 	readers  map[*Reader]struct{}
 	totals   totals
+	// failures are by the two ends of a step.
+	failures map[[2]change.SnapshotRef]Failure
 }
 
 // New returns the feed of the table that source watches. The name is the one that its events carry.
 func New(name string, source Source, engine *differ.Engine, defaults Options) *Feed {
-	f := &Feed{name: name, source: source, engine: engine, defaults: defaults, readers: map[*Reader]struct{}{}}
-	f.runs.feed, f.imports = f, newImports(engine.Manifests())
+	f := &Feed{name: name, source: source, engine: engine, defaults: defaults, readers: map[*Reader]struct{}{}, failures: map[[2]change.SnapshotRef]Failure{}}
+	f.diffs, f.imports = share.New(engine), view.NewImports(engine.Manifests())
 	f.open, f.close = context.WithCancelCause(context.Background())
 	return f
 }

@@ -45,7 +45,7 @@ func TestACursorFromBeforeAColumnWasWithheld(t *testing.T) {
 		start := items[4].cursor
 		start.Delivered = 0
 		says(t, f.read(at(start)), rest...)
-		f.refuses(feed.Options{View: view, From: feed.AtCursor(start), OneStep: true}, change.LostHistory, "withheld by now")
+		f.refuses(feed.Options{View: view}.Finishing(start), change.LostHistory, "withheld by now")
 		start.Kind, start.From, start.Announces = change.StepReset, change.SnapshotRef{}, true
 		require.ElementsMatch(t, reset, texts(f.read(at(start))))
 	}

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,17 +12,31 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/feed/internal/plan"
+	"github.com/feedd/feedd/feed/internal/share"
+	"github.com/feedd/feedd/internal/retry"
+	"github.com/feedd/feedd/table"
 )
+
+// lookahead is how many steps are planned at once, so that their manifests are read side by side.
+const lookahead = 8
 
 // Reader reads a feed from a position. One goroutine reads its events; any may ask for its position.
 type Reader struct {
 	feed    *Feed
-	logger  *slog.Logger
-	planner *planner
-	// taps lead to the diffs of the upcoming steps.
-	taps map[runKey]*tap
-	// faults counts the errors since the last event.
-	faults int
+	options Options
+	planner plan.Planner
+	journal plan.Journal
+	// until is the time at which a reader that follows becomes bounded.
+	until time.Time
+
+	// steps are the first few that were taken from route, and taps lead to their diffs. All can be made again from the journal.
+	route *plan.Route
+	steps []*plan.Step
+	taps  map[share.Key]*share.Tap
+
+	// backoff counts the errors since the last event.
+	backoff *retry.Backoff
 	// live is set once the reader has waited at the head.
 	live bool
 	// turnedBack is the last step that the gate had planned again.
@@ -35,44 +50,27 @@ type Reader struct {
 var errStopped = errors.New("the consumer stopped reading")
 
 // Open returns a reader, or says what is wrong with the options. The caller closes it.
-// While the catalog is out of reach it fails as [change.Unavailable], unless it is only to finish one step.
+//
+// It asks the catalog first, and fails as [change.Unavailable] while that is out of reach. A position may come from a
+// server that has seen a rollback or a new table since the version that is known here, which would bring back what was undone.
 func (f *Feed) Open(ctx context.Context, options Options) (*Reader, error) {
 	if cause := context.Cause(f.open); cause != nil {
 		return nil, f.named(cause)
 	}
-	p, err := f.plan(ctx, options)
-	if err != nil {
-		return nil, f.named(err)
-	}
-	r := &Reader{feed: f, logger: options.Logger, planner: p, taps: map[runKey]*tap{}}
-	if r.logger == nil {
-		r.logger = slog.New(slog.DiscardHandler)
-	}
-	r.status = ReaderStatus{Label: options.Reader, Branch: options.Branch, Opened: time.Now(), Cursor: p.at}
-	f.register(r)
-	return r, nil
-}
-
-// plan asks the catalog first. A position may come from a server that has seen a rollback or a new
-// table since the version that is known here, which would then bring back what was undone.
-func (f *Feed) plan(ctx context.Context, options Options) (*planner, error) {
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	r := &Reader{feed: f, options: options, taps: map[share.Key]*share.Tap{}, backoff: pauses.Start()}
 	version, err := f.source.Refresh(ctx)
 	if err == nil {
-		p, err := newPlanner(ctx, version, options, f.imports)
-		if errors.Is(err, fs.ErrNotExist) && forgetFiles(version) {
-			return newPlanner(ctx, version, options, f.imports)
-		}
-		return p, err
-	}
-	// A step that is promised is the same in any version that has it.
-	if options.OneStep && change.ReasonOf(err) == change.Unavailable {
-		if known, knownErr := f.source.Current(ctx); knownErr == nil {
-			if p, planErr := newPlanner(ctx, known, options, f.imports); planErr == nil {
-				return p, nil
-			}
+		if err = r.start(ctx, version); errors.Is(err, fs.ErrNotExist) && forgetFiles(version) {
+			err = r.start(ctx, version)
 		}
 	}
-	return nil, err
+	if err != nil {
+		return nil, r.explain(err)
+	}
+	r.status = ReaderStatus{Label: options.Reader, Branch: options.Branch, Opened: time.Now(), Cursor: r.journal.At}
+	f.register(r)
+	return r, nil
 }
 
 func (f *Feed) named(err error) error {
@@ -82,29 +80,30 @@ func (f *Feed) named(err error) error {
 	return fmt.Errorf("table %q: %w", f.name, err)
 }
 
+// explain is the one exit of a reader's errors.
+func (r *Reader) explain(err error) error { return r.feed.named(r.redacted(err)) }
+
 // Position returns the cursor after the last event. Before the first, it is one that stands for the options' From.
-func (r *Reader) Position() change.Cursor {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.status.Cursor
-}
+func (r *Reader) Position() change.Cursor { return r.Status().Cursor }
 
 // End returns the snapshot at which the reader will stop. It is not valid for one that follows, or stops before the first commit.
 func (r *Reader) End() change.SnapshotRef {
-	if !r.planner.bounded {
+	if !r.planner.Bounded {
 		return change.SnapshotRef{}
 	}
-	return r.planner.end
+	return r.planner.End
 }
+
+// Idle reports whether a reader that has just opened has nothing to deliver yet.
+func (r *Reader) Idle() bool { return len(r.steps) == 0 }
 
 // Schema returns the shape of the next rows, as far as it can be known before they come.
 func (r *Reader) Schema() *change.Schema {
-	p := r.planner
-	if len(p.steps) > 0 {
-		return p.steps[0].shape.delivered
+	if len(r.steps) > 0 {
+		return r.steps[0].Shape.Delivered
 	}
-	if current, err := p.shapeAfter(nil, p.binding.schema); err == nil {
-		return current.delivered
+	if current, err := r.planner.ShapeAfter(r.journal.At, nil, r.planner.Binding.Schema()); err == nil {
+		return current.Delivered
 	}
 	return &change.Schema{}
 }
@@ -130,7 +129,7 @@ func (r *Reader) Events(ctx context.Context) iter.Seq2[change.Event, error] {
 			}
 			r.keepTaps(nil)
 			if err = r.overcome(ctx, err); err != nil {
-				yield(change.Event{}, r.feed.named(r.discreet(err)))
+				yield(change.Event{}, r.fail(err))
 				return
 			}
 		}
@@ -141,28 +140,28 @@ func (r *Reader) Events(ctx context.Context) iter.Seq2[change.Event, error] {
 func (r *Reader) Plans(ctx context.Context) iter.Seq2[Plan, error] {
 	return func(yield func(Plan, error) bool) {
 		for {
-			steps, err := r.planner.upcoming(ctx)
-			if err == nil && len(steps) == 0 {
+			var next Plan
+			err := r.planAhead(ctx)
+			if err == nil && len(r.steps) == 0 {
 				return
 			}
-			var plan Plan
 			if err == nil {
-				plan, err = r.estimate(ctx, steps[0])
+				next, err = r.estimate(ctx, r.steps[0])
 			}
 			if err != nil {
-				yield(Plan{}, r.feed.named(r.discreet(err)))
+				yield(Plan{}, r.explain(err))
 				return
 			}
-			if !yield(plan, nil) {
+			if !yield(next, nil) {
 				return
 			}
-			r.planner.advance(steps[0].end())
+			r.advance(r.steps[0].End())
 		}
 	}
 }
 
-func (r *Reader) estimate(ctx context.Context, s *step) (Plan, error) {
-	diff, err := r.feed.engine.Diff(ctx, s.request(0))
+func (r *Reader) estimate(ctx context.Context, s *plan.Step) (Plan, error) {
+	diff, err := r.feed.engine.Diff(ctx, s.Request(0))
 	if err != nil {
 		return Plan{}, err
 	}
@@ -170,66 +169,116 @@ func (r *Reader) estimate(ctx context.Context, s *step) (Plan, error) {
 	return r.planOf(s, diff.Estimate()), nil
 }
 
+// planAhead fills the steps. None means that the reader is at its target.
+func (r *Reader) planAhead(ctx context.Context) error {
+	if r.route == nil {
+		route, err := r.planner.Route(ctx, r.journal)
+		if err != nil {
+			return err
+		}
+		r.route, r.journal = route, route.Journal
+	}
+	for len(r.steps) < lookahead {
+		step, err := r.route.Next(ctx)
+		if err != nil && len(r.steps) == 0 {
+			r.forget()
+			return err
+		}
+		// A fault further on waits until the reader gets there.
+		if step == nil {
+			break
+		}
+		r.steps = append(r.steps, step)
+	}
+	return nil
+}
+
+// forget drops the plan, so that the next one starts from the journal alone.
+func (r *Reader) forget() { r.route, r.steps = nil, nil }
+
+// adopt plans on a newer version of the table from now on.
+func (r *Reader) adopt(version *table.Table) error {
+	if version.UUID() != r.journal.At.Table {
+		return errReplaced(r.journal.At.Table, version)
+	}
+	if version != r.planner.Version {
+		r.planner.Version = version
+		r.forget()
+	}
+	return nil
+}
+
+// advance moves the reader within its first step, or to the end of it.
+func (r *Reader) advance(cursor change.Cursor) {
+	step := r.steps[0]
+	if r.journal.At, r.journal.Pending = cursor, step.Pending; !step.Repeats {
+		r.journal.Skip = change.SnapshotRef{}
+	}
+	if cursor.Done {
+		r.steps = r.steps[1:]
+	}
+}
+
 // next delivers one step, or waits for one. It returns false at the reader's end.
 func (r *Reader) next(ctx context.Context, yield func(change.Event) bool) (more bool, err error) {
-	p := r.planner
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(ctx.Err(), r.catchUpWithTable(ctx)); err != nil {
 		return false, err
 	}
-	if err := r.catchUpWithTable(ctx); err != nil {
+	if err := r.planAhead(ctx); err != nil {
 		return false, err
 	}
-	steps, err := p.upcoming(ctx)
-	if err != nil {
-		return false, err
+	if r.keepTaps(r.steps); len(r.steps) > 0 {
+		return true, r.deliver(ctx, r.steps[0], yield)
 	}
-	r.keepTaps(steps)
-	if len(steps) > 0 {
-		r.openTaps(ctx, steps)
-		return true, r.deliver(ctx, steps[0], yield)
-	}
-	if p.bounded {
+	if r.planner.Bounded {
 		return false, nil
 	}
 	return true, r.awaitCommit(ctx)
 }
 
 func (r *Reader) catchUpWithTable(ctx context.Context) error {
-	p := r.planner
-	if !p.until.IsZero() && !time.Now().Before(p.until) {
+	if !r.until.IsZero() && !time.Now().Before(r.until) {
 		version, err := r.feed.source.Refresh(ctx)
 		if err != nil {
 			return err
 		}
-		if err := p.adopt(version); err != nil {
+		if err := r.adopt(version); err != nil {
 			return err
 		}
-		p.forget()
-		return p.findEnd(ctx)
+		return r.findEnd(ctx)
 	}
-	// Steps that are planned can be delivered whatever ails the catalog.
-	if version, err := r.feed.source.Current(ctx); err == nil {
-		return p.adopt(version)
+	version, err := r.feed.source.Current(ctx)
+	if err != nil {
+		return refusal(err)
+	}
+	return r.adopt(version)
+}
+
+// refusal returns a source's error if it forbids reading the table. Steps that are planned can be delivered whatever else ails the catalog.
+func refusal(err error) error {
+	if change.ReasonOf(err) == change.Unsupported {
+		return err
 	}
 	return nil
 }
 
 func (r *Reader) awaitCommit(ctx context.Context) error {
-	p, waitCtx := r.planner, ctx
-	if !p.until.IsZero() {
+	waitCtx := ctx
+	if !r.until.IsZero() {
 		var cancel context.CancelFunc
-		waitCtx, cancel = context.WithDeadline(ctx, p.until)
+		waitCtx, cancel = context.WithDeadline(ctx, r.until)
 		defer cancel()
 	}
-	if r.faults = 0; !r.live {
+	r.journal = plan.Journal{At: r.journal.At}
+	if r.backoff.Reset(); !r.live {
 		r.live = true
 		r.warm(ctx)
 	}
-	r.update(func(status *ReaderStatus) { status.Cursor, status.Waiting, status.Retrying = p.at, true, nil })
+	r.update(func(status *ReaderStatus) { status.Cursor, status.Waiting, status.Retrying = r.journal.At, true, nil })
 	defer r.update(func(status *ReaderStatus) { status.Waiting = false })
-	version, err := r.feed.source.Next(waitCtx, p.version)
+	version, err := r.feed.source.Next(waitCtx, r.planner.Version)
 	if err == nil {
-		return p.adopt(version)
+		return r.adopt(version)
 	}
 	if waitCtx.Err() != nil && ctx.Err() == nil {
 		return nil
@@ -239,10 +288,9 @@ func (r *Reader) awaitCommit(ctx context.Context) error {
 
 // warm gets the differ ready for the commit after the reader's position. A fault here will show again then.
 func (r *Reader) warm(ctx context.Context) {
-	p := r.planner
-	head, _ := p.snapshot(ctx, p.at.To)
-	if held, _ := p.shapeAt(ctx, p.at); head != nil && held != nil && held.misfit == nil {
-		next := step{hop: hop{change.StepCommit, head, head}, shape: held, binding: p.binding}
-		r.feed.engine.Warm(context.WithoutCancel(ctx), head, next.request(0))
+	at := r.journal.At
+	head, _ := r.planner.Snapshot(ctx, at.To)
+	if held, _ := r.planner.ShapeAt(ctx, at); head != nil && held != nil && held.CheckFilter(at.To) == nil {
+		r.feed.engine.Warm(context.WithoutCancel(ctx), head, held.Request(at, head, head))
 	}
 }

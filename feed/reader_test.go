@@ -120,7 +120,7 @@ func TestAGateCanSkipABadCommitAndItsRepair(t *testing.T) {
 	w.Commit(tw.Delete(tw.CopyOnWrite, tw.Where("n", 3)))
 	gate := func(ctx context.Context, plan feed.Plan) (feed.Decision, error) {
 		if rows, err := plan.Count(ctx, 1); rows > 1 || err != nil {
-			return feed.SkipAhead, err
+			return feed.SkipTo(plan.Target), err
 		}
 		return feed.Proceed, nil
 	}
@@ -151,7 +151,7 @@ func TestAHeldNetStepStaysTheSameWhileTheTableMovesOn(t *testing.T) {
 			gate := func(_ context.Context, plan feed.Plan) (feed.Decision, error) {
 				switch asked = append(asked, plan); len(asked) {
 				case 1:
-					return feed.SkipAhead, nil
+					return feed.SkipTo(plan.Target), nil
 				case 2:
 					if name == "rollback" {
 						w.SetHead(ids[1])

@@ -5,141 +5,168 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/feed/internal/plan"
+	"github.com/feedd/feedd/feed/internal/view"
 	"github.com/feedd/feedd/table"
 )
 
-// newPlanner turns a reader's options into its first cursor and its end.
-func newPlanner(ctx context.Context, version *table.Table, options Options, imports *imports) (*planner, error) {
-	p := &planner{branch: branch{version, options.Branch}, options: options, imports: imports, leaping: options.CatchUp, via: options.Via}
-	if options.OneStep && options.From.kind != atCursor {
-		return nil, change.Errorf(change.InvalidArgument, "only a cursor names a step to finish")
-	}
-	if err := p.findEnd(ctx); err != nil {
-		return nil, err
-	}
-	err := p.findStart(ctx)
-	if isLost(err) && p.mayReset() {
-		err = p.reset(ctx, version)
-	}
-	if err != nil {
-		return nil, err
-	}
-	// What is wrong with the first step is better said now than in place of the first event.
-	if _, err = p.upcoming(ctx); isLost(err) && p.mayReset() {
-		err = p.reset(ctx, version)
-	}
-	return p, err
-}
-
-func (p *planner) findEnd(ctx context.Context) error {
-	to := p.options.To
-	if p.options.OneStep {
-		p.end, p.bounded = p.options.From.cursor.To, true
-		return nil
-	}
-	if p.options.Follow && to.kind == atTime && to.time.After(time.Now()) {
-		p.until = to.time
-		return nil
-	}
-	end, err := p.find(ctx, to)
-	p.end, p.bounded, p.until = refOf(end), !p.options.Follow || !to.IsZero(), time.Time{}
-	return err
-}
-
-func (p *planner) findStart(ctx context.Context) (err error) {
-	from := p.options.From.Or(Earliest())
-	if from.kind == atCursor {
-		if err := p.checkCaughtUp(ctx, from.cursor, p.options.ResetOnLostHistory); err != nil {
-			return err
-		}
-		if p.at = from.cursor; p.at.Table != p.version.UUID() {
-			return errReplaced(p.at.Table, p.version)
-		}
-		if p.binding, err = rebind(p.options.View, p.version, p.at); err != nil {
-			return err
-		}
-		return p.checkOrder(ctx)
-	}
-	if p.binding, err = bind(p.options.View, p.version, p.version.Schema()); err != nil {
+// start turns the reader's options into its first journal and its policy.
+func (r *Reader) start(ctx context.Context, version *table.Table) error {
+	r.planner = plan.Planner{Branch: plan.Branch{Version: version, Name: r.options.Branch}, Policy: plan.Policy{Imports: r.feed.imports, Net: r.options.Net}}
+	r.journal = plan.Journal{Pending: r.options.Pending}
+	if err := r.findEnd(ctx); err != nil {
 		return err
 	}
-	target, err := p.target(ctx)
-	if err != nil {
-		return err
-	}
-	switch from.kind {
-	case atReset:
-		return p.begin(ctx, change.StepReset, target)
-	case atCurrent:
-		return p.begin(ctx, change.StepBackfill, target)
-	case atEarliest:
-		return p.beginAtOldest(ctx, target)
-	}
-	start, err := p.find(ctx, from)
-	if err != nil {
-		return err
-	}
-	if start == nil {
-		return p.beginAtOldest(ctx, target)
-	}
-	if err := p.rest(start); err != nil {
-		return err
-	}
-	return p.checkOrder(ctx)
-}
-
-func (p *planner) beginAtOldest(ctx context.Context, target *table.Snapshot) (err error) {
-	if !p.options.Net && !p.leaping {
-		if target, err = oldest(ctx, p.version.History(), target); err != nil {
-			return err
-		}
-	}
-	return p.begin(ctx, change.StepBackfill, target)
-}
-
-// begin puts the reader at the start of a backfill or a reset.
-func (p *planner) begin(ctx context.Context, kind change.StepKind, target *table.Snapshot) error {
-	p.forget()
-	p.leaping = false
-	if target == nil && kind == change.StepBackfill {
-		return p.rest(nil)
-	}
-	first, err := p.stepAfter(ctx, change.Cursor{}, nil, hop{kind, nil, target})
+	err := r.findStart(ctx)
 	if err == nil {
-		p.at = first.start
+		// What is wrong with the first step is better said now than in place of the first event.
+		err = r.planAhead(ctx)
+	}
+	if plan.IsLost(err) && r.options.ResetOnLostHistory {
+		if err = r.reset(ctx, version); err == nil {
+			err = r.planAhead(ctx)
+		}
 	}
 	return err
 }
 
-// rest puts the reader at the end of a snapshot, without having told it anything.
-func (p *planner) rest(snapshot *table.Snapshot) error {
-	schema := p.version.Schema()
-	if snapshot != nil {
-		schema = snapshot.Schema
+func (r *Reader) branch() branch { return branch{r.planner.Branch} }
+
+func (r *Reader) findEnd(ctx context.Context) error {
+	p, to := &r.planner, r.options.To
+	if r.forget(); r.options.Follow && to.kind == atTime && to.time.After(time.Now()) {
+		r.until = to.time
+		return nil
 	}
-	held, err := p.shapeAfter(nil, schema)
+	end, err := r.branch().find(ctx, to)
+	p.End, p.Bounded, r.until = plan.RefOf(end), !r.options.Follow || !to.IsZero(), time.Time{}
+	p.Named = to.kind != unset && to.kind != atCurrent && to.kind != atLatest
+	return err
+}
+
+func (r *Reader) findStart(ctx context.Context) (err error) {
+	p, from := &r.planner, r.options.From.Or(Earliest())
+	if from.kind == atCursor {
+		err = r.resume(ctx, from.cursor)
+	} else if p.Binding, err = view.Bind(r.options.View, p.Version, p.Version.Schema()); err == nil {
+		r.journal.At, err = r.cursorAt(ctx, from)
+	}
+	if err == nil && r.options.CatchUp {
+		var target *table.Snapshot
+		target, err = p.Target(ctx)
+		r.journal.Skip = plan.RefOf(target)
+	}
 	if err != nil {
 		return err
 	}
-	p.at = change.Cursor{
-		Table: p.version.UUID(), View: p.binding.digest, To: refOf(snapshot), SchemaID: schema.ID, SchemaFrom: refOf(snapshot), Done: true,
-		CommitMillis: millisOf(snapshot), Withheld: held.withheld,
-	}
-	return nil
+	return r.checkOrder(ctx)
 }
 
-func (p *planner) mayReset() bool { return p.options.ResetOnLostHistory && !p.options.OneStep }
+func (r *Reader) resume(ctx context.Context, cursor change.Cursor) (err error) {
+	p, at := &r.planner, &r.journal.At
+	if err := r.branch().checkCaughtUp(ctx, cursor, r.options.ResetOnLostHistory); err != nil {
+		return err
+	}
+	if *at = cursor; cursor.Table != p.Version.UUID() {
+		return errReplaced(cursor.Table, p.Version)
+	}
+	if r.options.Announce && at.Done {
+		at.Kind = 0
+	} else if r.options.Announce && at.Delivered == 0 {
+		at.Announces = true
+	}
+	p.Binding, err = view.Rebind(r.options.View, p.Version, cursor)
+	return err
+}
+
+func (r *Reader) cursorAt(ctx context.Context, from Position) (none change.Cursor, _ error) {
+	p := r.planner
+	target, err := p.Target(ctx)
+	switch {
+	case err != nil:
+		return none, err
+	case from.kind == atReset:
+		return p.Begin(ctx, none, change.StepReset, target)
+	case from.kind == atCurrent:
+		return p.Begin(ctx, none, change.StepBackfill, target)
+	case from.kind != atEarliest:
+		start, err := r.branch().find(ctx, from)
+		if err != nil {
+			return none, err
+		} else if start != nil {
+			return p.Rest(none, start)
+		}
+	}
+	if !r.options.Net && !r.options.CatchUp {
+		if target, err = plan.Oldest(ctx, p.Version.History(), target); err != nil {
+			return none, err
+		}
+	}
+	return p.Begin(ctx, none, change.StepBackfill, target)
+}
 
 // reset starts over with today's rows, of a table that may be a new one.
-func (p *planner) reset(ctx context.Context, version *table.Table) (err error) {
-	if p.version, p.via = version, nil; p.binding == nil || p.at.Table != version.UUID() {
-		if p.binding, err = bind(p.options.View, version, version.Schema()); err != nil {
+func (r *Reader) reset(ctx context.Context, version *table.Table) (err error) {
+	p := r.planner
+	if p.Version = version; p.Binding == nil || r.journal.At.Table != version.UUID() {
+		if p.Binding, err = view.Bind(r.options.View, version, version.Schema()); err != nil {
 			return err
 		}
 	}
-	target, err := p.target(ctx)
+	target, err := p.Target(ctx)
 	if err != nil {
 		return err
 	}
-	return p.begin(ctx, change.StepReset, target)
+	start, err := p.Begin(ctx, r.journal.At, change.StepReset, target)
+	if err == nil {
+		r.planner, r.journal = p, plan.Journal{At: start}
+		r.forget()
+	}
+	return err
+}
+
+// checkOrder refuses a range that was typed the wrong way round, since it would show a rollback that the table never made.
+func (r *Reader) checkOrder(ctx context.Context) error {
+	from, to := r.options.From, r.options.To
+	switch {
+	case r.options.Net || !r.planner.Named:
+		return nil
+	case from.kind == atTime && to.kind == atTime && !from.time.After(to.time):
+		return nil
+	case from.kind == atCursor && to.kind == atCursor:
+		// One reader joins another this way, and may be ahead of it.
+		return nil
+	}
+	start, err := r.planner.Snapshot(ctx, r.journal.At.To)
+	if plan.IsLost(err) {
+		return nil // Planning knows whether that matters.
+	} else if err != nil {
+		return err
+	}
+	if backwards, err := endsBefore(ctx, r.planner, start); err != nil || !backwards {
+		return err
+	}
+	return change.Errorf(change.InvalidArgument, "the end of the range comes before its start, snapshot %s: swap them, or ask for a net step to go backwards", start.Ref)
+}
+
+// endsBefore reports whether the target is earlier than a snapshot, and than where a rollback has taken the branch from it.
+func endsBefore(ctx context.Context, p plan.Planner, start *table.Snapshot) (bool, error) {
+	end, err := p.Target(ctx)
+	if err != nil {
+		return false, err
+	}
+	history := p.Version.History()
+	if later, err := table.Later(ctx, history, start, end); err != nil || later == end {
+		return false, err
+	}
+	head, err := p.Head(ctx)
+	if err != nil {
+		return false, err
+	}
+	fork, _, err := plan.Undone(ctx, history, start, head)
+	if err != nil || fork == nil {
+		return true, err
+	}
+	later, err := table.Later(ctx, history, fork, end)
+	return later != end, err
 }

@@ -23,7 +23,19 @@ type Status struct {
 	Requests, BytesRead int64
 	// Faults counts the errors that readers met, retried or not.
 	Faults int64
+	// Failures are the steps that a reader has lately stopped at, for a fault in the table's files, and that none has got through since.
+	Failures []Failure
 }
+
+// Failure is the last error at one step. It outlasts its reader, which may be a subscriber that has gone.
+type Failure struct {
+	Reader string
+	Err    error
+	Time   time.Time
+}
+
+// failureShownFor gives an alert the time to fire.
+const failureShownFor = 15 * time.Minute
 
 // ReaderStatus is where one reader is.
 type ReaderStatus struct {
@@ -58,19 +70,22 @@ func (p StepProgress) Remaining(now time.Time) (time.Duration, bool) {
 }
 
 type totals struct {
-	inserts, updates, deletes, diffs, diffTime, faults atomic.Int64
+	inserts, updates, deletes, faults atomic.Int64
 }
 
 // Status returns the feed's figures, with its readers from the oldest on.
 func (f *Feed) Status() Status {
 	t := &f.totals
+	diffs, diffTime, read := f.diffs.Totals()
 	status := Status{
 		Rows:  change.Counts{Inserts: t.inserts.Load(), Updates: t.updates.Load(), Deletes: t.deletes.Load()},
-		Diffs: t.diffs.Load(), DiffTime: time.Duration(t.diffTime.Load()), Faults: t.faults.Load(),
-		Requests: f.meter.Requests.Load(), BytesRead: f.meter.Bytes.Load(),
+		Diffs: diffs, DiffTime: diffTime, Faults: t.faults.Load(),
+		Requests: read.Requests.Load(), BytesRead: read.Bytes.Load(),
 	}
 	f.mu.Lock()
 	readers := slices.Collect(maps.Keys(f.readers))
+	maps.DeleteFunc(f.failures, func(_ [2]change.SnapshotRef, failure Failure) bool { return time.Since(failure.Time) > failureShownFor })
+	status.Failures = slices.SortedFunc(maps.Values(f.failures), func(a, b Failure) int { return a.Time.Compare(b.Time) })
 	f.mu.Unlock()
 	for _, r := range readers {
 		status.Readers = append(status.Readers, r.Status())
@@ -90,14 +105,25 @@ func (f *Feed) register(r *Reader) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.readers[r] = struct{}{}
-	f.runs.setShared(len(f.readers) > 1)
+	f.diffs.SetShared(len(f.readers) > 1)
 }
 
 func (f *Feed) unregister(r *Reader) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	delete(f.readers, r)
-	f.runs.setShared(len(f.readers) > 1)
+	f.diffs.SetShared(len(f.readers) > 1)
+}
+
+// noteOutcome records how a reader's try at a step ended: in a failure, or else in the zero value.
+func (f *Feed) noteOutcome(step change.Cursor, failure Failure) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if ends := [2]change.SnapshotRef{step.From, step.To}; failure.Err == nil {
+		delete(f.failures, ends)
+	} else {
+		f.failures[ends] = failure
+	}
 }
 
 func (r *Reader) update(edit func(*ReaderStatus)) {
@@ -116,10 +142,12 @@ func (r *Reader) moveTo(event change.Event) {
 	totals.inserts.Add(byOp[change.OpInsert])
 	totals.updates.Add(byOp[change.OpUpdate])
 	totals.deletes.Add(byOp[change.OpDelete])
-	r.faults = 0
-	r.planner.advance(event.Cursor())
+	r.backoff.Reset()
+	if r.advance(event.Cursor()); event.Op == change.OpCommit {
+		r.feed.noteOutcome(event.Step.Start, Failure{})
+	}
 	r.update(func(status *ReaderStatus) {
-		status.Cursor, status.Retrying = r.planner.at, nil
+		status.Cursor, status.Retrying = r.journal.At, nil
 		status.Rows.Inserts += byOp[change.OpInsert]
 		status.Rows.Updates += byOp[change.OpUpdate]
 		status.Rows.Deletes += byOp[change.OpDelete]

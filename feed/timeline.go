@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/feed/internal/plan"
 	"github.com/feedd/feedd/table"
 )
 
@@ -25,7 +26,7 @@ func (f *Feed) Timeline(ctx context.Context, branchName string, limit int) ([]Mo
 	if err != nil {
 		return nil, f.named(err)
 	}
-	moves, err := branch{version, branchName}.timeline(ctx, limit)
+	moves, err := branchOf(version, branchName).timeline(ctx, limit)
 	if err != nil {
 		return nil, f.named(err)
 	}
@@ -33,26 +34,26 @@ func (f *Feed) Timeline(ctx context.Context, branchName string, limit int) ([]Mo
 }
 
 func (b branch) timeline(ctx context.Context, limit int) (moves []Move, err error) {
-	at, err := b.head(ctx)
+	at, err := b.Head(ctx)
 	if at == nil {
 		return nil, err
 	}
-	log := b.version.HeadLog()
-	if b.name != "" && b.name != table.MainBranch || len(log) == 0 || log[len(log)-1].SnapshotID != at.Ref.ID {
+	log := b.Version.HeadLog()
+	if b.Name != "" && b.Name != table.MainBranch || len(log) == 0 || log[len(log)-1].SnapshotID != at.Ref.ID {
 		log = nil
 	}
 	// Going back in time, kept is the newest ancestor of the head that has not been passed.
 	for kept := at; at != nil && len(moves) < limit; {
-		var hops []hop
+		var hops []plan.Hop
 		var moved time.Time
 		if hops, moved, log, err = b.hopsTo(ctx, at, log); err != nil {
 			return nil, err
 		}
 		for _, one := range slices.Backward(hops) {
-			move := Move{Kind: one.kind, From: refOf(one.from), To: one.to.Ref, Time: moved, Operation: one.to.Operation}
-			if at = one.from; one.kind != change.StepRollback {
-				if move.Undone = !refOf(kept).Same(move.To); !move.Undone {
-					kept = one.from
+			move := Move{Kind: one.Kind, From: plan.RefOf(one.From), To: one.To.Ref, Time: moved, Operation: one.To.Operation}
+			if at = one.From; one.Kind != change.StepRollback {
+				if move.Undone = !plan.RefOf(kept).Same(move.To); !move.Undone {
+					kept = one.From
 				}
 			}
 			moves = append(moves, move)
@@ -62,8 +63,8 @@ func (b branch) timeline(ctx context.Context, limit int) (moves []Move, err erro
 }
 
 // hopsTo says how and when the branch came to a snapshot: by the log, whose last entry that is, or else from its parent.
-func (b branch) hopsTo(ctx context.Context, at *table.Snapshot, log []table.HeadMove) (hops []hop, moved time.Time, earlier []table.HeadMove, err error) {
-	history := b.version.History()
+func (b branch) hopsTo(ctx context.Context, at *table.Snapshot, log []table.HeadMove) (hops []plan.Hop, moved time.Time, earlier []table.HeadMove, err error) {
+	history := b.Version.History()
 	for moved = at.Time; len(log) > 0 && log[len(log)-1].SnapshotID == at.Ref.ID; log = log[:len(log)-1] {
 		moved = log[len(log)-1].Time
 	}
@@ -73,13 +74,13 @@ func (b branch) hopsTo(ctx context.Context, at *table.Snapshot, log []table.Head
 			return nil, moved, nil, err
 		}
 		if before != nil {
-			hops, err = route(ctx, history, before, at)
+			hops, err = plan.Hops(ctx, history, before, at)
 			return hops, moved, log, err
 		}
 	}
 	parent, err := history.Parent(ctx, at)
 	if parent == nil {
-		return leap(nil, at), at.Time, nil, err
+		return plan.Direct(nil, at), at.Time, nil, err
 	}
-	return []hop{{change.StepCommit, parent, at}}, at.Time, nil, err
+	return []plan.Hop{{Kind: change.StepCommit, From: parent, To: at}}, at.Time, nil, err
 }

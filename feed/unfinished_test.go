@@ -2,6 +2,7 @@ package feed_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -46,8 +47,8 @@ func TestAnUndoneBackfillComesOnlyIfItWasSentPromisedOrAskedFor(t *testing.T) {
 	says(t, f.read(feed.Options{From: from}), "schema", one, "end of backfill")
 	whole := []string{"schema", two, "end of backfill", `delete {"n":2}`, one, "end of rollback"}
 	says(t, f.read(feed.Options{From: feed.AtCursor(begun)}), whole[1:]...)
-	says(t, f.read(feed.Options{From: from, Via: []feed.Waypoint{{Kind: change.StepBackfill, Snapshot: start.To}}}), whole...)
-	says(t, f.read(feed.Options{From: from, OneStep: true}), whole[:3]...)
+	says(t, f.read(feed.Options{From: from, Pending: []change.Cursor{start}}), whole...)
+	says(t, f.read(feed.Options{}.Finishing(start)), whole[:3]...)
 	says(t, f.read(feed.Options{From: from, To: from}), whole[:3]...)
 }
 
@@ -66,9 +67,9 @@ func TestASkipEndsWhereTheGateSays(t *testing.T) {
 			return feed.Proceed, nil
 		}
 		require.Equal(t, w.Head(), plan.Target.ID)
-		require.False(t, plan.EndSkipAt(bad))
-		require.True(t, plan.EndSkipAt(repaired))
-		return feed.SkipAhead, nil
+		later := slices.Collect(plan.Later)
+		require.Equal(t, []change.SnapshotRef{{ID: repaired, Valid: true}, plan.Target}, later)
+		return feed.SkipTo(later[0]), nil
 	}
 	says(t, f.read(feed.Options{From: feed.AtSnapshot(ids[0]), Gate: gate}), "schema", "end of net", two, "end of commit")
 	says(t, f.read(feed.Options{From: feed.AtCursor(reader.Position()), Gate: gate}), "schema", one, "end of backfill", two, "end of commit")

@@ -35,8 +35,8 @@ func TestABadMergeAndItsRollbackReachNobody(t *testing.T) {
 func TestAHeldStepIsSkippedOrReleased(t *testing.T) {
 	s := newSite(t)
 	w := s.table("t", 50)
-	s.start("poll: 10ms\nstream: {max_messages: 20}\ntables: [db.t]")
-	require.Equal(t, "backfill", s.await("db.t", "does not fit its stream", isHeld).Held[0].Step)
+	s.start("poll: 10ms\nmax_step_rows: 20\ntables: [db.t]")
+	require.Equal(t, "backfill", s.await("db.t", "is held", isHeld).Held[0].Step)
 	s.post("/v1/tables/db.t/release")
 	s.published("db.t", w.Head())
 

@@ -9,10 +9,9 @@ import (
 	"slices"
 	"time"
 
-	natsjs "github.com/nats-io/nats.go/jetstream"
-
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/emitter/jetstream"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/text/units"
@@ -40,10 +39,14 @@ func (s *Server) publishes(t *served.Table) bool {
 	return s.bulk != nil && t.Source().Settings.Published()
 }
 
+func (s *Server) job(t *served.Table) delivery.Job {
+	return delivery.Job{Feed: t.Feed, Store: s.store, Flags: s.started.CheckpointFlags(), Edits: &s.edits, Logger: s.logger}
+}
+
 func (s *Server) publishJob(t *served.Table) jetstream.Job {
 	lane := s.bulk[int(crc32.ChecksumIEEE([]byte(t.Name)))%len(s.bulk)]
-	job := jetstream.Job{Feed: t.Feed, Conn: lane, Store: s.store, Config: t.Source().Settings.Stream, Logger: s.logger}
-	if s.addresses.NATS != "" {
+	job := jetstream.Job{Job: s.job(t), JS: lane, Config: t.Source().Settings.Stream, Embedded: s.embedded != nil, Expiry: t.StepExpiry}
+	if job.Embedded {
 		// The embedded server syncs before it acknowledges.
 		job.Config.SyncInterval = units.Duration(time.Second)
 	}
@@ -52,24 +55,19 @@ func (s *Server) publishJob(t *served.Table) jetstream.Job {
 
 func (s *Server) publisher(t *served.Table) served.Duty {
 	job, settings := s.publishJob(t), t.Source().Settings.Reading()
-	capacity := func(plan feed.Plan) int64 { return job.Config.Capacity(plan.Schema) }
 	start := startOf(t, job.Key(), settings.Branch, settings.From)
 	run := func(ctx context.Context, report func(served.Report)) (err error) {
 		settings := settings
 		if settings.From, err = start(ctx); err != nil {
 			return fmt.Errorf("publishing to NATS: %w", err)
 		}
-		if job.Options, err = durableOptions(t, job.Key(), settings, capacity); err != nil {
+		if job.Options, err = durableOptions(t, job.Key(), settings); err != nil {
 			return err
 		}
-		job.Observe = func(status jetstream.Status) {
-			report(served.Report{Retrying: status.Retrying, Cursor: status.Cursor, Stream: status.Stream})
-		}
+		job.Report = func(status jetstream.Status) { report(served.Report{Status: status.Status, Stream: &status}) }
 		return jetstream.Publish(ctx, job)
 	}
-	return served.Duty{
-		Key: job.Key(), Reads: true, HasStart: settings.From != "", Repeats: job.Config.Unsynced, Settings: []any{settings, job.Config}, Run: run,
-	}
+	return served.Duty{Key: job.Key(), HasStart: settings.From != "", Settings: []any{settings, job.Config}, Run: run}
 }
 
 func (s *Server) sink(t *served.Table, sink sinks.Config, shared config.Properties) served.Duty {
@@ -87,16 +85,14 @@ func (s *Server) sink(t *served.Table, sink sinks.Config, shared config.Properti
 		if settings.From = from; sink.From != "" {
 			sink.From = from
 		}
-		options, err := durableOptions(t, key, settings, nil)
-		if err != nil {
+		job := sinks.Job{Job: s.job(t), Config: sink, Dir: filepath.Join(s.dataDir, "sinks")}
+		if job.Options, err = durableOptions(t, key, settings); err != nil {
 			return err
 		}
-		return sinks.Run(ctx, sinks.Job{
-			Feed: t.Feed, Options: options, Config: sink, Store: s.store, Dir: filepath.Join(s.dataDir, "sinks"), Logger: s.logger,
-			Retrying: func(err error) { report(served.Report{Retrying: err}) },
-		})
+		job.Observe = func(status delivery.Status) { report(served.Report{Status: status}) }
+		return sinks.Run(ctx, job)
 	}
-	return served.Duty{Key: key, Reads: true, Branch: sink.Branch, HasStart: cmp.Or(sink.From, settings.From) != "", Settings: []any{settings, sink}, Run: run}
+	return served.Duty{Key: key, HasStart: cmp.Or(sink.From, settings.From) != "", Settings: []any{settings, sink}, Run: run}
 }
 
 // startOf returns a function that gives the text of a duty's start, with "latest" settled.
@@ -111,10 +107,10 @@ func startOf(t *served.Table, duty checkpoint.Key, branch, from string) func(con
 	}
 }
 
-func durableOptions(t *served.Table, key checkpoint.Key, settings config.Settings, capacity func(feed.Plan) int64) (feed.Options, error) {
+func durableOptions(t *served.Table, key checkpoint.Key, settings config.Settings) (feed.Options, error) {
 	options, err := settings.Options()
 	options.From, options.Follow = options.From.Or(feed.Current()), true
-	options.Reader, options.Gate = served.Label(key), t.Gate(key, capacity)
+	options.Gate = t.Gate(key)
 	return options, err
 }
 
@@ -140,10 +136,7 @@ func (s *Server) probe(ctx context.Context, t *served.Table) error {
 }
 
 func (s *Server) hasStream(ctx context.Context, job jetstream.Job) bool {
-	js, err := natsjs.New(s.control)
-	if err == nil {
-		_, err = subject.FindStream(ctx, js, cmp.Or(job.Config.Prefix, subject.DefaultPrefix), job.Feed.Name())
-	}
+	_, err := subject.FindStream(ctx, s.control, cmp.Or(job.Config.Prefix, subject.DefaultPrefix), job.Feed.Name())
 	return change.ReasonOf(err) != change.NotFound
 }
 

@@ -55,7 +55,7 @@ type service interface {
 
 func (s *Server) serve(grpcListener, httpListener net.Listener) {
 	rpc := grpc.New(grpc.Options{
-		Tables: s.tables, Store: s.store, Limits: s.started.Limits, Logger: s.logger,
+		Tables: s.tables, Store: s.store, Flags: s.started.CheckpointFlags(), Limits: s.started.Limits, Logger: s.logger,
 		Authorize: s.authorizeCall, Pin: s.tables.Pin, ServerOptions: s.grpcCredentials(),
 	})
 	web := httpapi.New(httpapi.Options{
@@ -84,7 +84,7 @@ func (s *Server) checkReady() error {
 	switch {
 	case !s.ready.Load():
 		return errors.New("the server is starting or stopping")
-	case s.started.Checkpoints.Shared() && !s.control.IsConnected():
+	case s.started.Checkpoints.Shared() && !s.control.Conn().IsConnected():
 		return errors.New("NATS, which holds the checkpoints, is out of reach")
 	default:
 		return nil

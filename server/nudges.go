@@ -12,7 +12,7 @@ func (s *Server) listenForNudges() error {
 	if s.control == nil {
 		return nil
 	}
-	subscription, err := s.control.Subscribe(nudge.Subject, func(message *nats.Msg) { nudge.Parse(message.Data).Apply(s.tables) })
+	subscription, err := s.control.Conn().Subscribe(nudge.Subject, func(message *nats.Msg) { nudge.Parse(message.Data).Apply(s.tables) })
 	if err == nil {
 		s.onClose(func() { _ = subscription.Unsubscribe() })
 	}

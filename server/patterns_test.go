@@ -89,7 +89,7 @@ func TestARenameDoesNotGetRoundWithhold(t *testing.T) {
 			settings := "poll: 10ms\ndiscover_every: 20ms\ntables: [" + tables
 			s.start(settings)
 			s.eventually("the table's identity is on record", func() bool {
-				store, err := file.OpenReadOnly(filepath.Join(s.dir, "data", "checkpoints"))
+				store, err := file.OpenBeside(filepath.Join(s.dir, "data", "checkpoints"))
 				require.NoError(t, err)
 				defer func() { _ = store.Close() }()
 				records, _ := store.List(t.Context(), "db.t")

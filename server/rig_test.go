@@ -80,8 +80,13 @@ func (s *site) settings(text string) config.Config {
 
 func (s *site) start(text string) {
 	s.t.Helper()
+	s.startWith(s.settings(text))
+}
+
+func (s *site) startWith(settings config.Config) {
+	s.t.Helper()
 	var err error
-	s.Server, err = server.Start(s.t.Context(), s.settings(text), slog.New(slog.NewTextHandler(s, &slog.HandlerOptions{Level: slog.LevelDebug})))
+	s.Server, err = server.Start(s.t.Context(), settings, slog.New(slog.NewTextHandler(s, &slog.HandlerOptions{Level: slog.LevelDebug})))
 	require.NoError(s.t, err)
 	s.t.Cleanup(s.Close)
 }

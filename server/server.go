@@ -14,10 +14,11 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/nats-io/nats.go"
+	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/internal/access/auth"
 	"github.com/feedd/feedd/internal/access/certs"
@@ -53,8 +54,8 @@ type Server struct {
 	exposed []string
 
 	// bulk carries the feeds, and control the checkpoints, leases and nudges. Both are nil without NATS.
-	bulk    []*nats.Conn
-	control *nats.Conn
+	bulk    []natsjs.JetStream
+	control natsjs.JetStream
 	// clustered says that the NATS server that answered at the start is one of several.
 	clustered bool
 
@@ -62,6 +63,7 @@ type Server struct {
 	wrapStore func(checkpoint.Store) checkpoint.Store
 
 	store   checkpoint.Store
+	edits   journal.Edits
 	member  cluster.Member
 	tables  *served.Set
 	monitor *status.Monitor
@@ -180,12 +182,13 @@ func (s *Server) openTables(ctx context.Context) error {
 	}
 	s.onClose(func() { _ = engine.Close() })
 	s.tables = served.New(served.Options{
-		Engine: engine, Store: s.store, Member: s.member, Duties: s.duties,
+		Engine: engine, Store: s.store, Member: s.member, Edits: &s.edits, Duties: s.duties,
 		RequestsPerSecond: s.started.RequestsPerSecond, Logger: s.logger,
 	})
 	s.onClose(s.tables.Close)
-	s.monitor = status.NewMonitor(status.Options{Tables: s.tables, Store: s.store, Member: s.member, NATS: s.control, Logger: s.logger})
+	s.monitor = status.NewMonitor(status.Options{Tables: s.tables, Store: s.store, Member: s.member, Flags: s.started.CheckpointFlags(), Logger: s.logger})
 	s.spawn(s.monitor.Run)
+	s.spawn(func(ctx context.Context) { s.edits.Watch(ctx, s.store) })
 	return s.apply(ctx, s.started, s.keyring.Load())
 }
 

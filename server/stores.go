@@ -7,10 +7,11 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	natsjs "github.com/nats-io/nats.go/jetstream"
 
-	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint/file"
 	"github.com/feedd/feedd/checkpoint/natskv"
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/server/cluster"
 	"github.com/feedd/feedd/server/embedded/natsserver"
 )
@@ -29,9 +30,9 @@ func (s *Server) connectNATS(ctx context.Context) error {
 		return nil
 	}
 	connect := func() (*nats.Conn, error) { return settings.Outside.Connect(s.logger) }
-	conns := make([]*nats.Conn, 2)
+	conns := make([]natsjs.JetStream, 2)
 	if settings.Outside.URL == "" {
-		conns = make([]*nats.Conn, 1+embeddedLanes)
+		conns = make([]natsjs.JetStream, 1+embeddedLanes)
 		s.embedded = &embedded{options: natsserver.Options{Addr: settings.Addr, Dir: filepath.Join(s.dataDir, "nats"), TLS: s.natsTLS(), Logger: s.logger}}
 		if err := s.embedded.open(s.keyring.Load()); err != nil {
 			return err
@@ -44,12 +45,15 @@ func (s *Server) connectNATS(ctx context.Context) error {
 		}
 	}
 	for i := range conns {
-		var err error
-		if conns[i], err = patiently(ctx, s.logger, outsideWait, connect); err != nil {
+		conn, err := patiently(ctx, s.logger, outsideWait, connect)
+		if err != nil {
 			return err
 		}
-		s.onClose(conns[i].Close)
-		s.clustered = s.clustered || conns[i].ConnectedClusterName() != ""
+		s.onClose(conn.Close)
+		s.clustered = s.clustered || conn.ConnectedClusterName() != ""
+		if conns[i], err = settings.Outside.JetStream(conn); err != nil {
+			return err
+		}
 	}
 	s.control, s.bulk = conns[0], conns[1:]
 	return nil
@@ -62,7 +66,7 @@ func (s *Server) natsLabel() string {
 	case s.addresses.NATS != "":
 		return s.addresses.NATS
 	default:
-		return s.control.ConnectedAddr()
+		return s.control.Conn().ConnectedAddr()
 	}
 }
 
@@ -94,19 +98,16 @@ func (s *Server) openStore(ctx context.Context) error {
 }
 
 // patiently tries again for a while after a fault that a retry may cure.
-func patiently[T any](ctx context.Context, logger *slog.Logger, wait time.Duration, open func() (T, error)) (T, error) {
-	for deadline, warned := time.Now().Add(wait), false; ; warned = true {
-		opened, err := open()
-		if change.ReasonOf(err) != change.Unavailable || time.Now().After(deadline) {
-			return opened, err
+func patiently[T any](ctx context.Context, logger *slog.Logger, wait time.Duration, open func() (T, error)) (opened T, err error) {
+	warn := true
+	err = retry.Policy{First: 100 * time.Millisecond, Longest: 500 * time.Millisecond, Within: wait}.Do(ctx, func() (err error) {
+		opened, err = open()
+		return err
+	}, func(fault error, _ time.Duration) {
+		if warn {
+			logger.Warn("waiting for NATS", "for", wait, "error", fault)
 		}
-		if !warned {
-			logger.Warn("waiting for NATS", "for", wait, "error", err)
-		}
-		select {
-		case <-time.After(250 * time.Millisecond):
-		case <-ctx.Done():
-			return opened, ctx.Err()
-		}
-	}
+		warn = false
+	})
+	return opened, err
 }

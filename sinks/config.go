@@ -157,7 +157,7 @@ func (c Config) reading(options feed.Options) (feed.Options, error) {
 	}
 	options.From = from.Or(options.From).Or(feed.Current())
 	options.Filter, options.Branch = cmp.Or(c.Filter, options.Filter), cmp.Or(c.Branch, options.Branch)
-	options.Follow, options.Reader = true, cmp.Or(options.Reader, "sink "+c.Name)
+	options.Follow = true
 	return options, nil
 }
 

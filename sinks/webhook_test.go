@@ -18,6 +18,8 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery"
+	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/encoding"
 	"github.com/feedd/feedd/sinks"
@@ -163,7 +165,7 @@ func TestRefusalsAreRetriedAndRedirectsNotFollowed(t *testing.T) {
 	}
 	var reported []error
 	job := r.Job(sinktest.Version(t, w))
-	job.Retrying = func(err error) { reported = append(reported, err) }
+	job.Observe = func(status delivery.Status) { reported = append(reported, status.Retrying) }
 	require.NoError(t, sinks.Run(t.Context(), job))
 	require.Len(t, reported, 3)
 	assert.ErrorContains(t, reported[0], "503 Service Unavailable")
@@ -198,8 +200,8 @@ func TestErrorsHoldNoSecret(t *testing.T) {
 	} {
 		ctx, cancel := context.WithCancel(t.Context())
 		job := sinktest.New(t, config).Job(sinktest.Version(t, w))
-		job.Retrying = func(err error) {
-			assert.NotContains(t, err.Error(), "hunter2")
+		job.Observe = func(status delivery.Status) {
+			assert.NotContains(t, status.Retrying.Error(), "hunter2")
 			cancel()
 		}
 		assert.ErrorIs(t, sinks.Run(ctx, job), context.Canceled)
@@ -232,4 +234,31 @@ func TestAnOlderCheckpointRepeatsKeysOnlyWhileItRepeatsBatches(t *testing.T) {
 	visit(first, second)
 	assert.Equal(t, 1, r.repeats)
 	assert.Equal(t, []int{1, 2, 3, 4, 5, 2, 3, 4}, r.sequences)
+}
+
+func TestAReceiverCanRefuseABatchThatDoesNotFollowItsLast(t *testing.T) {
+	w, r := tw.New(t, tw.Options{Columns: "id int"}), newReceiver(t)
+	r.refuse = func(body []byte) int {
+		var batch struct {
+			Previous string `json:"previous_key"`
+			Resets   bool
+		}
+		if assert.NoError(t, json.Unmarshal(body, &batch)); !batch.Resets && batch.Previous != r.lastKey {
+			return http.StatusPreconditionFailed
+		}
+		return 0
+	}
+	w.Append(tw.Row{"id": 1})
+	r.requireExact(t, w)
+	first, second := r.Bench, sinktest.New(t, r.Config)
+	w.Append(tw.Row{"id": 2})
+	require.ErrorContains(t, second.Run(sinktest.Version(t, w)), "`feedd checkpoint reset db.t --kind sink --name s`")
+	r.requireExact(t, w)
+
+	require.NoError(t, journal.Reset(t.Context(), second.Store, sinks.CheckpointKey(sinktest.TableName, "s")))
+	r.Bench = second
+	r.requireExact(t, w)
+	w.Append(tw.Row{"id": 3})
+	require.ErrorContains(t, first.Run(sinktest.Version(t, w)), "412")
+	r.requireExact(t, w)
 }

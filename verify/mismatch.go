@@ -42,7 +42,7 @@ func (m *Mismatch) Error() string {
 func (v *verifier) explain(ctx context.Context, tableRows int64) error {
 	found := mismatch(v.step, "after it a consumer's rows (%d) are not those of a full scan (%d)", v.held.sum().rows, tableRows)
 	if v.step.Kind() == change.StepCommit && v.step.Operation == "replace" && v.counts.Rows() == 0 {
-		found.fault += `; the commit says "replace" but changes rows, so read this table with --verify-rewrites`
+		found.fault += `; the commit says "replace" but changes rows, so do not read this table with --trust-compactions`
 	}
 	rows := &sample{buckets: map[int]bool{}, counts: map[string]int64{}}
 	if err := v.sample(ctx, rows, tableRows); err != nil {

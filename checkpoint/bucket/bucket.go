@@ -44,6 +44,7 @@ type Bucket struct {
 	stream   jetstream.Stream
 	name     string
 	subjects string
+	route    string
 	ttl      time.Duration
 }
 
@@ -57,13 +58,12 @@ func CheckName(name string) error {
 }
 
 // Open finds or creates a bucket.
-func Open(ctx context.Context, conn *nats.Conn, options Options) (*Bucket, error) {
-	// Each request has its own deadline, so that waiting for a turn to create the bucket uses none of it.
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(2*requestTimeout))
-	if err != nil {
-		return nil, err
-	}
+func Open(ctx context.Context, js jetstream.JetStream, options Options) (_ *Bucket, err error) {
 	b := &Bucket{js: js, name: options.Name, subjects: "$KV." + options.Name + "."}
+	// A leaf node keeps $KV subjects within its own domain, and maps these to them in the other.
+	if domain := js.Options().Domain; domain != "" {
+		b.route = "$JS." + domain + ".API."
+	}
 	b.stream, err = js.Stream(ctx, b.streamName())
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		b.stream, err = CreateStream(ctx, js, jetstream.StreamConfig{
@@ -163,12 +163,12 @@ func (b *Bucket) Keys(ctx context.Context, pattern string) ([]string, uint64, er
 
 // Put sets a key and returns its revision. See [At] for a conditional one.
 func (b *Bucket) Put(ctx context.Context, key string, value []byte, conditions ...jetstream.PublishOpt) (uint64, error) {
-	return b.write(ctx, &nats.Msg{Subject: b.subjects + key, Data: value}, conditions)
+	return b.write(ctx, &nats.Msg{Subject: b.route + b.subjects + key, Data: value}, conditions)
 }
 
 // Delete marks a key as deleted.
 func (b *Bucket) Delete(ctx context.Context, key string, conditions ...jetstream.PublishOpt) error {
-	_, err := b.write(ctx, &nats.Msg{Subject: b.subjects + key, Header: nats.Header{"KV-Operation": {"DEL"}}}, conditions)
+	_, err := b.write(ctx, &nats.Msg{Subject: b.route + b.subjects + key, Header: nats.Header{"KV-Operation": {"DEL"}}}, conditions)
 	return err
 }
 

@@ -13,14 +13,21 @@ import (
 	"github.com/feedd/feedd/change"
 )
 
-// replace gives path the new content durably, or leaves it as it was.
-func (s *Store) replace(path string, data []byte) error {
+// replace gives path the new content durably, or leaves it as it was. The content may tell its file's identity.
+func (s *Store) replace(path string, content func(file string) ([]byte, error)) error {
 	draft := path + draftSuffix
 	f, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	if _, err = s.fill(f, data); err == nil {
+	if s.lock == nil {
+		handOver(f, s.dir)
+	}
+	data, err := content(identity(f))
+	if err == nil {
+		_, err = s.fill(f, data)
+	}
+	if err == nil {
 		err = f.Sync()
 	}
 	if closeErr := f.Close(); err == nil {
@@ -75,19 +82,20 @@ func syncDir(dir string) error {
 }
 
 // readAtMost cuts an oversized file short, which then fails its checksum.
-func readAtMost(path string, limit int64) ([]byte, error) {
+func readAtMost(path string, limit int64) (data []byte, file string, _ error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	data, err := io.ReadAll(io.LimitReader(f, limit))
-	return data, errors.Join(err, f.Close())
+	data, err = io.ReadAll(io.LimitReader(f, limit))
+	file = identity(f)
+	return data, file, errors.Join(err, f.Close())
 }
 
 func (s *Store) explain(action string, err error) error {
 	switch {
-	case err == nil:
-		return nil
+	case err == nil || change.ReasonOf(err) != "":
+		return err
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return change.Errorf(change.Unavailable, "cannot %s because the disk of %s is full: free some space there, and nothing is lost (%w)", action, s.dir, err)
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS), errors.Is(err, syscall.ENOTDIR):

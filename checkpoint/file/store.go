@@ -1,13 +1,14 @@
 // Package file keeps checkpoints in a folder, one file for each.
 //
 // A record is written beside its file, synced and renamed over it, so a crash
-// leaves the old record or the new one. The folder is locked while it is open.
+// leaves the old record or the new one. A record holds the identity of its own file, which no copy has.
+// One server has the folder at a time, and commands may edit records beside it.
 package file
 
 import (
 	"context"
 	"errors"
-	"hash/maphash"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -27,13 +28,14 @@ const (
 	recordSuffix = ".checkpoint"
 	draftSuffix  = ".draft"
 	lockName     = "LOCK"
+	// writingName is a file that writers lock: a command alone, and a server's writers together.
+	writingName = "WRITING"
 )
 
 // Store is a [checkpoint.Store] in a folder.
 type Store struct {
 	dir  string
-	lock *flock.Flock // nil when read-only
-	seed maphash.Seed
+	lock *flock.Flock // nil in a store that was opened beside its server
 	// Writers of different records rarely share a stripe, so their syncs overlap.
 	stripes [64]sync.Mutex
 	closed  bool // written under every stripe
@@ -43,7 +45,7 @@ type Store struct {
 
 // Open creates the folder if need be and locks it. A second opener gets [change.Conflict].
 func Open(dir string) (*Store, error) {
-	s := &Store{dir: dir, lock: flock.New(filepath.Join(dir, lockName)), seed: maphash.MakeSeed(), fill: (*os.File).Write}
+	s := &Store{dir: dir, lock: flock.New(filepath.Join(dir, lockName)), fill: (*os.File).Write}
 	if err := makeDir(dir); err != nil {
 		return nil, s.explain("create the checkpoint folder", err)
 	}
@@ -58,12 +60,12 @@ func Open(dir string) (*Store, error) {
 	return s, nil
 }
 
-// OpenReadOnly opens an existing folder for Get and List, even while another process has it locked.
-func OpenReadOnly(dir string) (*Store, error) {
+// OpenBeside opens an existing folder, even while a server has it.
+func OpenBeside(dir string) (*Store, error) {
 	if _, err := os.Stat(dir); err != nil {
 		return nil, change.Errorf(change.NotFound, "there are no checkpoints in %s: pass the --data-dir of `feedd serve`", dir)
 	}
-	return &Store{dir: dir, seed: maphash.MakeSeed()}, nil
+	return &Store{dir: dir, fill: (*os.File).Write}, nil
 }
 
 // Get implements [checkpoint.Store].
@@ -74,14 +76,14 @@ func (s *Store) Get(_ context.Context, key checkpoint.Key) (checkpoint.Record, b
 func (s *Store) path(name string) string { return filepath.Join(s.dir, name+recordSuffix) }
 
 func (s *Store) read(name string, key checkpoint.Key) (checkpoint.Record, bool, error) {
-	data, err := readAtMost(s.path(name), codec.MaxBytes)
+	data, file, err := readAtMost(s.path(name), codec.MaxBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return checkpoint.Record{}, false, nil
 	}
 	if err != nil {
 		return checkpoint.Record{}, false, s.explain("read the "+key.String(), err)
 	}
-	record, err := codec.Unmarshal(data, name, key, s.path(name))
+	record, err := codec.Unmarshal(data, name, key, s.path(name), file)
 	return record, err == nil, err
 }
 
@@ -97,11 +99,7 @@ func (s *Store) Put(ctx context.Context, record checkpoint.Record) (uint64, erro
 			record.Revision = uint64(record.Updated.UnixMicro())
 		}
 		record.Revision++
-		data, err := codec.Marshal(record)
-		if err != nil {
-			return err
-		}
-		return s.explain("save the "+record.String(), s.replace(s.path(name), data))
+		return s.explain("save the "+record.String(), s.replace(s.path(name), func(file string) ([]byte, error) { return codec.Marshal(record, file) }))
 	})
 	if err != nil {
 		return 0, err
@@ -123,15 +121,24 @@ func (s *Store) Delete(ctx context.Context, key checkpoint.Key, revision uint64)
 
 func (s *Store) modify(ctx context.Context, key checkpoint.Key, apply func(name string) error) error {
 	name := codec.Name(key)
-	stripe := &s.stripes[maphash.String(s.seed, name)%uint64(len(s.stripes))]
+	stripe := &s.stripes[crc32.ChecksumIEEE([]byte(name))%uint32(len(s.stripes))]
 	stripe.Lock()
 	defer stripe.Unlock()
-	if s.closed || s.lock == nil {
+	if s.closed {
 		return change.Errorf(change.InvalidArgument, "the checkpoints in %s are not open for writing", s.dir)
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	writing := flock.New(filepath.Join(s.dir, writingName), flock.SetPermissions(0o644))
+	take := writing.RLock
+	if s.lock == nil {
+		take = writing.Lock
+	}
+	if err := take(); err != nil {
+		return s.explain("lock the "+key.String(), err)
+	}
+	defer func() { _ = writing.Close() }()
 	return apply(name)
 }
 

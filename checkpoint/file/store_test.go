@@ -16,7 +16,7 @@ import (
 
 var key = checkpoint.Key{Kind: "nats", Table: "db.flights"}
 
-func TestSecondOpenerMayOnlyRead(t *testing.T) {
+func TestOneServerHasTheFolderAndACommandMayEditBesideIt(t *testing.T) {
 	dir := t.TempDir()
 	first, err := Open(dir)
 	require.NoError(t, err)
@@ -25,11 +25,11 @@ func TestSecondOpenerMayOnlyRead(t *testing.T) {
 
 	_, err = Open(dir)
 	assert.Equal(t, change.Conflict, change.ReasonOf(err))
-	reader, err := OpenReadOnly(dir)
+	reader, err := OpenBeside(dir)
 	require.NoError(t, err)
 	_, found, err := reader.Get(t.Context(), key)
 	assert.True(t, found, err)
-	assert.Error(t, reader.Delete(t.Context(), key, 0))
+	assert.NoError(t, reader.Delete(t.Context(), key, 0))
 
 	require.NoError(t, first.Close())
 	assert.Error(t, first.Delete(t.Context(), key, 0), "it no longer has the lock")

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/feedd/feedd/change"
@@ -47,12 +47,12 @@ type Store struct {
 }
 
 // Open finds or creates the bucket. The connection stays the caller's to close.
-func Open(ctx context.Context, conn *nats.Conn, config Config) (*Store, error) {
+func Open(ctx context.Context, js jetstream.JetStream, config Config) (*Store, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
 	name := cmp.Or(config.Bucket, defaultBucket)
-	b, err := bucket.Open(ctx, conn, bucket.Options{Name: name, Description: "feedd checkpoints", Replicas: config.Replicas, MaxBytes: maxBytes})
+	b, err := bucket.Open(ctx, js, bucket.Options{Name: name, Description: "feedd checkpoints", Replicas: config.Replicas, MaxBytes: maxBytes})
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (s *Store) read(ctx context.Context, name string, key checkpoint.Key) (chec
 	if err != nil || !entry.Live {
 		return checkpoint.Record{}, false, err
 	}
-	record, err := codec.Unmarshal(entry.Value, name, key, s.place)
+	record, err := codec.Unmarshal(entry.Value, name, key, s.place, "")
 	if err != nil {
 		return checkpoint.Record{}, false, err
 	}
@@ -84,7 +84,7 @@ func (s *Store) read(ctx context.Context, name string, key checkpoint.Key) (chec
 func (s *Store) Put(ctx context.Context, record checkpoint.Record) (uint64, error) {
 	name, expected := codec.Name(record.Key), record.Revision
 	record.Revision, record.Updated = 0, time.Now()
-	data, err := codec.Marshal(record)
+	data, err := codec.Marshal(record, "")
 	if err != nil {
 		return 0, err
 	}
@@ -106,7 +106,7 @@ func (s *Store) vacancy(ctx context.Context, name string, key checkpoint.Key) (u
 	if err != nil || !entry.Live {
 		return entry.Revision, err
 	}
-	if _, err := codec.Unmarshal(entry.Value, name, key, s.place); err != nil {
+	if _, err := codec.Unmarshal(entry.Value, name, key, s.place, ""); err != nil {
 		return 0, err
 	}
 	return 0, codec.Conflict(key)

@@ -49,6 +49,10 @@ func (s *Stream) consume(ctx context.Context, stream jetstream.Stream, yield fun
 	if s.at.Stream == p.name {
 		p.start, p.last = s.at.Sequence, s.at.Sequence
 	}
+	if s.at.Cursor.IsZero() {
+		p.start = s.beginning(ctx, stream)
+		p.last = p.start
+	}
 	if info.State.FirstSeq > p.start+1 {
 		return s.gap()
 	}
@@ -78,6 +82,23 @@ func (s *Stream) consume(ctx context.Context, stream jetstream.Stream, yield fun
 			return err
 		}
 	}
+}
+
+// beginning returns the sequence after which a new reader starts. That is before the latest reset
+// if the stream's own beginning has gone, or is of no use to a worker since its rows have no routes.
+func (s *Stream) beginning(ctx context.Context, stream jetstream.Stream) uint64 {
+	whole := stream.CachedInfo().State.FirstSeq <= 1
+	if whole && s.share.isWhole() {
+		return 0
+	}
+	reset, err := stream.GetLastMsgForSubject(ctx, subject.Of(s.request.Prefix, s.request.Table, change.OpTruncate))
+	if err != nil {
+		return 0
+	}
+	if first, err := stream.GetMsg(ctx, 1); err == nil && first.Header.Get(subject.HeaderRouting) == reset.Header.Get(subject.HeaderRouting) {
+		return 0
+	}
+	return reset.Sequence - 1
 }
 
 func (p *pass) next(ctx context.Context, messages jetstream.MessagesContext, yield func(change.Event) bool) error {
@@ -136,9 +157,10 @@ func (p *pass) checkQuiet(ctx context.Context) error {
 	if stream.State.LastSeq <= p.last {
 		return nil
 	}
-	if !p.share.isWhole() && stream.State.FirstSeq <= p.last+1 {
+	if !p.share.isWhole() && stream.State.FirstSeq <= max(p.last, p.vouched)+1 {
 		// The others' messages may be all that there is, in the middle of a long step.
 		if own, err := p.consumer.Info(ctx); err == nil && own.NumPending == 0 && own.Delivered.Consumer == p.received {
+			p.vouched = max(p.vouched, own.Delivered.Stream)
 			return nil
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/client"
 	"github.com/feedd/feedd/client/natsfeed"
+	"github.com/feedd/feedd/delivery"
+	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/emitter/grpc"
 	"github.com/feedd/feedd/emitter/jetstream"
 	"github.com/feedd/feedd/feed"
@@ -70,7 +72,7 @@ func (f *fixture) commit(ops ...tw.Op) int64 {
 
 func (f *fixture) publish() {
 	f.table.Publish()
-	require.NoError(f.t, jetstream.Publish(f.t.Context(), jetstream.Job{Feed: f.table.Feed, Conn: f.js.Conn(), Store: f.server.Store, Config: f.config}))
+	require.NoError(f.t, jetstream.Publish(f.t.Context(), jetstream.Job{Job: delivery.Job{Feed: f.table.Feed, Store: f.server.Store}, JS: f.js, Config: f.config}))
 }
 
 func (f *fixture) stream() natsjs.Stream {
@@ -195,7 +197,7 @@ func TestANewStreamThatDoesNotTruncateIsAGap(t *testing.T) {
 	f := start(t, jetstream.Config{})
 	f.catchUp(nil)
 	require.NoError(t, f.js.DeleteStream(t.Context(), f.stream().CachedInfo().Config.Name))
-	require.NoError(t, f.server.Store.Delete(t.Context(), checkpoint.Key{Kind: jetstream.KindLive, Table: "db.t"}, 0))
+	require.NoError(t, f.server.Store.Delete(t.Context(), checkpoint.Key{Kind: journal.Publisher, Table: "db.t"}, 0))
 	f.commit(tw.Append(row(4)))
 	_, err := f.takeOne(nil)
 	require.Equal(t, change.LostHistory, change.ReasonOf(err), "%v", err)

@@ -2,9 +2,7 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,9 +11,9 @@ import (
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/checkpoint/file"
 	"github.com/feedd/feedd/checkpoint/natskv"
+	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/delivery/subscription"
 	"github.com/feedd/feedd/emitter/jetstream"
-	"github.com/feedd/feedd/feed"
 )
 
 var checkpointSettings = []setting{
@@ -23,7 +21,7 @@ var checkpointSettings = []setting{
 	{"nats-url", "nats.url", "use the checkpoints in the NATS server at this `URL`"},
 }
 
-// access is what a subcommand does to a store. A folder can be read while feedd serve has it.
+// access is what a subcommand does to a store.
 type access int
 
 const (
@@ -45,7 +43,7 @@ func newCheckpointCommand() *cobra.Command {
 		Short: "List, export, import and move the positions of durable readers",
 		Long: `List, export, import and move the positions of NATS publishers, subscriptions and sinks.
 
-To change checkpoints in a folder, stop feedd serve first. Those in NATS can be changed while it runs.`,
+It works beside a running feedd serve, which acts on a change within seconds.`,
 		Example: `  feedd checkpoint list
   feedd checkpoint export | feedd checkpoint import - --nats-url nats://localhost:4222
   feedd checkpoint move db.flights --to 3051729675574597004`,
@@ -66,10 +64,11 @@ To change checkpoints in a folder, stop feedd serve first. Those in NATS can be 
 		Flags().BoolVar(&c.replace, "replace", false, "overwrite checkpoints that exist, damaged ones too")
 	move := add("move TABLE --to POSITION", "Have a reader go on from another position", needs(1, 1), edits, c.move)
 	move.Flags().StringVar(&c.to, "to", "", "go on after this `POSITION`; current sends truncate and the table's rows, and any other skips or repeats changes")
-	reset := add("reset TABLE", "Replace a table's NATS stream with one that starts with truncate and its rows", needs(1, 1), edits, c.reset)
+	reset := add("reset TABLE", "Start a reader over with truncate and the table's rows; on NATS, in a new stream", needs(1, 1), edits, c.reset)
 	remove := add("delete TABLE", "Delete a checkpoint; a NATS publisher rebuilds its own from its stream", needs(1, 1), edits, c.delete)
+	add("confirm [TABLE]", "Say that a copied data folder was only moved, and is not an older backup", needs(0, 1), edits, confirmCheckpoints)
 	for _, sub := range []*cobra.Command{move, reset, remove} {
-		sub.Flags().StringVar(&c.kind, "kind", jetstream.KindLive, "the reader's `KIND`, as list shows it")
+		sub.Flags().StringVar(&c.kind, "kind", journal.Publisher, "the reader's `KIND`, as list shows it")
 		sub.Flags().StringVar(&c.name, "name", "", "the reader's `NAME`, as list shows it: for NATS, any prefix but the default")
 	}
 	return command
@@ -80,27 +79,32 @@ func (c *checkpointCommand) withStore(command *cobra.Command, needed access, use
 	if err != nil {
 		return err
 	}
-	flags := command.Flags()
-	if flags.Changed("nats-url") && !flags.Changed("data-dir") || settings.Checkpoints.Shared() {
-		conn, err := settings.NATS.Outside.Connect(nil)
+	var store checkpoint.Store
+	if flags := command.Flags(); flags.Changed("nats-url") && !flags.Changed("data-dir") || settings.Checkpoints.Shared() {
+		js, err := connectJetStream(settings.NATS.Outside, nil)
 		if err != nil {
 			return err
 		}
-		defer conn.Close()
-		store, err := natskv.Open(command.Context(), conn, settings.Checkpoints.Config)
-		if err != nil {
+		defer js.Conn().Close()
+		if store, err = natskv.Open(command.Context(), js, settings.Checkpoints.Config); err != nil {
 			return err
 		}
-		return use(store)
-	}
-	store, err := file.OpenReadOnly(settings.CheckpointDir())
-	if needed == creates || needed == edits && err == nil {
+	} else if store, err = file.OpenBeside(settings.CheckpointDir()); err != nil && needed == creates {
 		store, err = file.Open(settings.CheckpointDir())
 	}
 	if err != nil {
 		return err
 	}
-	return cmp.Or(use(store), store.Close())
+	if err = use(store); err == nil && needed != reads {
+		err = journal.AnnounceEdit(command.Context(), store)
+	}
+	return cmp.Or(err, store.Close())
+}
+
+// listCheckpoints leaves out what is only a signal to servers.
+func listCheckpoints(command *cobra.Command, store checkpoint.Store, table string) ([]checkpoint.Record, error) {
+	records, err := store.List(command.Context(), table)
+	return slices.DeleteFunc(records, func(record checkpoint.Record) bool { return record.Key == journal.EditsKey }), err
 }
 
 // listedCheckpoint is a line of "checkpoint list --format jsonl".
@@ -117,7 +121,7 @@ type listedCheckpoint struct {
 }
 
 func (c *checkpointCommand) list(command *cobra.Command, store checkpoint.Store, table string) error {
-	records, err := store.List(command.Context(), table)
+	records, err := listCheckpoints(command, store, table)
 	if err != nil {
 		return err
 	}
@@ -141,84 +145,42 @@ func (c *checkpointCommand) list(command *cobra.Command, store checkpoint.Store,
 
 func describeCheckpoint(record checkpoint.Record) listedCheckpoint {
 	line := listedCheckpoint{Key: record.Key, Snapshot: record.Cursor.To.String(), Done: record.Cursor.Done, Cursor: record.Cursor, Updated: record.Updated}
-	var summary jetstream.Summary
-	if record.Err == nil && isPublisher(record.Key) {
-		summary, record.Err = jetstream.Summarize(record)
+	j, err := new(journal.Journal), record.Err
+	if journal.IsJournal(record.Key) {
+		j, err = readJournal(record)
 	}
-	line.Stream, line.Sequence = summary.Stream, summary.Sequence
 	switch {
-	case record.Err != nil:
-		line.Error = record.Err.Error()
-	case summary.Reset:
+	case err != nil:
+		line.Error = err.Error()
+		return line
+	case j.Reset:
 		line.Pending = "reset"
-	case summary.Move != "":
-		line.Pending = "move to " + summary.Move
+	case j.Copied:
+		line.Pending = "a copy, to be confirmed or reset"
+	case j.Move != "":
+		line.Pending = "move to " + j.Move
+	}
+	if isPublisher(record.Key) {
+		line.Stream, line.Sequence = j.Stream, j.Sequence
 	}
 	return line
 }
 
 func isPublisher(key checkpoint.Key) bool {
-	return key.Kind == jetstream.KindLive || key.Kind == jetstream.KindReplay
+	return key.Kind == journal.Publisher || key.Kind == journal.Replay
 }
 
-func (c *checkpointCommand) key(table string) checkpoint.Key {
-	return checkpoint.Key{Kind: strings.ToLower(strings.TrimSpace(c.kind)), Table: table, Name: c.name}
-}
-
-// mustExist lets a record that cannot be read pass.
-func mustExist(ctx context.Context, store checkpoint.Store, key checkpoint.Key) error {
-	_, found, err := store.Get(ctx, key)
-	if reason := change.ReasonOf(err); found || reason == change.Damaged || reason == change.Unsupported {
-		return nil
-	}
-	return cmp.Or(err, change.Errorf(change.NotFound, "there is no %s: feedd checkpoint list shows the tables, kinds and names", key))
-}
-
-func (c *checkpointCommand) move(command *cobra.Command, store checkpoint.Store, table string) error {
-	ctx, key := command.Context(), c.key(table)
-	to, err := feed.ParsePosition(c.to, time.Now())
-	if err == nil && to.IsZero() {
-		err = change.Errorf(change.InvalidArgument, "say where to move with --to")
-	}
-	if err = cmp.Or(err, mustExist(ctx, store, key)); err != nil {
-		return err
-	}
+// readJournal returns a record's journal, if both it and the reader's own part make sense.
+func readJournal(record checkpoint.Record) (*journal.Journal, error) {
+	j, err := journal.Decode(record)
 	switch {
-	case isPublisher(key):
-		return announce(command, jetstream.Move(ctx, store, key, to), "The publisher moves once it has finished its step.")
-	case key.Kind != subscription.Kind:
-		return change.Errorf(change.InvalidArgument, "the %s must agree with what the sink has written: start a sink of another name from that position", key)
+	case err != nil:
+		return nil, err
+	case isPublisher(record.Key):
+		return j, jetstream.Check(j)
+	case record.Kind == journal.Subscription:
+		return j, subscription.FromRecord(record).Err
+	default:
+		return j, nil
 	}
-	cursor, err := change.ParseCursor(c.to)
-	if err != nil {
-		return change.Errorf(change.InvalidArgument, "without its server, a subscription moves only to a cursor: pass one, or use feedd subscriptions seek")
-	}
-	_, err = subscription.NewRegistry(store, 0).Seek(ctx, table, key.Name, cursor)
-	return err
-}
-
-func (c *checkpointCommand) reset(command *cobra.Command, store checkpoint.Store, table string) error {
-	key := c.key(table)
-	if !isPublisher(key) {
-		return change.Errorf(change.InvalidArgument, "only a NATS publisher has a stream to reset: delete the %s instead", key)
-	}
-	ctx := command.Context()
-	if missing := mustExist(ctx, store, key); change.ReasonOf(missing) == change.NotFound {
-		fmt.Fprintf(command.ErrOrStderr(), "There was no %s; if the name is wrong, delete the new one.\n", printable(key.String()))
-	}
-	return announce(command, jetstream.Reset(ctx, store, key), "The publisher will delete the stream, with its consumers, and start a new one.")
-}
-
-func (c *checkpointCommand) delete(command *cobra.Command, store checkpoint.Store, table string) error {
-	if err := mustExist(command.Context(), store, c.key(table)); err != nil {
-		return err
-	}
-	return store.Delete(command.Context(), c.key(table), 0)
-}
-
-func announce(command *cobra.Command, err error, message string) error {
-	if err == nil {
-		fmt.Fprintln(command.ErrOrStderr(), message)
-	}
-	return err
 }

@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/internal/text/textfile"
 )
 
@@ -29,7 +31,7 @@ type exportedCheckpoint struct {
 
 // exportCheckpoints prints what it can, and then fails if a record could not be read.
 func exportCheckpoints(command *cobra.Command, store checkpoint.Store, table string) error {
-	records, unreadable := store.List(command.Context(), table)
+	records, unreadable := listCheckpoints(command, store, table)
 	out := json.NewEncoder(command.OutOrStdout())
 	out.SetEscapeHTML(false)
 	for _, record := range records {
@@ -105,7 +107,19 @@ func parseExport(text []byte) (records []checkpoint.Record, _ error) {
 		case seen[line.Key]:
 			return nil, change.Errorf(change.InvalidArgument, "line %d repeats the %s: keep one", number+1, line.Key)
 		}
-		seen[line.Key], records = true, append(records, checkpoint.Record{Key: line.Key, Cursor: line.Cursor, State: line.State})
+		record := checkpoint.Record{Key: line.Key, Cursor: line.Cursor, State: line.State}
+		if _, err := readJournal(record); err != nil && journal.IsJournal(record.Key) {
+			return nil, change.Errorf(change.InvalidArgument, "line %d is not as feedd checkpoint export printed it, so nothing was imported: %s", number+1, causeOf(err))
+		}
+		seen[line.Key], records = true, append(records, record)
+	}
+	if len(records) == 0 {
+		return nil, change.Errorf(change.InvalidArgument, "there is no checkpoint in the input: check that feedd checkpoint export was given the server's --data-dir or --nats-url")
 	}
 	return records, nil
+}
+
+// causeOf leaves out the advice for a record that is in a store.
+func causeOf(err error) string {
+	return strings.TrimSuffix(err.Error(), ": "+checkpoint.ErrUnreadable.Error())
 }

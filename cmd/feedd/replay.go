@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"strings"
 	"time"
 	"unicode"
 
+	natsjs "github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
 	"github.com/feedd/feedd/change"
@@ -25,7 +27,7 @@ var replaySettings = []setting{
 	{"nats-url", "nats.url", "the NATS server's `URL` (default that of a feedd serve on this machine)"},
 	{"format", "stream.format", "the messages' `FORMAT`: jsonl, debezium, avro, protobuf or arrow (default jsonl)"},
 	{"batch-rows", "stream.batch_rows", "put up to `N` rows in a message (default 1)"},
-	{"max-bytes", "stream.max_bytes", "the `SIZE` at which the stream drops its oldest messages (default 1GiB)"},
+	{"max-bytes", "stream.max_bytes", "the `SIZE` of the stream, beyond which the replay waits for its consumers (default 1GiB)"},
 }
 
 type replayCommand struct {
@@ -82,11 +84,12 @@ func (c *replayCommand) run(command *cobra.Command, args []string) error {
 	}
 	connection := settings.NATS.Outside
 	connection.URL = cmp.Or(connection.URL, settings.NATS.Addr, natsserver.DefaultAddr)
-	if job.Conn, err = connection.Connect(job.Logger); err != nil {
+	if job.JS, err = connectJetStream(connection, job.Logger); err != nil {
 		return err
 	}
-	defer job.Conn.Close()
-	if job.Store, err = natskv.Open(ctx, job.Conn, settings.Checkpoints.Config); err != nil {
+	defer job.JS.Conn().Close()
+	job.Flags = []string{"--nats-url", connection.PublicURL()}
+	if job.Store, err = natskv.Open(ctx, job.JS, settings.Checkpoints.Config); err != nil {
 		return err
 	}
 	if c.delete {
@@ -96,7 +99,8 @@ func (c *replayCommand) run(command *cobra.Command, args []string) error {
 }
 
 func (c *replayCommand) job(opened *openedFeed, settings config.Config) (job jetstream.Job, err error) {
-	job = jetstream.Job{Feed: opened.Feed, Options: opened.Defaults(), Config: opened.settings.Stream, Replay: true, Logger: newLogger(settings.Log, os.Stderr)}
+	job = jetstream.Job{Config: opened.settings.Stream, Replay: true}
+	job.Feed, job.Options, job.Logger = opened.Feed, opened.Defaults(), newLogger(settings.Log, os.Stderr)
 	job.Options.Net, job.Options.Follow = c.net, c.follow
 	from := cmp.Or(strings.TrimSpace(c.from), "earliest")
 	if job.Options.From, err = feed.ParsePosition(from, time.Now()); err != nil {
@@ -111,6 +115,14 @@ func (c *replayCommand) job(opened *openedFeed, settings config.Config) (job jet
 	}
 	job.Config.Prefix = cmp.Or(job.Config.Prefix, subject.DefaultPrefix) + "-replay." + name
 	return job, job.Config.Validate()
+}
+
+func connectJetStream(connection jetstream.Connection, logger *slog.Logger) (natsjs.JetStream, error) {
+	conn, err := connection.Connect(logger)
+	if err != nil {
+		return nil, err
+	}
+	return connection.JetStream(conn)
 }
 
 // replayName makes a token of a position. A cursor's end holds its checksum.
@@ -136,7 +148,7 @@ func replay(ctx context.Context, job jetstream.Job, messages io.Writer) error {
 		fmt.Fprintf(messages, "Replaying on %s\n", subjects)
 	}
 	var status jetstream.Status
-	job.Observe = func(now jetstream.Status) { status = now }
+	job.Report = func(now jetstream.Status) { status = now }
 	if err := jetstream.Publish(ctx, job); err != nil {
 		return err
 	}

@@ -30,7 +30,8 @@ var (
 		{"filter", "filter", "deliver only rows for which `EXPR` holds, such as \"origin = 'LHR' AND delay_min > 30\""},
 		{"ops", "ops", "deliver only these `OPS` of insert, update and delete"},
 		{"upsert", "upsert", "deliver equality deletes as keys alone, and read no old rows"},
-		{"verify-rewrites", "verify_rewrites", "diff compactions instead of trusting that they change no row"},
+		{"trust-compactions", "trust_compactions", "take replace commits to change no row, and read none of their files"},
+		{"verify-rewrites", "verify_rewrites", "check compactions, as is the default"},
 	}
 	followSettings = []setting{
 		{"poll", "poll", "the `TIME` between two looks at the catalog (default 1s, and up to 30s while the table is idle)"},

@@ -92,8 +92,16 @@ func describeSeconds(seconds *float64) string {
 }
 
 func readerNote(reader status.Reader) string {
-	if reader.Error != nil {
+	switch {
+	case reader.Error != nil:
 		return reader.Error.Message
+	case reader.WaitingFor != "":
+		return "the stream is full, and waits for " + reader.WaitingFor
+	case reader.HoldsStream:
+		return "the publisher waits for it"
+	case reader.Unprotected:
+		return "unprotected: with AckNone or MaxDeliver, a message may leave the stream before it is applied"
+	default:
+		return describeProgress(reader.Progress)
 	}
-	return describeProgress(reader.Progress)
 }

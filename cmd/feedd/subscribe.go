@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"iter"
 	"log/slog"
 	"time"
@@ -36,7 +37,8 @@ func (r *readFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&request.Filter, "filter", "", "deliver only rows for which `EXPR` holds, such as \"origin = 'LHR' AND delay_min > 30\"")
 	flags.StringSliceVar(&r.ops, "ops", nil, "deliver only these `OPS` of insert, update and delete")
 	flags.Bool("upsert", false, "deliver equality deletes as keys alone, and read no old rows")
-	flags.Bool("verify-rewrites", false, "diff compactions instead of trusting that they change no row")
+	flags.Bool("trust-compactions", false, "take replace commits to change no row, and read none of their files")
+	flags.Bool("verify-rewrites", false, "check compactions, even if the server trusts them")
 	flags.Bool("catch-up", false, "reach the head in one net step, then go commit by commit")
 	flags.Bool("reset-on-lost-history", false, "when the position has expired, start again with a truncate")
 }
@@ -54,6 +56,9 @@ func (r *readFlags) of(table string) (client.Request, error) {
 	request := r.request
 	request.Table = table
 	request.Upsert, request.VerifyRewrites = r.given("upsert"), r.given("verify-rewrites")
+	if trusts := r.given("trust-compactions"); trusts != nil && request.VerifyRewrites == nil {
+		request.VerifyRewrites = new(!*trusts)
+	}
 	request.CatchUp, request.ResetOnLostHistory = r.given("catch-up"), r.given("reset-on-lost-history")
 	for _, name := range r.ops {
 		op, err := change.ParseOp(name)
@@ -79,7 +84,7 @@ func newSubscribeCommand() *cobra.Command {
 		Short: "Print the changes of a table that a server follows",
 		Long: `Print the changes of a table that a server follows. If the connection breaks, the command
 connects again and goes on from the same row. With --name the server keeps the position: each
-step is acknowledged once it is written, and the next run starts after it.
+step is acknowledged once it is written, or in a pipe once it is read, and the next run starts after it.
 
 ` + positionHelp,
 		Example: `  feedd subscribe db.flights --filter "delay_min > 30"
@@ -124,11 +129,11 @@ func (c *subscribeCommand) run(command *cobra.Command, args []string) error {
 		defer writer.sayHowToGoOn(command.ErrOrStderr(), change.Cursor{})
 		return writer.writeEvents(ctx, stream.Events(ctx))
 	}
-	return c.writeSubscription(ctx, stream, writer)
+	return c.writeSubscription(ctx, stream, writer, command.OutOrStdout())
 }
 
-// writeSubscription acknowledges only what a reader of the output could use.
-func (c *subscribeCommand) writeSubscription(ctx context.Context, stream *client.Stream, writer *feedWriter) error {
+// writeSubscription acknowledges only what a reader of the output could use, and in a pipe only what it has read.
+func (c *subscribeCommand) writeSubscription(ctx context.Context, stream *client.Stream, writer *feedWriter, stdout io.Writer) error {
 	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastAcknowledgement, cancel) })()
@@ -138,6 +143,12 @@ func (c *subscribeCommand) writeSubscription(ctx context.Context, stream *client
 	format, _ := encoding.ParseFormat(c.format)
 	atClose := format == encoding.Parquet && writer.folder == nil
 	var written change.Cursor
+	acknowledge := func() error {
+		if err := awaitRead(ctx, stdout); err != nil {
+			return err
+		}
+		return stream.Acknowledge(patient, written)
+	}
 	events := afterEachStep(stream.Events(ctx), func(end change.Cursor) error {
 		if written = end; atClose {
 			return nil
@@ -145,12 +156,12 @@ func (c *subscribeCommand) writeSubscription(ctx context.Context, stream *client
 		if err := writer.Flush(); err != nil {
 			return err
 		}
-		return stream.Acknowledge(patient, end)
+		return acknowledge()
 	})
 	if err := writer.writeEvents(ctx, events); err != nil || !atClose || written.IsZero() {
 		return err
 	}
-	return stream.Acknowledge(patient, written)
+	return acknowledge()
 }
 
 // afterEachStep calls done when the loop has dealt with a commit event.

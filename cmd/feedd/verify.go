@@ -38,7 +38,7 @@ Each step reads the whole table: on a large one, choose a short range or --net.
 	c.bindRange(flags)
 	var wholeRowSettings []setting
 	for _, one := range viewSettings {
-		if one.flag == "key" || one.flag == "columns" || one.flag == "verify-rewrites" {
+		if one.flag == "key" || one.flag == "columns" || one.flag == "trust-compactions" || one.flag == "verify-rewrites" {
 			wholeRowSettings = append(wholeRowSettings, one)
 		}
 	}
@@ -86,7 +86,7 @@ func (c *changesCommand) verify(command *cobra.Command, args []string) error {
 
 func replayStep(ctx context.Context, f *feed.Feed, options feed.Options, step *change.Step) verify.Events {
 	return func(yield func(change.Event, error) bool) {
-		reader, err := f.Open(ctx, feed.Options{View: options.View, Branch: options.Branch, From: feed.AtCursor(step.Start), OneStep: true})
+		reader, err := f.Open(ctx, feed.Options{View: options.View, Branch: options.Branch}.Finishing(step.Start))
 		if err != nil {
 			yield(change.Event{}, err)
 			return

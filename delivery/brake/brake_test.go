@@ -2,6 +2,7 @@ package brake
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,7 +16,7 @@ import (
 	"github.com/feedd/feedd/feed"
 )
 
-var atMostTen = Rule{Limit: func(feed.Plan) int64 { return 10 }}
+var atMostTen = Rule{Limit: func() int64 { return 10 }}
 
 // replicas runs a test with two brakes on one store, in fake time.
 func replicas(t *testing.T, test func(t *testing.T, one, other *Brake)) {
@@ -27,10 +28,12 @@ func replicas(t *testing.T, test func(t *testing.T, one, other *Brake)) {
 	})
 }
 
+func snapshot(id int64) change.SnapshotRef { return change.SnapshotRef{ID: id, Valid: true} }
+
 func step(to, reads, changes int64) feed.Plan {
 	return feed.Plan{
 		Start:    change.Cursor{Kind: change.StepCommit, From: change.SnapshotRef{ID: 1, Valid: true}, To: change.SnapshotRef{ID: to, Valid: true}},
-		Estimate: differ.Estimate{Rows: reads}, EndSkipAt: func(int64) bool { return false },
+		Estimate: differ.Estimate{Rows: reads}, Target: snapshot(9), Bounded: true, Later: slices.Values([]change.SnapshotRef{}),
 		Count: func(context.Context, int64) (int64, error) { return changes, nil },
 	}
 }
@@ -81,7 +84,7 @@ func TestASkipWaitsForSomewhereToGo(t *testing.T) {
 		require.NoError(t, err)
 		decides(t, gate, plan, feed.Replan)
 		plan.Last = false
-		decides(t, gate, plan, feed.SkipAhead)
+		decides(t, gate, plan, feed.SkipTo(snapshot(9)))
 	})
 }
 
@@ -91,24 +94,23 @@ func TestALaterReaderSkipsOnlyAsFarAsTheFirst(t *testing.T) {
 		decides(t, one.Gate(atMostTen), first, feed.Replan)
 		_, err := one.Skip(t.Context(), "")
 		require.NoError(t, err)
-		first.Waited, first.Target = true, change.SnapshotRef{ID: 3, Valid: true}
-		decides(t, one.Gate(atMostTen), first, feed.SkipAhead)
+		first.Waited, first.Bounded, first.Target = true, false, snapshot(3)
+		decides(t, one.Gate(atMostTen), first, feed.SkipTo(snapshot(3)))
 		// Another that waited, and whose range ends before that snapshot, is freed too.
-		decides(t, one.Gate(atMostTen), first, feed.SkipAhead)
+		decides(t, one.Gate(atMostTen), first, feed.SkipTo(snapshot(3)))
 
-		gate, later, end := other.Gate(atMostTen), step(2, 50, 50), int64(0)
-		later.Target, later.EndSkipAt = change.SnapshotRef{ID: 9, Valid: true}, func(id int64) bool { end = id; return true }
-		decides(t, gate, later, feed.SkipAhead)
-		require.EqualValues(t, 3, end)
+		gate, later := other.Gate(atMostTen), step(2, 50, 50)
+		later.Bounded, later.Later = false, slices.Values([]change.SnapshotRef{snapshot(3), snapshot(9)})
+		decides(t, gate, later, feed.SkipTo(snapshot(3)))
 
 		// With that snapshot gone from its way, it needs a skip of its own.
-		later.EndSkipAt = first.EndSkipAt
+		later.Later = first.Later
 		decides(t, gate, later, feed.Replan)
 		later.Waited = true
 		decides(t, gate, later, feed.Replan)
 		_, err = other.Skip(t.Context(), "")
 		require.NoError(t, err)
-		decides(t, gate, later, feed.SkipAhead)
+		decides(t, gate, later, feed.SkipTo(snapshot(9)))
 	})
 }
 
@@ -131,7 +133,7 @@ func TestASubscriberGetsTheHistoryItAskedForUnlessItIsHeld(t *testing.T) {
 		require.NoError(t, err)
 		decides(t, subscribers, plan, feed.Proceed)
 		plan.Waited = true
-		decides(t, subscribers, plan, feed.SkipAhead)
+		decides(t, subscribers, plan, feed.SkipTo(snapshot(9)))
 	})
 }
 
@@ -153,7 +155,7 @@ func TestStoredStates(t *testing.T) {
 		_, err := one.store.Put(t.Context(), checkpoint.Record{Key: one.key, State: []byte(`{"version":1,"paused":false,"released":["1>2"],"skipped":["1>3","1>4"],"skip_ends":{"1>4":5}}`)})
 		require.NoError(t, err)
 		decides(t, one.Gate(atMostTen), step(2, 50, 50), feed.Proceed)
-		decides(t, one.Gate(atMostTen), step(3, 50, 50), feed.SkipAhead)
+		decides(t, one.Gate(atMostTen), step(3, 50, 50), feed.SkipTo(snapshot(9)))
 		decides(t, one.Gate(atMostTen), step(4, 50, 50), feed.Replan)
 
 		_, revision, err := one.read(t.Context())

@@ -13,8 +13,8 @@ import (
 
 // Rule says which steps a gate holds.
 type Rule struct {
-	// Limit returns the most row changes that the step may have, or 0 for any number.
-	Limit func(feed.Plan) int64
+	// Limit returns the most row changes that a step may have, or 0 for any number.
+	Limit func() int64
 	// OnlyLive lets through the backfill or the history that a subscriber asked for, unless it is held for others.
 	OnlyLive bool
 	Logger   *slog.Logger
@@ -66,7 +66,7 @@ func (g *gate) ask(ctx context.Context, plan feed.Plan) (feed.Decision, error) {
 func (g *gate) judge(ctx context.Context, plan feed.Plan, state stored) (feed.Decision, error) {
 	hold := Hold{
 		Step: plan.Start.Kind.String(), From: plan.Start.From.String(), To: plan.Start.To.String(),
-		Rows: plan.Estimate.Rows, Bytes: plan.Estimate.Bytes, Limit: g.Limit(plan), Since: time.Now().UTC(),
+		Rows: plan.Estimate.Rows, Bytes: plan.Estimate.Bytes, Limit: g.Limit(), Since: time.Now().UTC(),
 	}
 	if hold.Rows <= hold.Limit {
 		hold.Rows += plan.Estimate.Exposed
@@ -83,16 +83,12 @@ func (g *gate) judge(ctx context.Context, plan feed.Plan, state stored) (feed.De
 	if large, err := g.isLarge(ctx, plan, hold.Limit); !large || err != nil {
 		return feed.Proceed, err
 	}
-	end, taken := state.SkipEnds[hold.id()]
-	switch canSkip := skipped && !plan.Last; {
-	// A reader with an end of its own does not say how far the others skip.
-	case canSkip && !taken && !plan.Target.Valid:
-		return feed.SkipAhead, nil
-	case canSkip && !taken:
-		return feed.SkipAhead, g.brake.noteSkipEnd(ctx, hold.id(), plan.Target)
-	// Where that end is not on its way, a reader that the skip has just freed goes to its own, and a later one is held.
-	case canSkip && (plan.EndSkipAt(end) || plan.Waited && !isHeld):
-		return feed.SkipAhead, nil
+	if skipped && !plan.Last {
+		if end, err := g.skipEnd(ctx, plan, hold.id(), state); end.Valid || err != nil {
+			return feed.SkipTo(end), err
+		}
+	}
+	switch {
 	case isHeld && time.Since(earlier.Seen) < renewEvery:
 		return feed.Replan, nil
 	case isHeld:
@@ -109,6 +105,28 @@ func (g *gate) judge(ctx context.Context, plan feed.Plan, state stored) (feed.De
 		}
 		return nil
 	})
+}
+
+// skipEnd returns how far a reader skips a step: as far as the first reader did. It is not valid if the reader needs a skip of its own.
+func (g *gate) skipEnd(ctx context.Context, plan feed.Plan, step string, state stored) (none change.SnapshotRef, _ error) {
+	id, taken := state.SkipEnds[step]
+	switch {
+	// A reader with an end of its own does not say how far the others skip.
+	case !taken && plan.Bounded:
+		return plan.Target, nil
+	case !taken:
+		return plan.Target, g.brake.noteSkipEnd(ctx, step, plan.Target)
+	}
+	for end := range plan.Later {
+		if end.ID == id {
+			return end, nil
+		}
+	}
+	// Where that end is not on its way, a reader that the skip has just freed goes to its own.
+	if _, isHeld := state.hold(step); plan.Waited && !isHeld {
+		return plan.Target, nil
+	}
+	return none, nil
 }
 
 // isLarge counts the step's changes: a rewrite may read millions of rows and change three.

@@ -39,18 +39,13 @@ const (
 	undoneGrace = 10 * time.Minute
 )
 
-// Position is where one durable reader would resume.
+// Position is what one durable reader's journal says that it needs.
 type Position struct {
 	Branch string
-	// AnyBranch says that the settings which name the reader's branch are not at hand.
-	AnyBranch bool
-	Cursor    change.Cursor
-	// Repeats are steps before Cursor that the reader's destination may yet lose. Their tags stay.
-	Repeats []change.Cursor
-	// Via is the way past Cursor that the reader was sent and has not acknowledged. Its tags stay, on the branch or not.
-	Via []feed.Waypoint
-	// Unknown is a checkpoint that cannot be read. While there is one, no tag is released.
-	Unknown bool
+	// Cursor is zero for a journal that cannot be read. While there is one, no tag is released.
+	Cursor change.Cursor
+	// Unsynced are steps before Cursor that the destination may yet lose, and Pending those after it that it may have. Their tags stay, on the branch or not.
+	Unsynced, Pending []change.Cursor
 }
 
 // Target is a table to protect, as it is configured now.
@@ -230,7 +225,7 @@ func (g *Guard) loadPrefix(ctx context.Context) error {
 	return nil
 }
 
-func (g *Guard) tagOf(snapshot int64) string { return g.prefix + strconv.FormatInt(snapshot, 10) }
+func tagOf(prefix string, snapshot int64) string { return prefix + strconv.FormatInt(snapshot, 10) }
 
 // Ends returns the snapshots that a cursor stands on.
 func Ends(cursor change.Cursor) []change.SnapshotRef {

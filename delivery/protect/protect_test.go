@@ -130,7 +130,7 @@ func TestATagStaysUntilTheSlowestReaderIsPast(t *testing.T) {
 		l.tagsAre(append(slices.Clone(ids), ids[0])...)
 
 		l.rest(ids[2], ids[2])
-		l.positions = append(l.positions, Position{Unknown: true})
+		l.positions = append(l.positions, Position{})
 		l.sweepAfter(time.Minute)
 		l.tagsAre(append(slices.Clone(ids), ids[0])...)
 
@@ -145,7 +145,7 @@ func TestTagsStayForAStepThatMayBeRepeated(t *testing.T) {
 		l.rest(ids[0])
 		l.cover(ids[0], ids[1])
 		l.rest(ids[1])
-		l.positions[0].Repeats = []change.Cursor{l.cursor(ids[0], ids[1], false)}
+		l.positions[0].Unsynced = []change.Cursor{l.cursor(ids[0], ids[1], false)}
 		l.cover(ids[1], ids[2])
 		l.tagsAre(ids...)
 		l.rest(ids[2])
@@ -157,7 +157,7 @@ func TestTagsStayForAStepThatMayBeRepeated(t *testing.T) {
 func TestAStepIsTaggedAgainAfterAnotherReplicaHasReleasedIt(t *testing.T) {
 	inLake(t, 2, func(l *lake, ids []int64) {
 		l.cover(ids[0], ids[1])
-		l.writer.RemoveRef(l.guard.tagOf(ids[0]))
+		l.writer.RemoveRef(tagOf(l.guard.prefix, ids[0]))
 		l.cover(ids[0], ids[1])
 		l.tagsAre(ids...)
 	})
@@ -208,7 +208,7 @@ func TestTagsStayForUndoneStepsThatAreNotAcknowledged(t *testing.T) {
 		l.rest(ids[0])
 		l.cover(ids[0], ids[1])
 		l.cover(ids[1], ids[2])
-		l.positions[0].Via = []feed.Waypoint{{Kind: change.StepCommit, Snapshot: change.SnapshotRef{ID: ids[2], Valid: true}}}
+		l.positions[0].Pending = []change.Cursor{{Kind: change.StepCommit, To: change.SnapshotRef{ID: ids[2], Valid: true}}}
 		l.writer.SetHead(ids[0])
 		l.sweepAfter(time.Minute)
 		l.sweepAfter(undoneGrace)
@@ -222,17 +222,5 @@ func TestOnlyTheTablesHolderReleasesTags(t *testing.T) {
 		l.guard.target = func() Target { return Target{Catalog: l, Term: time.Hour, Guest: true, Refresh: l.Current} }
 		l.cover(ids[1], ids[2])
 		l.tagsAre(ids...)
-	})
-}
-
-func TestAReaderOfAnUnknownBranchKeepsWhatIsAheadOnEach(t *testing.T) {
-	inLake(t, 2, func(l *lake, ids []int64) {
-		l.writer.Branch("side", ids[0])
-		side := l.writer.CommitOn("side", tw.Append(tw.Row{"n": 9}))
-		l.positions = []Position{{AnyBranch: true, Cursor: l.cursor(0, ids[0], true)}}
-		l.cover(ids[0], side)
-		l.sweepAfter(time.Minute)
-		l.sweepAfter(undoneGrace)
-		l.tagsAre(ids[0], side)
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,7 +16,7 @@ import (
 // Lapses returns when expiry may drop the deployment's tag of a snapshot, or zero if there is none. The record is the table's of the kind [Kind].
 func Lapses(record checkpoint.Record, version *table.Table, snapshot *table.Snapshot) time.Time {
 	prefix := prefixOf(record)
-	tag := version.Refs()[prefix+strconv.FormatInt(snapshot.Ref.ID, 10)]
+	tag := version.Refs()[tagOf(prefix, snapshot.Ref.ID)]
 	if prefix == "" || !tag.Tag || tag.SnapshotID != snapshot.Ref.ID {
 		return time.Time{}
 	}
@@ -37,8 +36,8 @@ func (g *Guard) missing(ctx context.Context, version *table.Table, term time.Dur
 		}
 		// Expiry measures a tag's age from its snapshot's time.
 		age := max(0, time.Since(snapshot.Time))
-		if tag, tagged := version.Refs()[g.tagOf(ref.ID)]; !tagged || renew && tag.MaxAge-age < term/2 {
-			add[g.tagOf(ref.ID)] = watcher.Tag{Snapshot: ref.ID, MaxAge: age + term}
+		if tag, tagged := version.Refs()[tagOf(g.prefix, ref.ID)]; !tagged || renew && tag.MaxAge-age < term/2 {
+			add[tagOf(g.prefix, ref.ID)] = watcher.Tag{Snapshot: ref.ID, MaxAge: age + term}
 		}
 		return nil
 	}
@@ -70,17 +69,17 @@ func (g *Guard) passed(ctx context.Context, version *table.Table, wanted []chang
 	}
 	branches := []string{table.MainBranch}
 	for _, position := range positions {
-		if position.Unknown || position.Cursor.IsZero() {
+		if position.Cursor.IsZero() {
 			return nil
 		}
-		ahead, err := g.ahead(ctx, version, position)
-		owed, owedErr := g.feed.Way(ctx, position.Cursor, position.Via)
+		ahead, err := g.feed.Ahead(ctx, position.Branch, position.Cursor, reach)
+		owed, owedErr := g.feed.Needs(ctx, position.Cursor, position.Pending)
 		if change.ReasonOf(err) == change.Unavailable || change.ReasonOf(owedErr) == change.Unavailable {
 			return nil
 		}
 		owed = owed[:min(len(owed), unacknowledgedReach)]
 		needed, branches = slices.Concat(needed, Ends(position.Cursor), ahead, owed), append(branches, position.Branch)
-		for _, step := range position.Repeats {
+		for _, step := range position.Unsynced {
 			needed = append(needed, Ends(step)...)
 		}
 	}
@@ -90,24 +89,6 @@ func (g *Guard) passed(ctx context.Context, version *table.Table, wanted []chang
 	}
 	slices.Sort(branches)
 	return g.releasable(version, keep, ancestors(ctx, version, slices.Compact(branches)))
-}
-
-// ahead returns the snapshots that a reader may have come to since its checkpoint.
-func (g *Guard) ahead(ctx context.Context, version *table.Table, position Position) (all []change.SnapshotRef, _ error) {
-	if !position.AnyBranch {
-		return g.feed.Ahead(ctx, position.Branch, position.Cursor, reach)
-	}
-	for name, ref := range version.Refs() {
-		if ref.Tag {
-			continue
-		}
-		ahead, err := g.feed.Ahead(ctx, name, position.Cursor, reach)
-		if change.ReasonOf(err) == change.Unavailable {
-			return nil, err
-		}
-		all = append(all, ahead...)
-	}
-	return all, nil
 }
 
 func (g *Guard) releasable(version *table.Table, keep, onBranch map[int64]bool) (remove []string) {

@@ -17,8 +17,8 @@ type Request struct {
 	From, To feed.Position
 	// Net goes to To, or else to the head, in one step, and ends there.
 	Net bool
-	// Via is where a named subscription has been sent without acknowledging it.
-	Via []feed.Waypoint
+	// Pending are the steps that a named subscription was sent and has not acknowledged.
+	Pending []change.Cursor
 
 	// Label names the subscriber in logs and in the feed's status.
 	Label string
@@ -37,7 +37,7 @@ func (a *Admission) Options(f *feed.Feed, request Request) (feed.Options, error)
 	defaults := f.Defaults()
 	return feed.Options{
 		View: viewOf(defaults.View, request.Options), Branch: cmp.Or(request.Branch, defaults.Branch),
-		From: request.From.Or(feed.Current()), To: request.To, Via: request.Via, Net: request.Net, Follow: !request.Net || !request.To.IsZero(),
+		From: request.From.Or(feed.Current()), To: request.To, Pending: request.Pending, Net: request.Net, Follow: !request.Net || !request.To.IsZero(),
 		CatchUp:            *cmp.Or(request.CatchUp, &defaults.CatchUp),
 		ResetOnLostHistory: *cmp.Or(request.ResetOnLostHistory, &defaults.ResetOnLostHistory),
 		Reader:             request.Label, Gate: defaults.Gate, Logger: a.logger,
@@ -56,6 +56,8 @@ func viewOf(view feed.View, asked subscription.Options) feed.View {
 	}
 	view.Filter = cmp.Or(asked.Filter, view.Filter)
 	view.Upsert = *cmp.Or(asked.Upsert, &view.Upsert)
-	view.VerifyRewrites = *cmp.Or(asked.VerifyRewrites, &view.VerifyRewrites)
+	if asked.VerifyRewrites != nil {
+		view.TrustCompactions = !*asked.VerifyRewrites
+	}
 	return view
 }

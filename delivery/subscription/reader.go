@@ -1,6 +1,7 @@
 package subscription
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -8,8 +9,10 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
-	"github.com/feedd/feedd/feed"
+	"github.com/feedd/feedd/delivery"
+	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/internal/panics"
+	"github.com/feedd/feedd/internal/retry"
 )
 
 // Clocks that disagree can only make a reader wait or lose its place early:
@@ -40,8 +43,8 @@ type Claim struct {
 type Reader struct {
 	// Subscription has the options to read with, and the cursor to start from.
 	Subscription
-	// Via is the way to repeat from that cursor.
-	Via []feed.Waypoint
+	// Pending are the steps to repeat from that cursor.
+	Pending []change.Cursor
 
 	registry *Registry
 	key      checkpoint.Key
@@ -65,7 +68,7 @@ func (r *Registry) Attach(ctx context.Context, claim Claim) (*Reader, context.Co
 	r.mu.Unlock()
 
 	err := reader.take(ctx, claim)
-	for deadline := time.Now().Add(attachPatience); errors.Is(err, errBusy) && time.Now().Before(deadline) && pause(ctx, attachPause); {
+	for deadline := time.Now().Add(attachPatience); errors.Is(err, errBusy) && time.Now().Before(deadline) && retry.Sleep(ctx, attachPause) == nil; {
 		err = reader.take(ctx, claim)
 	}
 	if err != nil {
@@ -80,7 +83,7 @@ func (r *Reader) take(ctx context.Context, claim Claim) error {
 	var former string
 	_, err := r.registry.update(ctx, r.key, func(e *entry) (bool, error) {
 		r.Subscription, former = e.subscription(), e.Lease.Reader
-		if err := r.Accepts(claim.Options); err != nil {
+		if err := cmp.Or(r.Accepts(claim.Options), delivery.RefuseCopy(e.Journal, r.registry.flags)); err != nil {
 			return false, err
 		}
 		if err := r.position(e, claim); err != nil {
@@ -103,9 +106,12 @@ func (r *Reader) position(e *entry, claim Claim) error {
 			return change.Errorf(change.Conflict,
 				"subscription %q of table %s %w: stop that one, or use another name", r.Name, r.Table, errBusy)
 		}
-		e.Secret, e.Step = []byte(rand.Text()), 0
+		e.Secret, e.Sequence = []byte(rand.Text()), 0
+		for i := range e.Steps {
+			e.Steps[i].Number = 0
+		}
 	}
-	r.secret, r.step = e.Secret, e.Step
+	r.secret, r.step = e.Secret, e.Sequence
 	if claim.Receipt != "" {
 		step, err := e.check(claim.Cursor, claim.Receipt)
 		if err != nil {
@@ -115,13 +121,14 @@ func (r *Reader) position(e *entry, claim Claim) error {
 			r.Cursor, r.step = claim.Cursor, step
 		}
 	}
-	r.sent, r.Via = r.Cursor, e.owe(r.step, r.Cursor)
+	_, owed := splitAt(e.Steps, r.step, r.Cursor)
+	r.sent, r.Pending = r.Cursor, journal.Starts(owed)
 	return nil
 }
 
 // Receipt returns the receipt for the next cursor that the reader is sent. Call it for every cursor, in order.
 func (r *Reader) Receipt(cursor change.Cursor) string {
-	if cursor != r.sent && (r.sent.Done || startOf(cursor) != startOf(r.sent)) {
+	if cursor != r.sent && (r.sent.Done || cursor.Start() != r.sent.Start()) {
 		r.step++
 	}
 	r.sent = cursor
@@ -130,7 +137,7 @@ func (r *Reader) Receipt(cursor change.Cursor) string {
 
 func (r *Reader) renew(ctx context.Context) {
 	defer close(r.renewing)
-	for until := time.Now().Add(leaseLength); pause(ctx, renewEvery); {
+	for until := time.Now().Add(leaseLength); retry.Sleep(ctx, renewEvery) == nil; {
 		next := time.Now().Add(leaseLength)
 		attempt, cancel := context.WithDeadline(ctx, until)
 		err := r.setLease(attempt, func(l *lease) { l.Until = next })
@@ -149,7 +156,7 @@ func (r *Reader) renew(ctx context.Context) {
 func (r *Reader) setLease(ctx context.Context, edit func(*lease)) (err error) {
 	defer panics.Recover(&err) // the renewal has a goroutine of its own
 	_, err = r.registry.update(ctx, r.key, func(e *entry) (bool, error) {
-		if e.Lease.Reader != r.id {
+		if !e.heldBy(r.id) {
 			return false, superseded(r.key)
 		}
 		edit(&e.Lease)
@@ -185,14 +192,5 @@ func (r *Registry) local(id string) *Reader {
 func (r *Registry) evict(id string, cause error) {
 	if reader := r.local(id); reader != nil {
 		reader.cancel(cause)
-	}
-}
-
-func pause(ctx context.Context, length time.Duration) (elapsed bool) {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
 	}
 }

@@ -34,22 +34,22 @@ func (e *entry) check(cursor change.Cursor, receipt string) (step uint64, err er
 		return 0, change.Errorf(change.InvalidArgument, "the receipt is missing or damaged: pass the one that came with the cursor")
 	}
 	claim := raw[:claimBytes]
-	if len(e.Secret) == 0 || !hmac.Equal(claim[:fingerprintBytes], fingerprint(e.Secret)) {
-		return 0, superseded(e.record.Key)
+	if len(e.Secret) == 0 || e.move() != "" || !hmac.Equal(claim[:fingerprintBytes], fingerprint(e.Secret)) {
+		return 0, superseded(e.Key)
 	}
 	step, furthest := binary.BigEndian.Uint64(claim[fingerprintBytes:]), binary.BigEndian.Uint64(claim[fingerprintBytes+8:])
 	place := placeOf(cursor)
 	if !hmac.Equal(raw[claimBytes:], signature(e.Secret, claim, cursor)) || place > furthest || cursor.Done && place != furthest {
 		return 0, change.Errorf(change.BadCursor,
 			"subscription %q of table %s did not send that cursor with that receipt: pass both from one message, or seek",
-			e.record.Name, e.record.Table)
+			e.Key.Name, e.Key.Table)
 	}
 	return step, nil
 }
 
 // isBefore reports whether the entry's position is before a checked cursor.
 func (e *entry) isBefore(step uint64, cursor change.Cursor) bool {
-	return e.Step < step || e.Step == step && placeOf(e.record.Cursor) < placeOf(cursor)
+	return e.Sequence < step || e.Sequence == step && placeOf(e.Position) < placeOf(cursor)
 }
 
 func superseded(key checkpoint.Key) error {
@@ -65,7 +65,7 @@ func fingerprint(secret []byte) []byte {
 func signature(secret, claim []byte, cursor change.Cursor) []byte {
 	mac := hmac.New(sha256.New, secret)
 	mac.Write(claim)
-	mac.Write([]byte(startOf(cursor).String()))
+	mac.Write([]byte(cursor.Start().String()))
 	return mac.Sum(nil)[:signatureBytes]
 }
 
@@ -76,9 +76,4 @@ func placeOf(cursor change.Cursor) uint64 {
 		place++
 	}
 	return place
-}
-
-func startOf(cursor change.Cursor) change.Cursor {
-	cursor.Delivered, cursor.Done = 0, false
-	return cursor
 }

@@ -3,13 +3,14 @@ package subscription
 import (
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
 	"sync"
 	"time"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery"
+	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/internal/text/names"
 )
 
@@ -22,18 +23,19 @@ var validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile
 type Registry struct {
 	store checkpoint.Store
 	limit int
+	flags []string
 
 	mu      sync.Mutex
 	readers map[string]*Reader
 }
 
-// NewRegistry returns a registry that lets each table have at most limit subscriptions.
-func NewRegistry(store checkpoint.Store, limit int) *Registry {
-	return &Registry{store: store, limit: limit, readers: map[string]*Reader{}}
+// NewRegistry returns a registry that lets each table have at most limit subscriptions. The flags are those of [delivery.Job].
+func NewRegistry(store checkpoint.Store, limit int, flags []string) *Registry {
+	return &Registry{store: store, limit: limit, flags: flags, readers: map[string]*Reader{}}
 }
 
 func keyOf(table, name string) checkpoint.Key {
-	return checkpoint.Key{Kind: Kind, Table: table, Name: name}
+	return checkpoint.Key{Kind: journal.Subscription, Table: table, Name: name}
 }
 
 // Create adds a subscription whose first reader starts at the cursor.
@@ -50,15 +52,17 @@ func (r *Registry) Create(ctx context.Context, table, name string, options Optio
 		return Subscription{}, change.Errorf(change.Unsupported,
 			"table %s has its limit of %d subscriptions: delete one, or raise max_subscriptions", table, r.limit)
 	}
-	e := &entry{
-		record: checkpoint.Record{Key: keyOf(table, name), Cursor: at},
-		state:  state{Version: stateVersion, Options: options, Created: time.Now().UTC()},
-	}
-	err = r.put(ctx, e)
-	if change.ReasonOf(err) == change.Conflict {
-		err = Exists(table, name)
-	}
-	return e.subscription(), err
+	var created Subscription
+	err = journal.Update(ctx, r.store, keyOf(table, name), func(j *journal.Journal) (bool, error) {
+		if j.Exists() {
+			return false, Exists(table, name)
+		}
+		e, err := entryOf(j)
+		e.Position, e.Branch, e.state = at, options.Branch, state{Options: options, Created: time.Now().UTC()}
+		created = e.subscription()
+		return true, err
+	})
+	return created, err
 }
 
 // Exists returns the error for creating a subscription twice.
@@ -80,7 +84,7 @@ func (r *Registry) List(ctx context.Context, table string) ([]Subscription, erro
 	records, err := r.store.List(ctx, table)
 	var all []Subscription
 	for _, record := range records {
-		if record.Kind == Kind {
+		if record.Kind == journal.Subscription {
 			all = append(all, FromRecord(record))
 		}
 	}
@@ -92,13 +96,14 @@ func (r *Registry) Seek(ctx context.Context, table, name string, to change.Curso
 	var reader string
 	e, err := r.update(ctx, keyOf(table, name), func(e *entry) (bool, error) {
 		reader = e.Lease.Reader
-		e.record.Cursor, e.Secret, e.Step, e.Lease, e.Sent, e.Owed = to, nil, 0, lease{}, nil, nil
+		e.Position, e.Sequence, e.Steps, e.Move, e.Reset, e.Copied = to, 0, nil, "", false, false
+		e.Secret, e.Lease = nil, lease{}
 		return true, nil
 	})
 	if err != nil {
 		return Subscription{}, err
 	}
-	r.evict(reader, superseded(e.record.Key))
+	r.evict(reader, superseded(e.Key))
 	return e.subscription(), nil
 }
 
@@ -125,54 +130,44 @@ func (r *Registry) Acknowledge(ctx context.Context, table, name string, at chang
 		if err != nil || !e.isBefore(step, at) {
 			return false, err
 		}
-		e.record.Cursor, e.Step, e.Acknowledged = at, step, time.Now().UTC()
-		_, e.Sent = splitAt(e.Sent, step, at)
+		e.Position, e.Sequence, e.Acknowledged = at, step, time.Now().UTC()
+		_, e.Steps = splitAt(e.Steps, step, at)
 		return true, nil
 	})
 	if err != nil {
 		return change.Cursor{}, err
 	}
-	return e.record.Cursor, nil
+	return e.Position, nil
 }
 
-// update applies edit to the stored entry, again if someone else wrote it meanwhile.
-func (r *Registry) update(ctx context.Context, key checkpoint.Key, edit func(*entry) (changed bool, err error)) (*entry, error) {
-	for ctx.Err() == nil {
-		e, err := r.load(ctx, key)
-		if err != nil {
-			return nil, err
+// Advise adds the way out to the error of a subscription's reader.
+func (r *Registry) Advise(err error, table, name string) error {
+	return delivery.Advise(err, keyOf(table, name), r.flags)
+}
+
+// update saves an edit of a subscription that exists.
+func (r *Registry) update(ctx context.Context, key checkpoint.Key, edit func(*entry) (changed bool, err error)) (e *entry, _ error) {
+	err := journal.Update(ctx, r.store, key, func(j *journal.Journal) (_ bool, err error) {
+		if !j.Exists() {
+			return false, r.notFound(ctx, key)
 		}
-		if changed, err := edit(e); err != nil || !changed {
-			return e, err
+		if e, err = entryOf(j); err != nil {
+			return false, err
 		}
-		if err := r.put(ctx, e); change.ReasonOf(err) != change.Conflict {
-			return e, err
-		}
-	}
-	return nil, context.Cause(ctx)
+		return edit(e)
+	})
+	return e, err
 }
 
 func (r *Registry) load(ctx context.Context, key checkpoint.Key) (*entry, error) {
-	record, found, err := r.store.Get(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	if found {
-		return decode(record)
-	}
+	return r.update(ctx, key, func(*entry) (bool, error) { return false, nil })
+}
+
+func (r *Registry) notFound(ctx context.Context, key checkpoint.Key) error {
 	others, _ := r.List(ctx, key.Table) // only for a hint
 	known := make([]string, len(others))
 	for i, other := range others {
 		known[i] = other.Name
 	}
-	return nil, change.Errorf(change.NotFound, "table %s has no subscription %.140q%s", key.Table, key.Name, names.Suggestion(key.Name, known))
-}
-
-func (r *Registry) put(ctx context.Context, e *entry) error {
-	record, err := e.encode()
-	if err != nil {
-		return fmt.Errorf("writing the %s: %w", record.Key, err)
-	}
-	_, err = r.store.Put(ctx, record)
-	return err
+	return change.Errorf(change.NotFound, "table %s has no subscription %.140q%s", key.Table, key.Name, names.Suggestion(key.Name, known))
 }

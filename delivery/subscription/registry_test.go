@@ -51,7 +51,7 @@ func play(t *testing.T, script func(scene)) {
 		require.NoError(t, err)
 		t.Cleanup(func() { require.NoError(t, store.Close()) })
 		link := &flaky{Store: store}
-		s := scene{t, store, link, NewRegistry(link, 2), NewRegistry(store, 2)}
+		s := scene{t, store, link, NewRegistry(link, 2, nil), NewRegistry(store, 2, nil)}
 		_, err = s.a.Create(t.Context(), table, name, Options{Filter: "x > 1"}, place(0, 1, 1, true))
 		require.NoError(t, err)
 		script(s)
@@ -154,7 +154,7 @@ func TestAServerThatIsCutOffStopsBeforeAnotherStarts(t *testing.T) {
 func TestARestartedServerDoesNotWaitForItsOwnLease(t *testing.T) {
 	play(t, func(s scene) {
 		s.attach(s.a, Claim{Server: "a"})
-		s.attach(NewRegistry(s.store, 2), Claim{Server: "a"})
+		s.attach(NewRegistry(s.store, 2, nil), Claim{Server: "a"})
 	})
 }
 
@@ -212,7 +212,7 @@ func TestRefusals(t *testing.T) {
 func TestStoredStates(t *testing.T) {
 	for state, reason := range map[string]change.Reason{
 		`{"version":1,"options":{"ops":["delete"]},"created":"2026-01-02T03:04:05Z"}`: "",
-		`{"version":2,"options":[]}`: change.Unsupported,
+		`{"version":3,"options":[]}`: change.Unsupported,
 		`{"version":1,"options":[]}`: change.Damaged,
 		`{}`:                         change.Damaged,
 	} {

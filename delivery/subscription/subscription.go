@@ -1,5 +1,5 @@
-// Package subscription keeps named subscriptions, a reader's options and acknowledged
-// position, in a [checkpoint.Store] that several servers may share.
+// Package subscription keeps named subscriptions: a reader's options, and its journal,
+// in a [checkpoint.Store] that several servers may share.
 //
 // A subscription has one reader at a time, which holds it by a lease. Cursors have
 // no order of their own, since a table can roll back and then forward again. So
@@ -9,18 +9,14 @@
 package subscription
 
 import (
-	"encoding/json"
 	"reflect"
 	"time"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery/journal"
+	"github.com/feedd/feedd/feed"
 )
-
-// Kind is the [checkpoint.Key] kind of every subscription.
-const Kind = "subscription"
-
-const stateVersion = 1
 
 // Options are what the subscriber asked for. What is unset comes from the table's
 // settings each time the subscription is read, so that a column withheld later stays hidden.
@@ -41,7 +37,9 @@ type Subscription struct {
 	Table, Name string
 	Options     Options
 	// Cursor is where the next reader starts.
-	Cursor                change.Cursor
+	Cursor change.Cursor
+	// Move is the position that an operator has asked for. It takes a [Registry.Seek] to carry that out.
+	Move                  string
 	Active                bool
 	Created, Acknowledged time.Time
 	// Err is set in a listing for a subscription that cannot be read.
@@ -57,26 +55,14 @@ func (s Subscription) Accepts(asked Options) error {
 		"subscription %q of table %s was created with other options: leave them out, or use another name", s.Name, s.Table)
 }
 
-// BranchOf returns the branch that a subscription's record asks for, or "" for the table's.
-func BranchOf(record checkpoint.Record) string {
-	var stored state
-	_ = json.Unmarshal(record.State, &stored) // a damaged record is reported where it is used
-	return stored.Options.Branch
-}
-
-// state is the JSON in a subscription's record.
+// state is a subscription's own part of its journal, whose Sequence is the number that receipts give its position's step.
 type state struct {
-	Version      int       `json:"version"`
 	Options      Options   `json:"options"`
 	Created      time.Time `json:"created"`
 	Acknowledged time.Time `json:"acknowledged,omitzero"`
-	// Secret signs the current reader's receipts, and Step is the number that they give the record's cursor.
+	// Secret signs the current reader's receipts.
 	Secret []byte `json:"secret,omitempty"`
-	Step   uint64 `json:"step,omitempty"`
 	Lease  lease  `json:"lease,omitzero"`
-	// Sent is the way that this reader has come past the cursor, and Owed the way of earlier ones that it has yet to repeat.
-	Sent []turn `json:"sent,omitempty"`
-	Owed []turn `json:"owed,omitempty"`
 }
 
 type lease struct {
@@ -85,37 +71,34 @@ type lease struct {
 	Until  time.Time `json:"until"`
 }
 
-// entry is a record with its state decoded.
+// entry is a journal with its state bound.
 type entry struct {
-	record checkpoint.Record
+	*journal.Journal
 	state
 }
 
-func decode(record checkpoint.Record) (*entry, error) {
-	if record.Err != nil {
-		return nil, record.Err
-	}
-	e := &entry{record: record}
-	err := json.Unmarshal(record.State, &e.state)
-	switch {
-	case e.Version > stateVersion:
-		return nil, change.Errorf(change.Unsupported,
-			"the %s has version %d and this feedd reads version %d: upgrade feedd", record.Key, e.Version, stateVersion)
-	case err != nil || e.Version < 1 || record.Cursor.IsZero():
-		return nil, change.Errorf(change.Damaged, "the %s is damaged: delete the subscription and create it again", record.Key)
-	}
-	return e, nil
+func entryOf(j *journal.Journal) (*entry, error) {
+	e := &entry{Journal: j}
+	return e, j.Bind(&e.state)
 }
 
-func (e *entry) encode() (record checkpoint.Record, err error) {
-	record = e.record
-	record.State, err = json.Marshal(e.state)
-	return record, err
+// move returns where an operator has asked the subscription to go, or "". That ends its reader as a seek does.
+func (e *entry) move() string {
+	if e.Reset {
+		return feed.Current().String()
+	}
+	return e.Move
 }
 
-// FromRecord reads a record of the kind [Kind]. A fault is reported in the result's Err.
+func (e *entry) heldBy(reader string) bool { return e.Lease.Reader == reader && e.move() == "" }
+
+// FromRecord reads a subscription's record. A fault is reported in the result's Err.
 func FromRecord(record checkpoint.Record) Subscription {
-	e, err := decode(record)
+	var e *entry
+	j, err := journal.Decode(record)
+	if err == nil {
+		e, err = entryOf(j)
+	}
 	if err != nil {
 		return Subscription{Table: record.Table, Name: record.Name, Err: err}
 	}
@@ -124,7 +107,7 @@ func FromRecord(record checkpoint.Record) Subscription {
 
 func (e *entry) subscription() Subscription {
 	return Subscription{
-		Table: e.record.Table, Name: e.record.Name, Options: e.Options, Cursor: e.record.Cursor,
+		Table: e.Key.Table, Name: e.Key.Name, Options: e.Options, Cursor: e.Position, Move: e.move(),
 		Active: time.Now().Before(e.Lease.Until), Created: e.Created, Acknowledged: e.Acknowledged,
 	}
 }

@@ -48,7 +48,9 @@ type Limits = subscriber.Limits
 type Options struct {
 	Tables Tables
 	// Store keeps the named subscriptions.
-	Store  checkpoint.Store
+	Store checkpoint.Store
+	// Flags are those with which "feedd checkpoint" finds the store, for advice.
+	Flags  []string
 	Limits Limits
 	// Logger may be nil.
 	Logger *slog.Logger
@@ -110,7 +112,7 @@ func New(options Options) *Server {
 	s := &Server{health: health.NewServer(), service: &service{
 		tables: options.Tables, authorize: options.Authorize, pin: options.Pin, logger: options.Logger,
 		admission:     subscriber.NewAdmission(limits, options.Logger),
-		subscriptions: subscription.NewRegistry(options.Store, limits.MaxSubscriptions),
+		subscriptions: subscription.NewRegistry(options.Store, limits.MaxSubscriptions, options.Flags),
 	}}
 	s.service.stopping, s.stop = context.WithCancel(context.Background())
 	s.grpc = grpc.NewServer(append([]grpc.ServerOption{

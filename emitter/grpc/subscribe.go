@@ -8,6 +8,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/delivery/subscriber"
 	"github.com/feedd/feedd/delivery/subscription"
 	"github.com/feedd/feedd/feed"
@@ -36,7 +37,7 @@ func (s *service) Subscribe(message *feeddv1.SubscribeRequest, stream feeddv1.Fe
 	return context.Cause(ctx)
 }
 
-func (s *service) subscribe(ctx context.Context, end context.CancelCauseFunc, message *feeddv1.SubscribeRequest, stream messageStream) error {
+func (s *service) subscribe(ctx context.Context, end context.CancelCauseFunc, message *feeddv1.SubscribeRequest, stream messageStream) (err error) {
 	f, err := s.feedOf(ctx, message.GetTable(), toRead)
 	if err != nil {
 		return err
@@ -48,15 +49,16 @@ func (s *service) subscribe(ctx context.Context, end context.CancelCauseFunc, me
 	}
 	var transport subscriber.Transport = out
 	if name := message.GetSubscription(); name != "" {
-		reader, held, err := s.attach(ctx, f, message, request)
-		if err != nil {
-			return err
+		reader, held, refusal := s.attach(ctx, f, message, request)
+		if refusal != nil {
+			return refusal
 		}
 		defer reader.Close()
+		defer func() { err = s.subscriptions.Advise(err, f.Name(), name) }()
 		defer context.AfterFunc(held, func() { end(context.Cause(held)) })()
 		request.Options, request.From, request.Label = reader.Options, feed.AtCursor(reader.Cursor), "subscription "+name
-		request.Gate = s.tables.DurableGate(checkpoint.Key{Kind: subscription.Kind, Table: f.Name(), Name: name})
-		request.Via, out.sign = reader.Via, reader.Receipt
+		request.Gate = s.tables.DurableGate(checkpoint.Key{Kind: journal.Subscription, Table: f.Name(), Name: name})
+		request.Pending, out.sign = reader.Pending, reader.Receipt
 		transport = recording{out, func(start change.Cursor) error { return reader.Sending(ctx, start) }}
 	}
 	admitted, err := s.admission.Open(ctx, f, request)
@@ -115,6 +117,9 @@ func (s *service) attach(ctx context.Context, f *feed.Feed, message *feeddv1.Sub
 		return nil, nil, change.Errorf(change.InvalidArgument, "the request has a receipt but does not start from a cursor: pass both from one message")
 	case !request.From.IsZero():
 		return nil, nil, change.Errorf(change.InvalidArgument, "subscription %.140q has a position of its own: leave the start out, or seek it", claim.Name)
+	}
+	if err := s.carryOutMove(ctx, f, claim.Name); err != nil {
+		return nil, nil, err
 	}
 	return s.subscriptions.Attach(ctx, claim)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -149,25 +150,41 @@ func (s *service) SeekSubscription(ctx context.Context, request *feeddv1.SeekSub
 	if err != nil {
 		return nil, err
 	}
+	if sought, err = s.seek(ctx, f, sought, position); err != nil {
+		return nil, err
+	}
+	return &feeddv1.SeekSubscriptionResponse{Subscription: s.subscriptionMessage(ctx, sought)}, nil
+}
+
+func (s *service) seek(ctx context.Context, f *feed.Feed, sought subscription.Subscription, position feed.Position) (subscription.Subscription, error) {
 	// The reader may hold rows, so a backfill has to start with a truncate.
 	if position == feed.Current() {
 		position = feed.AtReset()
 	}
 	cursor, err := s.cursorAt(ctx, f, sought.Options, position)
 	if err != nil {
-		return nil, err
+		return sought, err
 	}
 	// A table without a commit has no backfill, and gets a reset to nothing.
 	if position == feed.Earliest() {
 		cursor.Kind, cursor.Announces, cursor.Done = change.StepReset, true, false
 	}
-	sought, err = s.pinned(ctx, f, cursor, func() (subscription.Subscription, error) {
-		return s.subscriptions.Seek(ctx, f.Name(), request.GetName(), cursor)
+	return s.pinned(ctx, f, cursor, func() (subscription.Subscription, error) {
+		return s.subscriptions.Seek(ctx, f.Name(), sought.Name, cursor)
 	})
-	if err != nil {
-		return nil, err
+}
+
+// carryOutMove seeks a subscription that "feedd checkpoint" has moved, which only a server can.
+func (s *service) carryOutMove(ctx context.Context, f *feed.Feed, name string) error {
+	moved, err := s.subscriptions.Get(ctx, f.Name(), name)
+	if err != nil || moved.Move == "" {
+		return err
 	}
-	return &feeddv1.SeekSubscriptionResponse{Subscription: s.subscriptionMessage(ctx, sought)}, nil
+	position, err := feed.ParsePosition(moved.Move, time.Now())
+	if err == nil {
+		_, err = s.seek(ctx, f, moved, position)
+	}
+	return s.subscriptions.Advise(err, f.Name(), name)
 }
 
 // DeleteSubscription works also on a table that is no longer served.

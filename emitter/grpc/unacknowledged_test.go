@@ -203,7 +203,7 @@ func TestASkipRepeatsWhatWasSentFirst(t *testing.T) {
 		if plan.Last {
 			return feed.Proceed, nil
 		}
-		return feed.SkipAhead, nil
+		return feed.SkipTo(plan.Target), nil
 	}
 	require.Equal(t, []string{"commit", "net"}, r.read())
 	r.requireExact()

@@ -17,6 +17,7 @@ const (
 	defaultSyncInterval = 2 * time.Minute
 	defaultArrowRows    = 1 << 16
 	defaultBatchBytes   = 512 << 10
+	minMaxBytes         = 4 << 10
 	maxBatchRows        = 1 << 20
 	maxRouteColumns     = 4
 	maxShards           = 1 << 16
@@ -30,9 +31,10 @@ type Config struct {
 	BatchBytes   units.Bytes     `yaml:"batch_bytes" doc:"About how large a message of several rows may grow; 512KiB by default."`
 	RouteColumns []string        `yaml:"route_columns" doc:"Columns whose values follow the operation in a row's subject, a token each."`
 	Shards       int             `yaml:"shards" doc:"Ends a row's subject in its key's hash modulo this number, so that workers can share a table."`
-	MaxAge       units.Duration  `yaml:"max_age" doc:"How long the stream keeps a message; 7d by default."`
-	MaxBytes     units.Bytes     `yaml:"max_bytes" doc:"The size at which the stream drops its oldest messages; 1GiB by default."`
-	MaxMessages  int64           `yaml:"max_messages" doc:"The number of messages at which the stream drops its oldest; by default, more than max_bytes can hold."`
+	MaxAge       units.Duration  `yaml:"max_age" doc:"How long the stream keeps a message that no consumer needs; 7d by default."`
+	MaxBytes     units.Bytes     `yaml:"max_bytes" doc:"The size of the stream, at which it drops what no consumer needs, or else the publisher waits; 1GiB by default."`
+	MaxMessages  int64           `yaml:"max_messages" doc:"The same as a number of messages; no limit by default."`
+	MaxWait      units.Duration  `yaml:"max_wait" doc:"How long a consumer that makes no progress may keep the publisher waiting; by default, until just before the table's snapshots could expire."`
 	Replicas     int             `yaml:"replicas" doc:"Copies of the stream; by default 3 in a NATS cluster and otherwise 1."`
 	SyncInterval units.Duration  `yaml:"sync_interval" doc:"The NATS server's sync_interval, within which it may lose what it acknowledged; 2m by default."`
 }
@@ -51,8 +53,10 @@ func (c Config) Validate() error {
 		problem = "shards is from 1 to 65536"
 	case c.MaxAge < 0 || c.MaxAge > 0 && time.Duration(c.MaxAge) < 100*time.Millisecond:
 		problem = "max_age is at least 100ms"
-	case c.MaxBytes < 0 || c.MaxMessages < 0 || c.SyncInterval < 0:
-		problem = "max_bytes, max_messages and sync_interval cannot be negative"
+	case c.MaxBytes < 0 || c.MaxMessages < 0 || c.MaxWait < 0 || c.SyncInterval < 0:
+		problem = "max_bytes, max_messages, max_wait and sync_interval cannot be negative"
+	case c.MaxBytes > 0 && c.MaxBytes < minMaxBytes:
+		problem = "max_bytes is at least 4KiB: give it a unit, as in 1GiB"
 	case c.Replicas < 0 || c.Replicas > 5:
 		problem = "replicas is from 1 to 5"
 	}
@@ -65,21 +69,11 @@ func (c Config) Validate() error {
 	return subject.CheckPrefix(c.prefix())
 }
 
-// Capacity estimates how many inserts of the schema fit the stream at once. A larger step pushes out its own start.
-func (c Config) Capacity(schema *change.Schema) int64 {
-	rows := int64(c.batchRows())
-	capacity := c.maxBytes() / (frame.TypicalRowBytes(c.format(), schema) + frame.TypicalHeaderBytes/rows)
-	if c.MaxMessages > 0 && c.MaxMessages <= capacity/rows {
-		capacity = c.MaxMessages * rows
-	}
-	return max(capacity, 1)
-}
+func (c Config) routes() bool { return len(c.RouteColumns) > 0 || c.Shards > 0 }
 
 func (c Config) prefix() string { return cmp.Or(c.Prefix, subject.DefaultPrefix) }
 
 func (c Config) format() encoding.Format { return cmp.Or(c.Format, encoding.JSONL) }
-
-func (c Config) maxBytes() int64 { return cmp.Or(int64(c.MaxBytes), defaultMaxBytes) }
 
 func (c Config) batchBytes() int { return cmp.Or(int(c.BatchBytes), defaultBatchBytes) }
 

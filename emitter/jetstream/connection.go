@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/feedd/feedd/change"
 )
@@ -23,6 +24,7 @@ type Connection struct {
 	CAFile          string `yaml:"ca_file" doc:"The certificates in PEM that vouch for the servers, in place of the system's; it turns TLS on."`
 	CertFile        string `yaml:"cert_file" doc:"A client certificate in PEM, for servers that ask for one."`
 	KeyFile         string `yaml:"key_file" doc:"The private key of cert_file."`
+	Domain          string `yaml:"domain" doc:"The JetStream domain that holds the streams, if the servers are leaf nodes of it."`
 	TLSFirst        bool   `yaml:"tls_first" doc:"Starts with the TLS handshake, for servers that set handshake_first."`
 }
 
@@ -30,16 +32,27 @@ type Connection struct {
 func (c Connection) Validate() error {
 	switch {
 	case c.URL == "" && c != Connection{}:
-		return change.Errorf(change.InvalidArgument, "credentials and certificates for NATS need the server's URL: set url, or pass --nats-url")
+		return change.Errorf(change.InvalidArgument, "credentials, certificates and a domain for NATS need the server's URL: set url, or pass --nats-url")
 	case (c.CertFile == "") != (c.KeyFile == ""):
 		return change.Errorf(change.InvalidArgument, "a client certificate for NATS needs both cert_file and key_file")
 	case c.CredentialsFile != "" && c.NKeyFile != "":
 		return change.Errorf(change.InvalidArgument, "NATS takes credentials_file or nkey_file, not both")
+	case strings.ContainsAny(c.Domain, ".*> \t\r\n"):
+		return change.Errorf(change.InvalidArgument, "%q cannot name a JetStream domain: give the one word that the server has as its domain", c.Domain)
 	case c.URL == "":
 		return nil
 	}
 	_, err := c.hosts()
 	return err
+}
+
+// PublicURL returns the servers' URL without their secrets.
+func (c Connection) PublicURL() string {
+	hosts, _ := c.hosts()
+	if scheme, _, found := strings.Cut(strings.TrimSpace(c.URL), "://"); found && !strings.ContainsAny(scheme, ",@") {
+		return scheme + "://" + strings.ReplaceAll(hosts, ", ", ","+scheme+"://")
+	}
+	return strings.ReplaceAll(hosts, ", ", ",")
 }
 
 // hosts names the servers without their secrets.
@@ -82,6 +95,14 @@ func (c Connection) Connect(logger *slog.Logger) (*nats.Conn, error) {
 	default:
 		return nil, change.Errorf(change.Unavailable, "cannot connect to NATS at %s (%w): check the URL, and that the server runs", hosts, err)
 	}
+}
+
+// JetStream returns the API that a connection reaches, in the domain if there is one.
+func (c Connection) JetStream(conn *nats.Conn) (natsjs.JetStream, error) {
+	if c.Domain != "" {
+		return natsjs.NewWithDomain(conn, c.Domain, natsjs.WithDefaultTimeout(requestTimeout))
+	}
+	return natsjs.New(conn, natsjs.WithDefaultTimeout(requestTimeout))
 }
 
 func (c Connection) credentials() ([]nats.Option, error) {

@@ -1,12 +1,11 @@
 // Package jetstream publishes a table's feed to NATS JetStream, each change once and in order.
 //
-// It keeps one invariant: a stream sequence number has one possible content, for ever.
-// A publisher that was deposed without knowing it can then add only what its successor would have.
+// It keeps two invariants. A stream sequence number has one possible content, for ever, so a publisher that
+// was deposed without knowing it can add only what its successor would have. And the stream is a window on the
+// feed: no message leaves it while a consumer needs it, and the publisher waits instead.
 //
-// A row takes this way. Before its step's first message, an intent is written to the checkpoint
-// by compare-and-swap: the step, the sequence that it follows, and all that decides its bytes.
-// The row is framed as a message, and sent in a batch that names the stream and the sequence it
-// expects: an atomic one, or a fast one where that measures faster. After any doubt the publisher
-// swaps the checkpoint again, finds the stream's last sequence among the intents, and frames
-// their messages from there.
+// A row takes this way. Before its step's first message, the step goes into the journal with the sequence
+// that it follows and all that decides its bytes. The row is framed as a message, and once the window has
+// room, it is sent in a batch that names the stream and the sequence it expects. A new session finds the
+// stream's last sequence among the journal's steps, and has their messages framed again from there.
 package jetstream

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"strings"
 
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
@@ -30,36 +28,22 @@ const (
 	codeBatchTooLarge    natsjs.ErrorCode = 10199
 )
 
-const resetAdvice = "start a new stream, which begins with truncate and the table's rows, with `feedd checkpoint reset`"
+// damageFaults is how often a stream must look damaged to stop a job: a deposed NATS leader may have answered.
+const damageFaults = 4
 
-// whichCheckpoint ends advice to use `feedd checkpoint`, which without flags acts on the table's live stream.
-func (j Job) whichCheckpoint(err error) string {
-	key := j.Key()
-	if key.Name == "" || !strings.Contains(err.Error(), "`feedd checkpoint ") {
-		return ""
-	}
-	return fmt.Sprintf(" (give that command --kind %s --name %s)", key.Kind, key.Name)
+var errDisconnected = change.Errorf(change.Unavailable, "there is no connection to NATS")
+
+func (s *session) resetAdvice() string {
+	return "start a new stream, which begins with truncate and the table's rows, with " + s.Command("reset")
 }
 
-// streamDamage is a stream that is not what the checkpoint says.
-type streamDamage struct{ error }
-
-func (d streamDamage) Unwrap() error { return d.error }
-
-func isStreamDamage(err error) bool {
-	_, is := errors.AsType[streamDamage](err)
-	return is
-}
-
-// damaged ends the sentence with the way out.
+// damaged is for a stream that is not what the journal says. It ends the sentence with the way out.
 func (s *session) damaged(format string, args ...any) error {
-	return streamDamage{change.Errorf(change.Damaged, "the stream %s of table %q %s: %s", s.ledger.Stream, s.Feed.Name(), fmt.Sprintf(format, args...), resetAdvice)}
-}
-
-// isLost reports whether the feed can never deliver what was asked of it.
-func isLost(err error) bool {
-	reason := change.ReasonOf(err)
-	return reason == change.LostHistory || reason == change.TableReplaced || errors.Is(err, fs.ErrNotExist) && reason != change.Unavailable
+	reason := change.Damaged
+	if s.damage++; s.damage < damageFaults {
+		reason = change.Unavailable
+	}
+	return change.Errorf(reason, "the stream %s of table %q %s: %s", s.Stream, s.Feed.Name(), fmt.Sprintf(format, args...), s.resetAdvice())
 }
 
 // explain gives an error of the server or the connection its reason.
@@ -67,8 +51,6 @@ func explain(action string, err error) error {
 	switch code := bucket.Code(err); {
 	case err == nil || errors.Is(err, context.Canceled):
 		return err
-	case errors.Is(err, nats.ErrMaxPayload), code == codeMessageTooBig:
-		return change.Errorf(change.Unsupported, "cannot %s, since NATS took larger messages when the step began: raise max_payload and max_msg_size again, or %s", action, resetAdvice)
 	case code == codeAccountFull, code == codeServerFull, code == codeCannotReserve, code == codeStoreFailed:
 		return change.Errorf(change.Unavailable, "cannot %s (%w): give JetStream more room or lower max_bytes, and restart its server if its disk was full; nothing is lost", action, err)
 	case code == codeNoPeers:

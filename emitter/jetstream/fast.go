@@ -20,12 +20,12 @@ const fastStart, fastAppend, fastCommit = ".0.$FI", ".1.$FI", ".2.$FI"
 func (s *session) sendFast(ctx context.Context, chunk *frame.Chunk, from, to int) (err error) {
 	defer func() {
 		if err != nil {
-			s.verdict.pass(false) // Fast batches may be the cause.
+			s.pace.choose(false) // Fast batches may be the cause.
 		}
 	}()
 	// The inbox's last token is the batch's ID. A message gets two answers at most.
-	inbox, replies := s.Conn.NewInbox(), make(chan *nats.Msg, 2*(to-from)+1)
-	subscription, err := s.Conn.ChanSubscribe(inbox+".>", replies)
+	inbox, replies := s.job.JS.Conn().NewInbox(), make(chan *nats.Msg, 2*(to-from)+1)
+	subscription, err := s.job.JS.Conn().ChanSubscribe(inbox+".>", replies)
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (s *session) sendFast(ctx context.Context, chunk *frame.Chunk, from, to int
 		switch i {
 		case from:
 			operation = fastStart
-			msg.Header.Set(natsjs.ExpectedStreamHeader, s.ledger.Stream)
+			msg.Header.Set(natsjs.ExpectedStreamHeader, s.Stream)
 		case from + 1:
 			msg.Header.Del(natsjs.ExpectedStreamHeader)
 		case to - 1:
@@ -44,7 +44,7 @@ func (s *session) sendFast(ctx context.Context, chunk *frame.Chunk, from, to int
 		}
 		msg.Reply = prefix + strconv.Itoa(i-from+1) + operation
 		frame.SetHeader(msg.Header, natsjs.ExpectedLastSeqHeader, strconv.FormatUint(chunk.First+uint64(i)-1, 10))
-		if err := s.Conn.PublishMsg(msg); err != nil {
+		if err := s.job.JS.Conn().PublishMsg(msg); err != nil {
 			return err
 		}
 	}

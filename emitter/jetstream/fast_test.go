@@ -2,7 +2,6 @@ package jetstream
 
 import (
 	"bytes"
-	"log/slog"
 	"net"
 	"regexp"
 	"strconv"
@@ -14,14 +13,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery"
+	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/emitter/jetstream/internal/frame"
 	"github.com/feedd/feedd/internal/text/units"
 	"github.com/feedd/feedd/internal/wire/subject"
 	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
-// A step of more than one chunk begins with a contest, so its first 250 messages are a fast batch.
+// A step of more than one chunk begins with a timing of both kinds, so its first 250 messages are a fast batch.
 const (
 	longStep = 1010
 	// midway is the sequence before which a tap holds that batch.
@@ -71,7 +71,7 @@ func (w *world) publishThrough(t *tap) error {
 	require.NoError(w.t, err)
 	defer conn.Close()
 	job := w.Job
-	job.Conn, job.Store = conn, deadStore{w.Store, conn}
+	job.JS, job.Store = jetStream(w.t, conn), deadStore{w.Store, conn}
 	return Publish(w.t.Context(), job)
 }
 
@@ -100,7 +100,7 @@ func (w *world) lastSequence() uint64 { return w.stream().CachedInfo().State.Las
 // put publishes a message as [world.messages] returned it.
 func (w *world) put(msg nats.Msg, options ...natsjs.PublishOpt) {
 	msg.Subject = subject.Table(w.Config.prefix(), tableName) + "." + msg.Subject
-	_, err := w.js.PublishMsg(w.t.Context(), &msg, options...)
+	_, err := w.JS.PublishMsg(w.t.Context(), &msg, options...)
 	require.NoError(w.t, err)
 }
 
@@ -140,7 +140,7 @@ func TestFastBatchGoesOnExactly(t *testing.T) {
 		"after an operator turned fast batches off": func(w *world, _ []nats.Msg, unsent []byte) []byte {
 			config := w.stream().CachedInfo().Config
 			config.AllowBatchPublish = false
-			_, err := w.js.UpdateStream(w.t.Context(), config)
+			_, err := w.JS.UpdateStream(w.t.Context(), config)
 			require.NoError(w.t, err)
 			return unsent
 		},
@@ -166,7 +166,7 @@ func TestCrashInsideAFastBatchLeavesTheSameBytes(t *testing.T) {
 				require.NoError(t, tap.Close())
 				return nil
 			})
-			require.Equal(t, change.Unavailable, change.ReasonOf(err), err)
+			require.ErrorIs(t, err, nats.ErrConnectionClosed)
 			mishap(w)
 			w.publish()
 			require.Equal(t, w.undisturbed(), w.messages())
@@ -188,7 +188,7 @@ func TestFastBatchAddsNothingToANewIncarnation(t *testing.T) {
 	require.NoError(t, w.interrupt(func(_ *tap, unsent []byte) []byte {
 		// The new stream ends where the next message expects.
 		w.table.Commit(tw.Truncate(), tw.Append(plain(0, midway-4)...))
-		require.NoError(t, Reset(t.Context(), w.Store, w.Key()))
+		require.NoError(t, journal.Reset(t.Context(), w.Store, w.Key()))
 		w.publish()
 		successors = w.messages()
 		require.Len(t, successors, midway-1)
@@ -240,16 +240,15 @@ func TestOnlyALongStepOnANewServerTurnsFastBatchesOn(t *testing.T) {
 	w.requireExact()
 }
 
-func TestChunksGoAsTheVerdictSays(t *testing.T) {
+func TestChunksGoAsThePaceSays(t *testing.T) {
 	w := longWorld(t)
 	w.publish()
 	base := w.lastSequence()
-	// Two chunks under the verdict, one that begins with a contest, and the step's end.
+	// Two chunks at that pace, one that begins with a timing of both kinds, and the step's end.
 	const judged = frame.AtomicMessages + frame.ChunkMessages
-	w.table.Append(plain(longStep, longStep+judged+frame.ChunkMessages+contestMessages)...)
-	p := &publisher{Job: w.Job, js: w.js, batchLimit: frame.AtomicMessages, verdict: verdict{fast: true, left: 2}}
-	p.Logger = slog.New(slog.DiscardHandler)
-	require.NoError(t, p.runSession(t.Context()))
+	w.table.Append(plain(longStep, longStep+judged+frame.ChunkMessages+timedMessages)...)
+	p := &publisher{job: w.Job, batchLimit: frame.AtomicMessages, pace: pace{fast: true, left: 2}}
+	require.NoError(t, delivery.Run(t.Context(), w.Job.Job, w.Key(), pauses, p.open))
 	for sequence, fast := range map[uint64]bool{base + judged: true, base + judged + 250: true, base + judged + 252: false, w.lastSequence(): false} {
 		raw, err := w.stream().GetMsg(t.Context(), sequence)
 		require.NoError(t, err)
@@ -258,11 +257,11 @@ func TestChunksGoAsTheVerdictSays(t *testing.T) {
 	w.requireExact()
 }
 
-func TestVerdictHoldsLongerEachTimeThatItIsConfirmed(t *testing.T) {
-	var v verdict
+func TestThePaceHoldsLongerEachTimeThatItIsConfirmed(t *testing.T) {
+	var v pace
 	var terms []int
 	for _, fast := range []bool{false, false, true, true, true, true, true, true, false} {
-		v.pass(fast)
+		v.choose(fast)
 		term := 0
 		for ; v.left > 0; term++ {
 			require.Equal(t, fast, v.spend())

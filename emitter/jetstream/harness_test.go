@@ -20,6 +20,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/checkpoint/file"
+	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/encoding/jsonl"
@@ -82,7 +83,7 @@ type world struct {
 	natsDir   string
 	configure func(*server.Options)
 	server    *natsserver.Server
-	js        natsjs.JetStream
+	Conn      *nats.Conn
 }
 
 func newWorld(t testing.TB, configure func(*server.Options)) *world {
@@ -95,7 +96,8 @@ func worldOf(t testing.TB, writer *tablewriter.Writer, configure func(*server.Op
 	store, err := file.Open(t.TempDir())
 	require.NoError(t, err)
 	w := &world{t: t, table: writer, source: &folder{dir: writer.Dir(), changed: make(chan struct{})}, natsDir: t.TempDir(), configure: configure}
-	w.Job = Job{Feed: feed.New(tableName, w.source, engine, feed.Options{}), Options: feed.Options{From: feed.Earliest()}, Store: store}
+	w.Job = Job{Job: delivery.Job{Feed: feed.New(tableName, w.source, engine, feed.Options{}), Options: feed.Options{From: feed.Earliest()}, Store: store}}
+	w.refresh()
 	w.startNATS()
 	t.Cleanup(func() {
 		w.stopNATS()
@@ -119,8 +121,13 @@ func (w *world) startNATS() {
 	require.NoError(w.t, err)
 	w.Conn, err = w.server.Connect()
 	require.NoError(w.t, err)
-	w.js, err = natsjs.New(w.Conn)
-	require.NoError(w.t, err)
+	w.JS = jetStream(w.t, w.Conn)
+}
+
+func jetStream(t testing.TB, conn *nats.Conn) natsjs.JetStream {
+	js, err := Connection{}.JetStream(conn)
+	require.NoError(t, err)
+	return js
 }
 
 func (w *world) stopNATS() {
@@ -143,7 +150,10 @@ func flights(from, to int) (rows []row) {
 	return rows
 }
 
-func (w *world) try() error { return Publish(w.t.Context(), w.Job) }
+func (w *world) try() error {
+	w.refresh()
+	return Publish(w.t.Context(), w.Job)
+}
 
 func (w *world) publish() {
 	w.t.Helper()
@@ -211,9 +221,9 @@ func (w *world) crashAfter(sent int) (finished bool) {
 	require.NoError(w.t, err)
 	defer conn.Close()
 	job := w.Job
-	job.Conn, job.Store = conn, deadStore{w.Store, conn}
+	job.JS, job.Store = jetStream(w.t, conn), deadStore{w.Store, conn}
 	if err = Publish(w.t.Context(), job); err != nil {
-		require.Equal(w.t, change.Unavailable, change.ReasonOf(err), err)
+		require.ErrorIs(w.t, err, nats.ErrConnectionClosed)
 	}
 	return err == nil
 }
@@ -223,7 +233,7 @@ func (w *world) stopInsideStep() {
 	ctx, cancel := context.WithCancel(w.t.Context())
 	defer cancel()
 	job := w.Job
-	job.Observe = func(status Status) {
+	job.Report = func(status Status) {
 		if status.Messages > 0 && !status.Cursor.Done {
 			cancel()
 		}
@@ -233,9 +243,9 @@ func (w *world) stopInsideStep() {
 
 func (w *world) stream() natsjs.Stream {
 	w.t.Helper()
-	name, err := subject.FindStream(w.t.Context(), w.js, w.Config.prefix(), tableName)
+	name, err := subject.FindStream(w.t.Context(), w.JS, w.Config.prefix(), tableName)
 	require.NoError(w.t, err)
-	stream, err := w.js.Stream(w.t.Context(), name)
+	stream, err := w.JS.Stream(w.t.Context(), name)
 	require.NoError(w.t, err)
 	return stream
 }

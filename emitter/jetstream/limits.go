@@ -3,64 +3,65 @@ package jetstream
 import (
 	"cmp"
 	"context"
+	"maps"
+	"math"
+	"reflect"
+	"time"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
-	"github.com/feedd/feedd/checkpoint/bucket"
+	"github.com/feedd/feedd/emitter/jetstream/internal/window"
 )
 
-const (
-	// defaultMaxMessages is more than the default size can hold, so it binds only a stream without that limit.
-	defaultMaxMessages = defaultMaxBytes / 256
-	// A server sets a stream's max_bytes aside, which it cannot do for a thousand quiet tables.
-	// So the default is claimed only by a stream that has grown to claimAt.
-	claimAt = defaultMaxBytes / 32
-)
+// metaMaxAge is where a stream's metadata keeps an age that it had as a limit of the server's, which would not wait for consumers.
+const metaMaxAge = "feedd.max_age"
 
-// limit applies the limits that are set. Others stay as an operator may have left them.
-func (c Config) limit(stream natsjs.StreamConfig) natsjs.StreamConfig {
-	if c.MaxBytes > 0 && stream.MaxMsgs == defaultMaxMessages {
+// placeholderMessages is the limit that streams were once made with. It stands for the default size.
+const placeholderMessages = defaultMaxBytes / 256
+
+// window returns a stream's size, and its limits: those of the settings, else its own, else the defaults.
+func (c Config) window(info *natsjs.StreamInfo) window.Size {
+	own := info.Config
+	if own.MaxMsgs == placeholderMessages {
+		own.MaxMsgs = 0
+	}
+	kept, _ := time.ParseDuration(own.Metadata[metaMaxAge])
+	return window.Size{
+		Bytes: int64(info.State.Bytes), Messages: int64(info.State.Msgs),
+		MaxBytes:    cmp.Or(int64(c.MaxBytes), max(0, own.MaxBytes), defaultMaxBytes),
+		MaxMessages: cmp.Or(c.MaxMessages, max(0, own.MaxMsgs), math.MaxInt64),
+		MaxAge:      cmp.Or(time.Duration(c.MaxAge), own.MaxAge, max(0, kept), defaultMaxAge),
+	}
+}
+
+// limit returns the stream's settings with nothing left by which the server would drop a message, and with the limits that are set.
+// A server sets a stream's max_bytes aside, which it cannot do for a thousand quiet tables, so it is not told the default.
+func (c Config) limit(stream natsjs.StreamConfig, holds natsjs.StreamState) natsjs.StreamConfig {
+	if stream.MaxAge > 0 {
+		stream.Metadata = maps.Clone(stream.Metadata)
+		stream.Metadata[metaMaxAge] = stream.MaxAge.String()
+	}
+	stream.Retention, stream.Discard, stream.MaxAge, stream.MaxMsgsPerSubject = natsjs.LimitsPolicy, natsjs.DiscardNew, 0, -1
+	if stream.Replicas = cmp.Or(c.Replicas, stream.Replicas); stream.MaxMsgs == placeholderMessages {
 		stream.MaxMsgs = -1
 	}
-	stream.MaxAge, stream.Replicas = c.MaxAge.Or(stream.MaxAge), cmp.Or(c.Replicas, stream.Replicas)
-	stream.MaxBytes, stream.MaxMsgs = cmp.Or(int64(c.MaxBytes), stream.MaxBytes), cmp.Or(c.MaxMessages, stream.MaxMsgs)
-	if stream.MaxAge > 0 {
-		stream.Duplicates = min(stream.Duplicates, stream.MaxAge)
+	// A limit below what the stream holds would drop the difference. Until the window has shrunk, it is feedd's alone.
+	if c.MaxBytes > 0 && holds.Bytes <= uint64(c.MaxBytes) {
+		stream.MaxBytes = int64(c.MaxBytes)
+	}
+	if c.MaxMessages > 0 && holds.Msgs <= uint64(c.MaxMessages) {
+		stream.MaxMsgs = c.MaxMessages
 	}
 	return stream
 }
 
-// applyLimits brings a stream's limits up to date.
-func (s *session) applyLimits(ctx context.Context, info *natsjs.StreamInfo) error {
-	has, wants := info.Config, s.Config.limit(info.Config)
-	s.unclaimed, s.size = wants.MaxBytes <= 0, int64(info.State.Bytes)
-	if wants.MaxAge == has.MaxAge && wants.MaxBytes == has.MaxBytes && wants.MaxMsgs == has.MaxMsgs && wants.Replicas == has.Replicas {
+// applyLimits brings the stream's settings up to date.
+func (s *session) applyLimits(ctx context.Context) error {
+	info := s.stream.CachedInfo()
+	wanted := s.job.Config.limit(info.Config, info.State)
+	if reflect.DeepEqual(wanted, info.Config) {
 		return nil
 	}
-	_, err := s.js.UpdateStream(ctx, wants)
-	return explain("change the limits of the stream "+has.Name, err)
-}
-
-// claimSpace gives a stream that has grown its default size, or the count that comes to as much if the server cannot set that aside.
-func (s *session) claimSpace(ctx context.Context) error {
-	if !s.unclaimed || s.size < claimAt {
-		return nil
-	}
-	info, err := s.stream.Info(ctx)
-	if err != nil {
-		return explain("look up the stream "+s.ledger.Stream, err)
-	}
-	config := info.Config
-	if s.unclaimed, s.size = config.MaxBytes <= 0, int64(info.State.Bytes); !s.unclaimed || s.size < claimAt/2 {
-		return nil
-	}
-	s.unclaimed, config.MaxBytes = false, defaultMaxBytes
-	_, err = s.js.UpdateStream(ctx, config)
-	if code := bucket.Code(err); code == codeCannotReserve || code == codeAccountFull || code == codeServerFull || code == codeNoPeers || code == codeMaxBytesExceeded {
-		count := max(1, defaultMaxBytes*int64(info.State.Msgs)/s.size)
-		config.MaxBytes, config.MaxMsgs = -1, min(count, cmp.Or(s.Config.MaxMessages, count))
-		s.Logger.Warn("NATS cannot set 1GiB aside for the stream, so it is bounded by count: set max_bytes to what it can spare", "table", s.Feed.Name(), "messages", config.MaxMsgs)
-		_, err = s.js.UpdateStream(ctx, config)
-	}
-	return explain("change the limits of the stream "+config.Name, err)
+	_, err := s.job.JS.UpdateStream(ctx, wanted)
+	return explain("change the limits of the stream "+s.Stream, err)
 }

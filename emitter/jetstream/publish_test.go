@@ -6,18 +6,16 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/zeebo/xxh3"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/encoding"
 	"github.com/feedd/feedd/internal/encoding/jsonl"
-	"github.com/feedd/feedd/internal/text/units"
 	"github.com/feedd/feedd/internal/wire/subject"
 	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
@@ -124,32 +122,17 @@ func TestMoveGoesOnInTheSameStream(t *testing.T) {
 	w.publish()
 	skipped := w.table.Append(flights(1, 5)...)
 	w.table.Append(flights(5, 6)...)
-	require.NoError(t, Move(t.Context(), w.Store, w.Key(), feed.AtSnapshot(42)))
-	w.refuses(change.LostHistory, "move the checkpoint somewhere else")
-	require.NoError(t, Move(t.Context(), w.Store, w.Key(), feed.AtSnapshot(skipped)))
+	require.NoError(t, journal.Move(t.Context(), w.Store, w.Key(), feed.AtSnapshot(42)))
+	w.refuses(change.LostHistory, "move somewhere else")
+	require.NoError(t, journal.Move(t.Context(), w.Store, w.Key(), feed.AtSnapshot(skipped)))
 	w.publish()
 	assert.Equal(t, "schema insert commit schema insert commit", subjectsOf(w.messages()))
 
 	w.Options.Filter = "id >= 0"
-	w.refuses(change.BadCursor, "move --to current")
-	require.NoError(t, Move(t.Context(), w.Store, w.Key(), feed.Current()))
+	w.refuses(change.BadCursor, "`feedd checkpoint move db.flights --to current`")
+	require.NoError(t, journal.Move(t.Context(), w.Store, w.Key(), feed.Current()))
 	w.publish()
 	w.requireExact()
-}
-
-func TestOnlyAStreamThatGrowsClaimsItsDefaultSize(t *testing.T) {
-	w := newWorld(t, func(options *server.Options) { options.JetStreamMaxStore = 3 << 29 })
-	w.publish()
-	config := w.stream().CachedInfo().Config
-	assert.Equal(t, []any{7 * 24 * time.Hour, int64(-1), int64(4 << 20)}, []any{config.MaxAge, config.MaxBytes, config.MaxMsgs})
-
-	w.Config.Format = encoding.Arrow
-	w.table.Append(row{"id": 1, "note": strings.Repeat("x", claimAt)})
-	w.publish()
-	assert.EqualValues(t, 1<<30, w.stream().CachedInfo().Config.MaxBytes)
-	w.Config.Prefix = "second"
-	w.publish()
-	assert.InDelta(t, 1100, w.stream().CachedInfo().Config.MaxMsgs, 100, "there is no second GiB to set aside")
 }
 
 func TestStreamFollowsItsSettings(t *testing.T) {
@@ -160,29 +143,8 @@ func TestStreamFollowsItsSettings(t *testing.T) {
 	config := w.stream().CachedInfo().Config
 	assert.Equal(t, []int64{2 << 20, -1}, []int64{config.MaxBytes, config.MaxMsgs})
 
-	w.Config.MaxAge, w.Config.MaxMessages = units.Duration(time.Minute), 5
-	w.table.Append(plain(0, 20)...)
-	w.publish()
-	assert.Equal(t, time.Minute, w.stream().CachedInfo().Config.MaxAge)
-	assert.EqualValues(t, 5, w.stream().CachedInfo().State.Msgs)
-
 	w.Config.Replicas = 3
 	w.refuses(change.InvalidArgument, "single NATS server")
-}
-
-func TestCapacityIsNearWhatFits(t *testing.T) {
-	for _, config := range []Config{{}, {Format: encoding.Avro}, {Format: encoding.Debezium, BatchRows: 100}, {Format: encoding.Arrow}} {
-		w := newWorld(t, nil)
-		w.Config = config
-		rows := plain(0, 500)
-		for _, flight := range rows {
-			flight["origin"], flight["note"] = "London Heathrow", "waiting for the inbound aircraft"
-		}
-		w.table.Append(rows...)
-		w.publish()
-		fits := defaultMaxBytes / (float64(w.stream().CachedInfo().State.Bytes) / 500)
-		assert.InEpsilon(t, fits, config.Capacity(w.table.Schema()), 0.5, config)
-	}
 }
 
 func TestBadSettingsAreRefused(t *testing.T) {

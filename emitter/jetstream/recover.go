@@ -5,26 +5,15 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/emitter/jetstream/internal/frame"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/wire/subject"
 )
-
-// run is what one reader publishes: the rest of an intent, or new steps.
-type run struct {
-	recipe recipe
-	// from is where the reader of an intent starts. It is zero for new steps.
-	from  change.Cursor
-	place frame.Place
-	// New steps follow a precedent, and are of the table whose field IDs the recipe has, if it has any.
-	before precedent
-	table  [16]byte
-}
 
 // stored is a message of the stream that feedd published.
 type stored struct {
@@ -34,124 +23,127 @@ type stored struct {
 
 func (m *stored) base() uint64 { return m.Step - 1 }
 
-func (m *stored) start() change.Cursor {
-	start := m.Cursor
-	start.Delivered, start.Done = 0, false
-	return start
-}
-
-// recover finds the stream's end among the intents, and returns what they still owe it.
-func (s *session) recover(ctx context.Context) ([]run, error) {
-	l := s.ledger
-	if l.Foreign != 0 {
-		return nil, s.foreign(l.Foreign)
+// recover finds the stream's end among the journal's steps, and has those repeated that the stream lacks some of.
+func (s *session) recover(ctx context.Context) error {
+	if s.Foreign != 0 {
+		return s.foreign(s.Foreign)
 	}
 	tail, err := s.read(ctx, s.last)
+	if err == nil {
+		err = s.audit(ctx, tail)
+	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := s.audit(ctx, tail); err != nil {
-		return nil, err
+	oldest := s.Sequence
+	if len(s.Steps) > 0 {
+		oldest = s.Steps[0].Number
 	}
-	// A message from before the intents is a stream that lost its tail, not a checkpoint that is behind.
-	if tail != nil && s.last > l.oldestBase() && !s.accountsFor(tail) {
+	// A message from before the journal's steps is a stream that lost its tail, not a journal that is behind.
+	if tail != nil && s.last > oldest && !s.accountsFor(tail) {
 		return s.rebuild(ctx, tail)
 	}
-	if tail != nil && tail.Cursor.Done && s.last > l.Sequence {
-		l.finish(tail.base(), s.last, tail.Cursor, time.Now())
+	if tail != nil && tail.Cursor.Done && s.last > s.Sequence {
+		s.finish(tail.base(), tail.Cursor)
 	}
-	var backlog []run
-	for _, i := range l.Intents {
-		if i.reaches(s.last) {
-			backlog = append(backlog, run{recipe: l.Recipes[i.Recipe], from: i.Step, place: frame.Place{Base: i.Base, After: i.Base}})
-		}
+	first := len(s.Steps)
+	for first > 0 && s.reaches(s.Steps[first-1].Number, s.last) {
+		first--
 	}
-	switch {
-	case len(backlog) == 0 && s.last > l.Sequence:
-		return nil, s.nothingToGoOn()
-	case len(backlog) == 0 && s.last == l.Sequence:
-		return nil, nil
-	case len(backlog) == 0 || s.last < backlog[0].place.Base:
-		return nil, s.damaged("ends at message %d of %d, and the checkpoint cannot repeat that many", s.last, l.Sequence)
-	case s.last < l.Sequence:
-		s.Logger.Warn("NATS lost messages that it had acknowledged; they are published again as they were", "table", s.Feed.Name(), "from", s.last+1, "to", l.Sequence)
+	switch owed := s.Steps[first:]; {
+	case len(owed) == 0 && s.last > s.Sequence:
+		return s.nothingToGoOn()
+	case len(owed) == 0 && s.last == s.Sequence:
+		return nil
+	case s.last < oldest:
+		return s.damaged("ends at message %d of %d, and the checkpoint cannot repeat that many", s.last, s.Sequence)
+	case s.last < s.Sequence:
+		s.Logger.Warn("NATS lost messages that it had acknowledged; they are published again as they were", "from", s.last+1, "to", s.Sequence)
 	}
-	return backlog, s.resume(ctx, &backlog[0], tail)
+	return s.resume(ctx, slices.Clone(s.Steps[first:]), tail)
 }
 
 func (s *session) nothingToGoOn() error {
 	return s.damaged("is ahead of the checkpoint, and its messages are gone; import a newer checkpoint, or else")
 }
 
-// accountsFor reports whether the checkpoint promised the message's sequence to the message's step.
+// accountsFor reports whether the journal promised the message's sequence to the message's step.
 func (s *session) accountsFor(m *stored) bool {
-	i := s.ledger.at(m.base())
-	return i != nil && i.Step == m.start() && i.reaches(m.Sequence-1)
+	step, _ := s.promised(m.base())
+	return step != nil && step.Start == m.Cursor.Start() && s.reaches(m.base(), m.Sequence-1)
 }
 
-// rebuild replaces a checkpoint that is behind or lost with what the last message says. The recipe is
+// rebuild replaces a journal that is behind or lost with what the last message says. The recipe is
 // a guess, so an unfinished step is promised again only once it has given the same last message.
-func (s *session) rebuild(ctx context.Context, tail *stored) ([]run, error) {
-	l := s.ledger
+func (s *session) rebuild(ctx context.Context, tail *stored) error {
 	guess, routing, err := s.guessRecipe(ctx, tail)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s.Logger.Warn("the checkpoint does not know the stream's last message, and is rebuilt from it", "table", s.Feed.Name(), "stream", l.Stream, "sequence", s.last)
-	if l.Move != "" && l.Move != feed.Current().String() {
-		s.Logger.Warn("that checkpoint's move may have been carried out, and is dropped; ask for it again if it was not", "table", s.Feed.Name(), "to", l.Move)
-		l.Move = ""
+	s.Logger.Warn("the checkpoint does not know the stream's last message, and is rebuilt from it", "stream", s.Stream, "sequence", s.last)
+	if s.Move != "" && s.Move != feed.Current().String() {
+		s.Logger.Warn("that checkpoint's move may have been carried out, and is dropped; ask for it again if it was not", "to", s.Move)
+		s.Move = ""
 	}
-	l.Intents, l.Recipes, l.Sequence = nil, nil, tail.base()
-	if tail.Cursor.Done {
-		l.promise(tail.start(), guess, routing)
-		l.finish(tail.base(), s.last, tail.Cursor, time.Now())
-		return nil, l.save(ctx)
+	s.Steps, s.Sequence = nil, tail.base()
+	if !tail.Cursor.Done {
+		return s.resume(ctx, []journal.Step{{Start: tail.Cursor.Start(), Number: tail.base(), Recipe: guess}}, tail)
 	}
-	owed := run{recipe: guess, from: tail.start(), place: frame.Place{Base: tail.base(), After: tail.base()}}
-	err = s.resume(ctx, &owed, tail)
-	return []run{owed}, err
+	s.promise(tail.Cursor.Start(), guess, routing)
+	s.finish(tail.base(), tail.Cursor)
+	return s.save(ctx)
 }
 
 // guessRecipe returns today's recipe with the routing of the tail's step, as far as the stream still tells it.
-func (s *session) guessRecipe(ctx context.Context, tail *stored) (guess recipe, header string, err error) {
-	if guess, _, err = s.currentRecipe(ctx); err != nil || len(guess.RouteFields) == 0 && guess.Shards == 0 {
-		return guess, "", err
+func (s *session) guessRecipe(ctx context.Context, tail *stored) (_ *journal.Recipe, header string, _ error) {
+	guess, err := s.currentLayout(ctx)
+	if err != nil {
+		return nil, "", err
 	}
 	// A step starts with an event that has the header, or else is routed like the one before it.
 	for _, sequence := range []uint64{tail.Sequence, tail.Step, tail.base()} {
 		m, err := s.read(ctx, sequence)
 		if err != nil {
-			return guess, "", err
+			return nil, "", err
 		}
-		if m == nil || m.Routing == "" {
+		if m == nil || m.Routing == "" || !s.job.Config.routes() {
 			continue
 		}
 		routing, err := subject.ParseRouting(m.Routing)
+		if err != nil {
+			return nil, "", err
+		}
 		if !slices.Equal(routing.Columns, guess.RouteFields) {
 			guess.RouteFields, guess.RouteColumns = routing.Columns, nil
 		}
-		guess.Shards, guess.ShardKey = routing.Shards, routing.Key
-		return guess, m.Routing, err
+		guess.Shards, guess.ShardKey, header = routing.Shards, routing.Key, m.Routing
+		break
 	}
-	return guess, "", nil
+	recipe, err := s.recipeOf(guess)
+	return recipe, header, err
 }
 
-// resume moves a run's start up to the last whole change before the stream's last message, so that this is framed
-// again and can be compared. Where retention has left no such change, the step is framed from its start.
-func (s *session) resume(ctx context.Context, owed *run, tail *stored) error {
-	owed.place.Present = s.last
-	if tail == nil || s.last == owed.place.Base {
+// resume has steps repeated from the last whole change before the stream's last message, so that this is framed
+// again and can be compared. Where the window has left no such change, the first step is framed from its start.
+func (s *session) resume(ctx context.Context, owed []journal.Step, tail *stored) error {
+	for _, one := range owed {
+		s.backlog = append(s.backlog, &step{start: one.Start, recipe: one.Recipe, place: frame.Place{Base: one.Number, After: one.Number}})
+	}
+	place := &s.backlog[0].place
+	place.Present = s.last
+	s.Repeat(owed, owed[0].Start)
+	if tail == nil || s.last == place.Base {
 		return nil
 	}
-	owed.place.Check = func(again *frame.Chunk) error { return s.compare(tail, again) }
-	for sequence := s.last - 1; sequence > owed.place.Base; {
+	place.Check = func(again *frame.Chunk) error { return s.compare(tail, again) }
+	for sequence := s.last - 1; sequence > place.Base; {
 		m, err := s.read(ctx, sequence)
 		if err != nil || m == nil {
 			return err
 		}
 		if m.Completes() {
-			owed.from, owed.place.After = m.Cursor, sequence
+			place.After = sequence
+			s.Repeat(owed, m.Cursor)
 			return nil
 		}
 		sequence -= min(sequence, uint64(max(1, m.Fragment.Number)))
@@ -172,7 +164,7 @@ func (s *session) compare(tail *stored, again *frame.Chunk) error {
 	return nil
 }
 
-// read returns the message at a sequence, or nil if retention has removed it. A foreign one is noted in the checkpoint.
+// read returns the message at a sequence, or nil if it has left the stream. A foreign one is noted in the journal.
 func (s *session) read(ctx context.Context, sequence uint64) (*stored, error) {
 	if sequence == 0 {
 		return nil, nil
@@ -182,14 +174,14 @@ func (s *session) read(ctx context.Context, sequence uint64) (*stored, error) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, explain("read the stream "+s.ledger.Stream, err)
+		return nil, explain("read the stream "+s.Stream, err)
 	}
 	label, err := subject.ReadLabel(raw.Header, sequence)
 	if change.ReasonOf(err) != change.Damaged {
 		return &stored{raw, label}, err
 	}
-	s.ledger.Foreign = sequence
-	if err := s.ledger.save(ctx); err != nil {
+	s.Foreign = sequence
+	if err := s.save(ctx); err != nil {
 		return nil, err
 	}
 	return nil, s.foreign(sequence)

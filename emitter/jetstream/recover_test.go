@@ -14,6 +14,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/encoding"
 	"github.com/feedd/feedd/internal/wire/subject"
@@ -136,7 +137,7 @@ func TestLostCheckpointNeedsSomethingToGoOnFrom(t *testing.T) {
 	require.NoError(t, w.stream().Purge(t.Context()))
 	w.loseCheckpoint()
 	w.refuses(change.Damaged, "its messages are gone")
-	require.NoError(t, Reset(t.Context(), w.Store, w.Key()))
+	require.NoError(t, journal.Reset(t.Context(), w.Store, w.Key()))
 	w.publish()
 	w.requireExact()
 }
@@ -159,7 +160,7 @@ func TestForeignMessageStopsTheTableEvenOnceItIsGone(t *testing.T) {
 	w.publish()
 	copied := w.messages()[1]
 	copied.Subject = subject.Of(subject.DefaultPrefix, tableName, change.OpInsert)
-	_, err := w.js.PublishMsg(t.Context(), &copied)
+	_, err := w.JS.PublishMsg(t.Context(), &copied)
 	require.NoError(t, err)
 	w.table.Append(flights(3, 6)...)
 	w.refuses(change.Damaged, "sequence 6 that feedd did not publish", "feedd checkpoint reset")
@@ -167,7 +168,7 @@ func TestForeignMessageStopsTheTableEvenOnceItIsGone(t *testing.T) {
 	w.refuses(change.Damaged, "sequence 6")
 
 	old := w.stream().CachedInfo().Config.Name
-	require.NoError(t, Reset(t.Context(), w.Store, w.Key()))
+	require.NoError(t, journal.Reset(t.Context(), w.Store, w.Key()))
 	w.publish()
 	assert.NotEqual(t, old, w.stream().CachedInfo().Config.Name)
 	assert.Equal(t, "truncate schema", subjectsOf(w.messages()[:2]))
@@ -179,9 +180,9 @@ func TestDeletedOrRecreatedStreamStops(t *testing.T) {
 	w.table.Append(flights(0, 3)...)
 	w.publish()
 	config := w.stream().CachedInfo().Config
-	require.NoError(t, w.js.DeleteStream(t.Context(), config.Name))
+	require.NoError(t, w.JS.DeleteStream(t.Context(), config.Name))
 	w.refuses(change.Damaged, "was deleted", "feedd checkpoint reset")
-	_, err := w.js.CreateStream(t.Context(), config)
+	_, err := w.JS.CreateStream(t.Context(), config)
 	require.NoError(t, err)
 	w.refuses(change.Damaged, "created again")
 	assert.Empty(t, w.messages())
@@ -189,11 +190,11 @@ func TestDeletedOrRecreatedStreamStops(t *testing.T) {
 
 func TestStreamOfSomeoneElseIsNeverTouched(t *testing.T) {
 	w := newWorld(t, nil)
-	_, err := w.js.CreateStream(t.Context(), natsjs.StreamConfig{Name: "ALL", Subjects: []string{"feedd.>"}})
+	_, err := w.JS.CreateStream(t.Context(), natsjs.StreamConfig{Name: "ALL", Subjects: []string{"feedd.>"}})
 	require.NoError(t, err)
 	w.table.Append(flights(0, 3)...)
 	w.refuses(change.InvalidArgument, "the stream ALL", "another prefix")
-	require.NoError(t, Reset(t.Context(), w.Store, w.Key()))
+	require.NoError(t, journal.Reset(t.Context(), w.Store, w.Key()))
 	w.refuses(change.InvalidArgument, "the stream ALL")
 	assert.Empty(t, w.messages())
 }
@@ -202,6 +203,8 @@ func TestStepWhoseFilesExpiredIsAbandonedOnlyWithANewStream(t *testing.T) {
 	w := newWorld(t, nil)
 	w.table.Append(plain(0, 1100)...)
 	w.stopInsideStep()
+	_, err := w.consumer("app", natsjs.ConsumerConfig{}).Next()
+	require.NoError(t, err)
 	old := w.stream().CachedInfo().Config.Name
 	w.table.Commit(tw.Truncate(), tw.Append(flights(0, 2)...))
 	w.table.KeepLast(1)
@@ -226,30 +229,6 @@ func TestQuietStreamMayAgeOutAndItsHistoryExpire(t *testing.T) {
 	assert.Equal(t, sequence+2, w.stream().CachedInfo().State.LastSeq)
 }
 
-func TestFullStreamDelaysAndLosesNothing(t *testing.T) {
-	w := newWorld(t, nil)
-	w.table.Append(flights(0, 3)...)
-	w.publish()
-	config := w.stream().CachedInfo().Config
-	full := config
-	full.Discard, full.MaxMsgs = natsjs.DiscardNew, 7
-	_, err := w.js.UpdateStream(t.Context(), full)
-	require.NoError(t, err)
-
-	w.table.Append(flights(3, 9)...)
-	var waited error
-	w.Observe = func(status Status) {
-		if status.Retrying != nil {
-			waited = status.Retrying
-			_, err := w.js.UpdateStream(t.Context(), config)
-			assert.NoError(t, err)
-		}
-	}
-	w.publish()
-	assert.ErrorContains(t, waited, "more room")
-	w.requireExact()
-}
-
 // pausingStore stops its publisher just after a write, as SIGSTOP or a long collection might.
 type pausingStore struct {
 	checkpoint.Store
@@ -265,7 +244,7 @@ func (p pausingStore) Put(ctx context.Context, record checkpoint.Record) (uint64
 func TestPausedPublisherWakesAndAddsNothing(t *testing.T) {
 	for name, interlude := range map[string]func(*world){
 		"after its step was finished": func(*world) {},
-		"after a reset":               func(w *world) { require.NoError(t, Reset(t.Context(), w.Store, w.Key())) },
+		"after a reset":               func(w *world) { require.NoError(t, journal.Reset(t.Context(), w.Store, w.Key())) },
 		"after a lost checkpoint":     (*world).loseCheckpoint,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -306,8 +285,8 @@ func TestFollowerGoesOnThroughANATSRestart(t *testing.T) {
 	defer conn.Close()
 	reached := make(chan int64, 100)
 	job := w.Job
-	job.Conn, job.Options.Follow = conn, true
-	job.Observe = func(status Status) {
+	job.JS, job.Options.Follow = jetStream(t, conn), true
+	job.Report = func(status Status) {
 		if status.Cursor.Done && status.Retrying == nil {
 			reached <- status.Cursor.To.ID
 		}

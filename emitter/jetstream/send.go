@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
+	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint/bucket"
 	"github.com/feedd/feedd/emitter/jetstream/internal/frame"
 )
@@ -25,21 +27,24 @@ const (
 // slowestLink is the rate, in bytes a second, below which a batch is given up.
 const slowestLink = 256 << 10
 
-// send publishes a chunk, one batch at a time, and returns once the server has acknowledged all of it.
-func (s *session) send(ctx context.Context, chunk *frame.Chunk) (err error) {
-	from, fast := 0, false
-	if s.mayGoFast(chunk) {
-		if s.verdict.left == 0 {
-			from, err = s.contest(ctx, chunk)
+// send publishes messages [from, to) of a chunk, one batch at a time, and returns once the server has acknowledged them all.
+func (s *session) send(ctx context.Context, chunk *frame.Chunk, from, to int) (err error) {
+	fast := false
+	if s.mayGoFast(chunk, to-from) {
+		if s.pace.left == 0 {
+			from, err = s.timeBoth(ctx, chunk, from, to)
 		}
-		fast = err == nil && s.verdict.spend() && chunk.Len()-from >= contestMessages && s.enableFast(ctx)
+		fast = err == nil && s.pace.spend() && to-from >= timedMessages && s.enableFast(ctx)
 	}
 	if fast {
-		err = s.sendFast(ctx, chunk, from, chunk.Len())
+		err = s.sendFast(ctx, chunk, from, to)
 	} else if err == nil {
-		err = s.sendAtomic(ctx, chunk, from, chunk.Len())
+		err = s.sendAtomic(ctx, chunk, from, to)
 	}
-	return explain("publish to the stream "+s.ledger.Stream, err)
+	if errors.Is(err, nats.ErrMaxPayload) || bucket.Code(err) == codeMessageTooBig {
+		return change.Errorf(change.Unsupported, "NATS took larger messages when the step began: raise max_payload and max_msg_size again, or %s", s.resetAdvice())
+	}
+	return explain("publish to the stream "+s.Stream, err)
 }
 
 // sendAtomic publishes messages [from, end) in atomic batches, as large as the server takes.
@@ -69,7 +74,7 @@ func (s *session) isFasterSingly(chunk *frame.Chunk) bool {
 	if chunk.Len() < 2 || chunk.Bytes()/chunk.Len() < largeMessage {
 		return false
 	}
-	roundTrip, err := s.Conn.RTT()
+	roundTrip, err := s.job.JS.Conn().RTT()
 	return err == nil && roundTrip < nearServer
 }
 
@@ -79,7 +84,7 @@ func (s *session) sendBatch(ctx context.Context, chunk *frame.Chunk, from, to in
 	for i, msg := range chunk.Messages(from, to) {
 		switch i {
 		case from:
-			msg.Header.Set(natsjs.ExpectedStreamHeader, s.ledger.Stream)
+			msg.Header.Set(natsjs.ExpectedStreamHeader, s.Stream)
 			msg.Header.Set(natsjs.ExpectedLastSeqHeader, strconv.FormatUint(before, 10))
 		case from + 1:
 			msg.Header.Del(natsjs.ExpectedStreamHeader)
@@ -98,7 +103,7 @@ func (s *session) sendBatch(ctx context.Context, chunk *frame.Chunk, from, to in
 			}
 			return s.commit(ctx, msg, before+uint64(to-from), timeoutOf(chunk))
 		}
-		if err := s.Conn.PublishMsg(msg); err != nil {
+		if err := s.job.JS.Conn().PublishMsg(msg); err != nil {
 			return err
 		}
 	}
@@ -109,7 +114,7 @@ func (s *session) sendBatch(ctx context.Context, chunk *frame.Chunk, from, to in
 func (s *session) commit(ctx context.Context, msg *nats.Msg, sequence uint64, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	reply, err := s.Conn.RequestMsgWithContext(ctx, msg)
+	reply, err := s.job.JS.Conn().RequestMsgWithContext(ctx, msg)
 	if err != nil {
 		return err
 	}
@@ -127,7 +132,7 @@ func (s *session) acknowledges(reply *nats.Msg, sequence uint64) error {
 		return ack.Error
 	case reply.Header.Get("Status") == "503":
 		return nats.ErrNoResponders
-	case err != nil || ack.Stream != s.ledger.Stream || ack.Sequence != sequence:
+	case err != nil || ack.Stream != s.Stream || ack.Sequence != sequence:
 		return fmt.Errorf("the answer %.100q does not acknowledge message %d", reply.Data, sequence)
 	}
 	return nil

@@ -1,9 +1,9 @@
 package jetstream
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -11,198 +11,287 @@ import (
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery"
+	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/emitter/jetstream/internal/frame"
-	"github.com/feedd/feedd/feed"
+	"github.com/feedd/feedd/emitter/jetstream/internal/window"
+	"github.com/feedd/feedd/internal/panics"
+	"github.com/feedd/feedd/internal/retry"
 )
 
-// session publishes for as long as it is sure of both the checkpoint and the stream's end.
+const (
+	// linger is how long a finished step waits for the next one to save it.
+	linger = 200 * time.Millisecond
+	// A quiet stream is looked at often while the server may lose its tail, and less often after.
+	unsyncedLook, idleLook = 5 * time.Second, 15 * time.Second
+)
+
+// session is the [delivery.Destination]. It publishes for as long as it is sure of both the journal and the stream's end.
 type session struct {
+	*delivery.Session
 	*publisher
-	ledger *ledger
+	state
+	// stream is nil until the stream exists, and last is the sequence at which it ends.
 	stream natsjs.Stream
-	// last is the sequence at which the stream ends.
-	last uint64
-	// unclaimed says that the stream has no limit in bytes yet, and size is about what it holds.
-	unclaimed bool
-	size      int64
+	last   uint64
+	window window.Size
+	// polls paces the looks at a full stream.
+	polls *retry.Backoff
+
+	// backlog is the steps that the stream lacks some of, and step the one that is being framed.
+	backlog []*step
+	step    *step
+	recipe  boundRecipe
+
+	// One batch is in flight while the next is framed. Until its outcome is taken from sent, it has the session to itself.
+	sent chan error
+	// unsaved is when a step was finished, if the journal has not been saved since.
+	unsaved, nextLook, nextFlush time.Time
+
+	watching sync.WaitGroup
 }
 
-var errDisconnected = change.Errorf(change.Unavailable, "there is no connection to NATS")
+// step is a step on its way into the stream.
+type step struct {
+	start  change.Cursor
+	recipe *journal.Recipe
+	place  frame.Place
+	framer *frame.Framer
+	// at is the place after the last event that was framed.
+	at change.Cursor
+}
 
-// runSession ends the session as soon as the connection is lost, since the server may come back with less.
-func (p *publisher) runSession(ctx context.Context) error {
-	lost := p.Conn.StatusChanged(nats.RECONNECTING, nats.DISCONNECTED, nats.CLOSED)
-	defer p.Conn.RemoveStatusListener(lost)
-	if !p.Conn.IsConnected() {
-		return errDisconnected
+func (p *publisher) open(ctx context.Context, attempt *delivery.Session) (_ delivery.Destination, err error) {
+	s := &session{Session: attempt, publisher: p, polls: polling.Start()}
+	defer func() {
+		if err != nil {
+			s.Close()
+		}
+	}()
+	if err := cmp.Or(s.watchConnection(ctx), bind(s.Journal, &s.state)); err != nil {
+		return nil, err
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	defer cancel(nil)
-	watcher.Go(func() {
+	if p.job.Embedded {
+		if err := s.RefuseCopy(); err != nil {
+			return nil, err
+		}
+	}
+	if s.Stream == "" || s.Reset {
+		if err := s.chooseStream(ctx); err != nil {
+			return nil, err
+		}
+	}
+	s.status.Stream, s.status.Waiting, s.status.Unread, s.nextLook = s.Stream, "", false, time.Now()
+	// A new stream is created once the journal says where it starts.
+	if s.Created.IsZero() {
+		return s, nil
+	}
+	if err := s.attach(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.recover(ctx); err != nil {
+		return nil, err
+	}
+	s.noticeNewSettings()
+	return s, nil
+}
+
+// watchConnection ends the session as soon as the connection is lost, since the server may come back with less.
+func (s *session) watchConnection(ctx context.Context) error {
+	conn := s.job.JS.Conn()
+	lost := conn.StatusChanged(nats.RECONNECTING, nats.DISCONNECTED, nats.CLOSED)
+	s.watching.Go(func() {
+		defer conn.RemoveStatusListener(lost)
 		select {
 		case <-lost:
-			cancel(errDisconnected)
+			s.Abort(errDisconnected)
 		case <-ctx.Done():
 		}
 	})
-	err := (&session{publisher: p}).publish(ctx)
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
-}
-
-func (s *session) publish(ctx context.Context) (err error) {
-	if s.ledger, err = loadLedger(ctx, s.Store, s.Key()); err != nil {
-		return err
-	}
-	defer s.park(ctx)
-	if err := s.attach(ctx); err != nil {
-		return err
-	}
-	if s.last > s.status.Sequence {
-		s.faults, s.status.Sequence = 0, s.last
-	}
-	backlog, err := s.recover(ctx)
-	if err != nil {
-		return err
-	}
-	for _, owed := range backlog {
-		if err := s.replay(ctx, owed); err != nil {
-			return err
-		}
-	}
-	return s.follow(ctx)
-}
-
-// park saves the end of the last step, which spares the next session framing it again.
-func (s *session) park(ctx context.Context) {
-	if !s.ledger.unsaved {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	if err := s.ledger.save(ctx); err != nil {
-		s.Logger.Debug("the checkpoint stays behind the stream", "table", s.Feed.Name(), "error", err)
-	}
-}
-
-// replay publishes what the stream lacks of a step, as its intent promised.
-func (s *session) replay(ctx context.Context, owed run) error {
-	if !owed.recipe.IsCurrent() {
-		return change.Errorf(change.Unsupported,
-			"another release of feedd began a step of table %q, and wrote other bytes than this one: let that release finish it, or %s", s.Feed.Name(), resetAdvice)
-	}
-	err := s.runStep(ctx, owed)
 	switch {
-	case !isLost(err):
-		return err
-	case !s.Options.ResetOnLostHistory:
-		return fmt.Errorf("%w; the stream has part of that step, so %s", err, resetAdvice)
-	}
-	s.ledger.Reset = true
-	if err := s.ledger.save(ctx); err != nil {
-		return err
-	}
-	return change.Errorf(change.Unavailable, "a step cannot be finished, so a new stream takes the place of %s: %w", s.ledger.Stream, err)
-}
-
-// runStep publishes the one step that a run starts in.
-func (s *session) runStep(ctx context.Context, r run) error {
-	options := s.Options
-	options.View, options.From, options.OneStep = r.recipe.View, feed.AtCursor(r.from), true
-	reader, err := s.Feed.Open(ctx, options)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	return s.pump(ctx, reader, r)
-}
-
-// follow publishes new steps.
-func (s *session) follow(ctx context.Context) error {
-	if err := s.move(ctx); err != nil {
-		return err
-	}
-	for from := s.ledger.cursor; ; {
-		r, err := s.runOn(ctx, from)
-		if d, is := errors.AsType[*detour](err); is {
-			if from, err = s.take(ctx, d, r); err == nil {
-				continue
-			}
-		}
-		if err == nil && s.ledger.unsaved {
-			return s.ledger.save(ctx)
-		}
-		return advise(err)
-	}
-}
-
-// runOn publishes the steps after a cursor, as one run.
-func (s *session) runOn(ctx context.Context, from change.Cursor) (r run, _ error) {
-	options := s.Options
-	options.From = feed.AtCursor(from)
-	reader, err := s.Feed.Open(ctx, options)
-	if err != nil {
-		return r, err
-	}
-	defer reader.Close()
-	if r.recipe, r.table, err = s.currentRecipe(ctx); err != nil {
-		return r, err
-	}
-	_, last := s.ledger.lastPromise()
-	r.place, r.before = s.end(), precedent{last.Format, s.ledger.Routing}
-	s.confirm(s.last, s.ledger.cursor)
-	return r, s.pump(ctx, reader, r)
-}
-
-// end is the place of a step that follows the stream's last message.
-func (s *session) end() frame.Place { return frame.Place{Base: s.last, After: s.last, Present: s.last} }
-
-// move carries out the checkpoint's move, if it has one.
-func (s *session) move(ctx context.Context) error {
-	if s.ledger.Move == "" {
+	case conn.IsClosed():
+		return nats.ErrConnectionClosed
+	case !conn.IsConnected():
+		return errDisconnected
+	default:
 		return nil
 	}
-	target, err := feed.ParsePosition(s.ledger.Move, time.Now())
-	if target == feed.Current() {
-		target = feed.AtReset()
-	}
-	var cursor change.Cursor
-	if err == nil {
-		cursor, err = s.resolve(ctx, target)
-	}
-	if err == nil && !cursor.Done && cursor.Delivered > 0 {
-		err = change.Errorf(change.InvalidArgument, "a stream takes whole steps, and that cursor is inside one")
-	}
-	if err != nil {
-		return fmt.Errorf("cannot move to %.100s (%w): move the checkpoint somewhere else", s.ledger.Move, err)
-	}
-	s.Logger.Info("moved the position on NATS", "table", s.Feed.Name(), "to", s.ledger.Move)
-	s.ledger.cursor, s.ledger.Move, s.ledger.Routing = cursor, "", ""
-	return s.ledger.save(ctx)
 }
 
-// resolve returns the cursor that a position stands for now.
-func (s *session) resolve(ctx context.Context, position feed.Position) (change.Cursor, error) {
-	options := s.Options
-	options.From, options.ResetOnLostHistory = position, false
-	reader, err := s.Feed.Open(ctx, options)
-	if err != nil {
-		return change.Cursor{}, err
+// Write implements [delivery.Destination].
+func (s *session) Write(ctx context.Context, e change.Event) (err error) {
+	if s.step == nil {
+		if s.step, err = s.begin(ctx, e.Step); err != nil {
+			return err
+		}
+	} else if e.Step.Start != s.step.start || e.Index != s.step.at.Delivered {
+		return change.Errorf(change.Unavailable, "the feed gave up the step to snapshot %s part of the way", s.step.start.To)
 	}
-	defer reader.Close()
-	return reader.Position(), nil
-}
-
-// advise adds the way out to an error that the feed gives for the checkpoint's position.
-func advise(err error) error {
-	switch change.ReasonOf(err) {
-	case change.BadCursor, change.LostHistory, change.TableReplaced, change.ColumnDropped:
-		return fmt.Errorf("%w; on NATS, `feedd checkpoint move --to current` goes on with truncate and the table's rows", err)
-	default:
+	st := s.step
+	if err := st.framer.Add(e); err != nil {
 		return err
+	}
+	if st.at = e.Cursor(); !st.at.Done {
+		return nil
+	}
+	s.step = nil
+	switch last := st.framer.Sequence(); {
+	case last < st.place.Present:
+		return s.nothingToGoOn()
+	case last == st.place.Present:
+		return s.publish(ctx, st, nil)
+	default:
+		return nil
+	}
+}
+
+// begin takes the next step of the backlog, or else admits a new one.
+func (s *session) begin(ctx context.Context, described *change.Step) (*step, error) {
+	if err := s.await(); err != nil {
+		return nil, err
+	}
+	st, isNew := &step{start: described.Start, place: frame.Place{Base: s.last, After: s.last, Present: s.last}}, len(s.backlog) == 0
+	if !isNew {
+		if st, s.backlog = s.backlog[0], s.backlog[1:]; st.start != described.Start {
+			return nil, change.Errorf(change.LostHistory, "the table can no longer give the step to snapshot %s as it began", st.start.To)
+		}
+	} else if err := s.bindRecipe(ctx, described.Start.Table); err != nil {
+		return nil, err
+	}
+	st.recipe = cmp.Or(st.recipe, s.recipe.stored)
+	made, err := s.layoutOf(st.recipe)
+	if err != nil {
+		return nil, err
+	}
+	st.framer, err = frame.New(made.Layout, described, st.place, func(chunk *frame.Chunk) error { return s.hand(ctx, st, chunk) })
+	if err == nil && isNew {
+		err = s.admit(ctx, described, st.framer.Routing())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return st, nil
+}
+
+// hand starts to publish a chunk, once the one before it is stored.
+func (s *session) hand(ctx context.Context, st *step, chunk *frame.Chunk) error {
+	if err := s.await(); err != nil {
+		chunk.Release()
+		return err
+	}
+	sent := make(chan error, 1)
+	s.sent, s.nextFlush = sent, time.Now().Add(linger)
+	if s.nextLook.Before(s.nextFlush) {
+		s.nextFlush = s.nextLook
+	}
+	go func() {
+		var err error
+		defer func() { sent <- err }()
+		defer panics.Recover(&err)
+		defer chunk.Release()
+		err = s.publish(ctx, st, chunk)
+	}()
+	return nil
+}
+
+// await returns the outcome of the batch in flight, if there is one.
+func (s *session) await() error {
+	sent := s.sent
+	if s.sent = nil; sent == nil {
+		return nil
+	}
+	return <-sent
+}
+
+// publish sends a chunk of a step, after promising the step if it is new. No chunk ends a step that the stream had in full.
+func (s *session) publish(ctx context.Context, st *step, chunk *frame.Chunk) error {
+	last, at := s.last, change.Cursor{}
+	if chunk != nil {
+		last, at = chunk.Last(), chunk.Cursor()
+	} else {
+		at = st.at
+	}
+	if promised, end := s.promised(st.place.Base); promised == nil {
+		s.promise(st.start, st.recipe, st.framer.Routing())
+		if err := s.save(ctx); err != nil {
+			return err
+		}
+	} else if end != 0 && (last > end || at.Done != (last == end)) {
+		return s.damaged("had %d messages for snapshot %s, and the table's files now give another number", end-st.place.Base, st.start.To)
+	}
+	// Only an acknowledgement proves that the stream still had the earlier steps when it was asked.
+	asked := time.Now()
+	for s.last < last {
+		from := int(s.last + 1 - chunk.First)
+		to, err := s.makeRoom(ctx, st, chunk, from)
+		if err == nil {
+			err = s.send(ctx, chunk, from, to)
+		}
+		if err != nil {
+			return err
+		}
+		s.last += uint64(to - from)
+		s.status.Messages += int64(to - from)
+	}
+	if at.Done {
+		s.finish(st.place.Base, at)
+		s.status.Waiting, s.status.Unread = "", false
+	}
+	if at.Done && last == s.Sequence {
+		s.trim(asked)
+	}
+	s.status.Sequence = s.last
+	s.Moved(at)
+	return nil
+}
+
+func (s *session) save(ctx context.Context) error {
+	s.unsaved = time.Time{}
+	return s.Save(ctx)
+}
+
+// Due implements [delivery.Destination].
+func (s *session) Due() time.Time {
+	switch {
+	case s.sent != nil:
+		return s.nextFlush
+	case !s.unsaved.IsZero():
+		return s.unsaved.Add(linger)
+	default:
+		return s.nextLook
+	}
+}
+
+// Flush saves a finished step, which spares the next session framing it again. When that is due, it also looks at the stream.
+func (s *session) Flush(ctx context.Context) (err error) {
+	if err = s.await(); err == nil && s.stream == nil {
+		err = s.create(ctx)
+	}
+	if err == nil && !s.unsaved.IsZero() {
+		err = s.save(ctx)
+	}
+	if err != nil || time.Now().Before(s.nextLook) {
+		return err
+	}
+	wait := idleLook
+	if len(s.Pending())+len(s.Unsynced(time.Now())) > 0 {
+		wait = unsyncedLook
+	}
+	wait = min(wait, max(time.Second, s.window.MaxAge/4))
+	s.nextLook = time.Now().Add(wait + rand.N(wait/4))
+	return s.ageOut(ctx)
+}
+
+// Close implements [delivery.Destination].
+func (s *session) Close() {
+	s.Abort(nil)
+	s.watching.Wait()
+	if _ = s.await(); s.unsaved.IsZero() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if err := s.save(ctx); err != nil {
+		s.Logger.Debug("the checkpoint stays behind the stream", "error", err)
 	}
 }

@@ -92,7 +92,7 @@ func (w *world) sendBare(msg *nats.Msg, count int) {
 		}
 		msg.Header.Set(headerBatchSequence, strconv.Itoa(frame.AtomicMessages))
 		msg.Header.Set(headerBatchCommit, "1")
-		_, err := w.js.PublishMsg(w.t.Context(), msg)
+		_, err := w.JS.PublishMsg(w.t.Context(), msg)
 		require.NoError(w.t, err)
 	}
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint/bucket"
-	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/wire/subject"
 )
 
@@ -25,73 +24,45 @@ const (
 	metaStream, metaStart = subject.StreamMark, "feedd.start"
 )
 
-// attach swaps the checkpoint, which proves it the newest and deposes any other publisher, and then opens its stream.
+// attach swaps the journal, which proves it the newest and deposes any other publisher, and then opens its stream.
 func (s *session) attach(ctx context.Context) error {
-	l := s.ledger
-	if l.Stream == "" || l.Reset {
-		if err := s.chooseStream(ctx); err != nil {
-			return err
-		}
-	}
 	// Whatever is published again now is as unsynced as a new step.
-	for at := range l.Intents {
-		l.Intents[at].Acked = time.Now().Unix()
+	for i := range len(s.Steps) - len(s.Pending()) {
+		s.Steps[i].Until = time.Now().Add(s.job.Config.unsynced()).Unix()
 	}
-	if err := l.save(ctx); err != nil {
+	if err := s.save(ctx); err != nil {
 		return err
 	}
-	s.status.Stream = l.Stream
-	if l.Created.IsZero() {
-		if err := s.create(ctx); err != nil {
-			return err
-		}
-	}
-	stream, err := s.js.Stream(ctx, l.Stream)
+	stream, err := s.job.JS.Stream(ctx, s.Stream)
 	if errors.Is(err, natsjs.ErrStreamNotFound) {
 		return s.damaged("was deleted")
 	}
 	if err != nil {
-		return explain("look up the stream "+l.Stream, err)
+		return explain("look up the stream "+s.Stream, err)
 	}
-	s.stream = stream
-	return s.inspect(ctx, stream.CachedInfo())
+	return s.inspect(ctx, stream)
 }
 
-// chooseStream adopts the table's stream if the checkpoint was lost, and otherwise names a new incarnation.
+// chooseStream adopts the table's stream if the journal was lost, and otherwise names a new incarnation.
 func (s *session) chooseStream(ctx context.Context) error {
-	l := s.ledger
 	old, err := s.survey(ctx)
 	if err != nil {
 		return err
 	}
-	if old != nil && !isOurs(old.Config) && old.Config.Name != l.Stream {
+	if old != nil && !isOurs(old.Config) && old.Config.Name != s.Stream {
 		return s.overlapped(old.Config.Name)
 	}
-	if old != nil && !l.Reset {
-		l.Stream, l.Created = old.Config.Name, old.Created
-		l.cursor, err = change.ParseCursor(old.Config.Metadata[metaStart])
+	if old != nil && !s.Reset {
+		s.Stream, s.Created = old.Config.Name, old.Created
+		s.Position, err = change.ParseCursor(old.Config.Metadata[metaStart])
 		return err
 	}
-	from := s.Options.From.Or(feed.Current())
-	if l.Reset {
-		from = feed.AtReset()
+	s.Stream = subject.StreamName(s.job.Config.prefix(), s.Feed.Name(), strings.ToLower(rand.Text()[:10]))
+	if s.state, s.Sequence, s.Steps = (state{}), 0, nil; old != nil {
+		s.Replaces = old.Config.Name
 	}
-	cursor, err := s.resolve(ctx, from)
-	if err != nil {
-		return err
-	}
-	if !cursor.Done && cursor.Delivered > 0 {
-		return change.Errorf(change.InvalidArgument, "a stream takes whole steps, and the cursor is inside one: start from a commit event's cursor, or from a snapshot ID")
-	}
-	if _, _, err := s.currentRouting(ctx); err != nil {
-		return err
-	}
-	l.cursor = cursor
-	l.state = state{Version: stateVersion, Stream: subject.StreamName(s.Config.prefix(), s.Feed.Name(), strings.ToLower(rand.Text()[:10]))}
-	if old != nil {
-		l.Replaces = old.Config.Name
-	}
-	return nil
+	_, err = s.currentRouting(ctx)
+	return err
 }
 
 // survey checks the server and finds the table's stream, if any. For each, the server walks all the streams that it has.
@@ -107,30 +78,30 @@ func (s *session) survey(ctx context.Context) (*natsjs.StreamInfo, error) {
 }
 
 func (s *session) checkServer(ctx context.Context) error {
-	account, err := s.js.AccountInfo(ctx)
+	account, err := s.job.JS.AccountInfo(ctx)
 	if err != nil {
 		return explain("reach JetStream", err)
 	}
 	if account.API.Level < atomicAPILevel {
-		return change.Errorf(change.Unsupported, "feedd needs the atomic batches of NATS 2.12 or later, and the server is %s: upgrade it", s.Conn.ConnectedServerVersion())
+		return change.Errorf(change.Unsupported, "feedd needs the atomic batches of NATS 2.12 or later, and the server is %s: upgrade it", s.job.JS.Conn().ConnectedServerVersion())
 	}
 	return nil
 }
 
 // findStream returns the stream that takes the table's subjects, or nil.
 func (s *session) findStream(ctx context.Context) (*natsjs.StreamInfo, error) {
-	name, err := s.js.StreamNameBySubject(ctx, subject.All(s.Config.prefix(), s.Feed.Name()))
+	name, err := s.job.JS.StreamNameBySubject(ctx, subject.All(s.job.Config.prefix(), s.Feed.Name()))
 	if errors.Is(err, natsjs.ErrStreamNotFound) {
 		return nil, nil
 	}
 	var stream natsjs.Stream
 	if err == nil {
-		stream, err = s.js.Stream(ctx, name)
+		stream, err = s.job.JS.Stream(ctx, name)
 	}
 	if err != nil {
 		return nil, explain("look up the table's stream", err)
 	}
-	if found := stream.CachedInfo().Config.Subjects; len(found) != 1 || found[0] != subject.All(s.Config.prefix(), s.Feed.Name()) {
+	if found := stream.CachedInfo().Config.Subjects; len(found) != 1 || found[0] != subject.All(s.job.Config.prefix(), s.Feed.Name()) {
 		return nil, s.overlapped(name)
 	}
 	return stream.CachedInfo(), nil
@@ -140,36 +111,38 @@ func isOurs(config natsjs.StreamConfig) bool { return config.Metadata[metaStream
 
 func (s *session) overlapped(name string) error {
 	return change.Errorf(change.InvalidArgument, "the stream %s takes subjects of %s, and is not the one that feedd made for them: delete it, or choose another prefix",
-		name, subject.All(s.Config.prefix(), s.Feed.Name()))
+		name, subject.All(s.job.Config.prefix(), s.Feed.Name()))
 }
 
 // creating bounds the streams that a process looks for or makes at once. A server takes them in turn, so a thousand requests would time out.
 var creating = semaphore.NewWeighted(4)
 
-// create makes the incarnation that the checkpoint names. Repeating it after a crash does no harm.
+// create makes the incarnation that the journal names. Repeating it after a crash does no harm.
 func (s *session) create(ctx context.Context) error {
 	if err := creating.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer creating.Release(1)
-	l := s.ledger
-	if l.Replaces != "" {
-		if err := deleteStream(ctx, s.js, l.Replaces); err != nil {
+	if s.Replaces != "" {
+		if err := deleteStream(ctx, s.job.JS, s.Replaces); err != nil {
 			return err
 		}
 	}
-	stream, err := s.js.Stream(ctx, l.Stream)
+	stream, err := s.job.JS.Stream(ctx, s.Stream)
 	if errors.Is(err, natsjs.ErrStreamNotFound) {
 		stream, err = s.createStream(ctx)
 	}
 	if bucket.Code(err) == codeSubjectOverlap {
-		return cmp.Or(s.withdraw(ctx), explain("create the stream "+l.Stream, err))
+		return cmp.Or(s.withdraw(ctx), explain("create the stream "+s.Stream, err))
 	}
 	if err != nil {
-		return explain("create the stream "+l.Stream, err)
+		return explain("create the stream "+s.Stream, err)
 	}
-	l.Created, l.Replaces = stream.CachedInfo().Created, ""
-	return l.save(ctx)
+	s.Created, s.Replaces = stream.CachedInfo().Created, ""
+	if err := s.save(ctx); err != nil {
+		return err
+	}
+	return s.inspect(ctx, stream)
 }
 
 func deleteStream(ctx context.Context, js natsjs.JetStream, name string) error {
@@ -181,44 +154,44 @@ func deleteStream(ctx context.Context, js natsjs.JetStream, name string) error {
 
 // withdraw gives up an incarnation whose subjects another stream took first, so that the next session chooses again.
 func (s *session) withdraw(ctx context.Context) error {
-	l := s.ledger
-	if l.Reset = l.cursor.Kind == change.StepReset; l.Reset {
-		return l.save(ctx)
+	if s.Reset = s.Position.Kind == change.StepReset; s.Reset {
+		return s.save(ctx)
 	}
-	return s.Store.Delete(ctx, l.key, l.revision)
+	return s.Delete(ctx)
 }
 
 func (s *session) createStream(ctx context.Context) (natsjs.Stream, error) {
-	config := s.Config.limit(natsjs.StreamConfig{
-		Name: s.ledger.Stream, Description: "feedd change feed", Subjects: []string{subject.All(s.Config.prefix(), s.Feed.Name())},
-		Metadata:  map[string]string{metaStream: s.ledger.Stream, metaStart: s.ledger.cursor.String()},
-		Retention: natsjs.LimitsPolicy, Discard: natsjs.DiscardOld, Storage: natsjs.FileStorage, AllowAtomicPublish: true, DenyDelete: true,
-		MaxAge: defaultMaxAge, MaxMsgs: defaultMaxMessages,
-	})
-	stream, err := bucket.CreateStream(ctx, s.js, config)
+	config := s.job.Config.limit(natsjs.StreamConfig{
+		Name: s.Stream, Description: "feedd change feed", Subjects: []string{subject.All(s.job.Config.prefix(), s.Feed.Name())},
+		Metadata: map[string]string{metaStream: s.Stream, metaStart: s.Position.String()},
+		Storage:  natsjs.FileStorage, AllowAtomicPublish: true, DenyDelete: true,
+	}, natsjs.StreamState{})
+	stream, err := bucket.CreateStream(ctx, s.job.JS, config)
 	if bucket.Code(err) == codeMaxBytesRequired {
 		config.MaxBytes = defaultMaxBytes
-		return bucket.CreateStream(ctx, s.js, config)
+		return bucket.CreateStream(ctx, s.job.JS, config)
 	}
 	return stream, err
 }
 
 // inspect refuses a stream that cannot keep the invariant, and brings its limits up to date.
-func (s *session) inspect(ctx context.Context, info *natsjs.StreamInfo) error {
+func (s *session) inspect(ctx context.Context, stream natsjs.Stream) error {
+	info := stream.CachedInfo()
 	if err := hasLeader(info); err != nil {
 		return err
 	}
 	has := info.Config
 	switch {
-	case !isOurs(has), !info.Created.Equal(s.ledger.Created) && (info.State.LastSeq < s.ledger.Sequence || info.State.LastSeq == 0):
+	case !isOurs(has), !info.Created.Equal(s.Created) && (info.State.LastSeq < s.Sequence || info.State.LastSeq == 0):
 		return s.damaged("was deleted and created again")
-	case has.Sealed:
-		return s.damaged("is sealed")
+	case has.Sealed || has.DenyPurge:
+		return s.damaged("is sealed, or cannot be purged")
 	case !has.AllowAtomicPublish || has.NoAck || has.SubjectTransform != nil || has.SubjectDeleteMarkerTTL != 0 || len(has.Sources) > 0:
 		return s.damaged("must allow atomic batches and acknowledge them, without sources, a subject transform or delete markers; undo that edit, or else")
 	}
-	s.last = info.State.LastSeq
-	return s.applyLimits(ctx, info)
+	s.stream, s.last, s.window = stream, info.State.LastSeq, s.job.Config.window(info)
+	s.status.Sequence = s.last
+	return s.applyLimits(ctx)
 }
 
 func hasLeader(info *natsjs.StreamInfo) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -43,7 +44,9 @@ func newFloor(t *testing.T) *floor {
 func (f *floor) join(name string, tables []string) (Member, *nats.Conn) {
 	conn, err := f.server.Connect()
 	require.NoError(f.t, err)
-	member, err := Join(f.t.Context(), conn, Config{Name: name, Lease: units.Duration(2 * time.Second)})
+	js, err := jetstream.New(conn)
+	require.NoError(f.t, err)
+	member, err := Join(f.t.Context(), js, Config{Name: name, Lease: units.Duration(2 * time.Second)})
 	require.NoError(f.t, err)
 	var owners sync.WaitGroup
 	for _, table := range tables {

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/feedd/feedd/checkpoint/bucket"
 )
@@ -61,13 +61,13 @@ func (s *share) revoke() {
 
 // Join finds or creates the bucket of leases and starts renewing one. The context bounds only the joining.
 // The connection should not be one that carries bulk data, behind which a renewal would wait.
-func Join(ctx context.Context, conn *nats.Conn, config Config) (Member, error) {
+func Join(ctx context.Context, js jetstream.JetStream, config Config) (Member, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
 	wanted := cmp.Or(time.Duration(config.Lease), defaultLease)
 	name := cmp.Or(config.Bucket, defaultBucket)
-	b, err := bucket.Open(ctx, conn, bucket.Options{Name: name, Description: "feedd leases", Replicas: config.Replicas, TTL: wanted, MaxBytes: 64 << 20})
+	b, err := bucket.Open(ctx, js, bucket.Options{Name: name, Description: "feedd leases", Replicas: config.Replicas, TTL: wanted, MaxBytes: 64 << 20})
 	if err != nil {
 		return nil, err
 	}

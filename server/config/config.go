@@ -68,6 +68,8 @@ type Config struct {
 	Cluster     cluster.Config    `yaml:"cluster"`
 	Log         Log               `yaml:"log"`
 
+	// file is the one that the settings were read from, if any.
+	file      string
 	overrides []Override
 }
 
@@ -173,6 +175,24 @@ func (c Config) Engine(dir string) differ.Options {
 
 // Dir returns the data folder.
 func (c Config) Dir() string { return cmp.Or(c.DataDir, "feedd-data") }
+
+// CheckpointFlags returns the flags with which "feedd checkpoint" finds these checkpoints, from any folder of the machine.
+func (c Config) CheckpointFlags() (flags []string) {
+	absolute := func(path string) string {
+		whole, _ := filepath.Abs(path)
+		return cmp.Or(whole, path)
+	}
+	if !c.Checkpoints.Shared() {
+		return []string{"--data-dir", absolute(c.Dir())}
+	}
+	if c.file != "" {
+		flags = append(flags, "--config", absolute(c.file))
+	}
+	if c.file == "" || c.Overrides("nats.url") || c.Overrides("checkpoints.store") {
+		flags = append(flags, "--nats-url", c.NATS.Outside.PublicURL())
+	}
+	return flags
+}
 
 // CheckpointDir returns the folder of the file store.
 func (c Config) CheckpointDir() string { return filepath.Join(c.Dir(), "checkpoints") }

@@ -40,7 +40,7 @@ func Load(path string, overrides []Override) (Config, error) {
 			return config, change.Errorf(change.InvalidArgument, "%s, %w", path, err)
 		}
 	}
-	config.overrides = overrides
+	config.file, config.overrides = path, overrides
 	for _, override := range overrides {
 		if err := override.apply(&config); err != nil {
 			return config, change.Errorf(change.InvalidArgument, "%s: %w", override.Origin, err)

@@ -83,6 +83,7 @@ func TestAFileLoadsHoweverItWasSaved(t *testing.T) {
 	for _, saved := range []string{"\ufeff" + windows, utf16, "---\n" + sample + "---\n", strings.TrimSpace(sample)} {
 		config, err := load(t, saved)
 		require.NoError(t, err)
+		config.file = clean.file
 		require.Equal(t, clean, config)
 	}
 }

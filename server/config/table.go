@@ -48,24 +48,25 @@ func (t Table) Validate() error {
 
 // Settings say how a table is read.
 type Settings struct {
-	Poll           units.Duration   `yaml:"poll" doc:"How often the catalog is asked. By default every second, and less often while a table is idle, down to every 30s."`
-	GuessVersion   *bool            `yaml:"guess_version" doc:"Follow the newest metadata file in the folder of a table that belongs to a catalog, although its commit may have failed."`
-	Branch         string           `yaml:"branch" doc:"The branch to follow; main by default."`
-	From           string           `yaml:"from" doc:"Where NATS and sinks start while they have no checkpoint; current by default."`
-	Key            []string         `yaml:"key" doc:"The columns that pair a removed and an added row into an update."`
-	Columns        []string         `yaml:"columns" doc:"The columns that a reader gets unless it chooses its own; all by default."`
-	Filter         string           `yaml:"filter" doc:"The condition on rows for a reader that has none of its own."`
-	Ops            []change.Op      `yaml:"ops" doc:"Which of insert, update and delete a reader gets unless it chooses; all by default."`
-	Withhold       []string         `yaml:"withhold" doc:"Fields that no reader may see or filter by: field IDs, or any name that the field ever had. A table's add to those at the top."`
-	Upsert         *bool            `yaml:"upsert" doc:"Deliver equality deletes as keys alone, and read no old rows."`
-	VerifyRewrites *bool            `yaml:"verify_rewrites" doc:"Diff compactions instead of trusting that they change no row."`
-	OnLostHistory  string           `yaml:"on_lost_history" doc:"stop, the default, ends a feed whose position has expired; reset truncates and sends today's rows." one-of:"stop,reset"`
-	MaxStepRows    int64            `yaml:"max_step_rows" doc:"Hold a larger step until it is released; by default NATS holds one that would not fit its stream. -1 holds none."`
-	Protect        *bool            `yaml:"protect" doc:"Tag the snapshots that NATS, sinks and named subscriptions still need, so that expiry leaves them. This writes to the table."`
-	ProtectFor     units.Duration   `yaml:"protect_for" doc:"How long a tag protects the snapshot of a reader that has stopped; 7d by default."`
-	ExpiryHorizon  units.Duration   `yaml:"expiry_horizon" doc:"The age at which snapshots are expired, for warnings; by default the table's history.expire.max-snapshot-age-ms, or 5d."`
-	Publish        *bool            `yaml:"publish" doc:"Publish the table to NATS; true by default."`
-	Stream         jetstream.Config `yaml:"stream"`
+	Poll             units.Duration   `yaml:"poll" doc:"How often the catalog is asked. By default every second, and less often while a table is idle, down to every 30s."`
+	GuessVersion     *bool            `yaml:"guess_version" doc:"Follow the newest metadata file in the folder of a table that belongs to a catalog, although its commit may have failed."`
+	Branch           string           `yaml:"branch" doc:"The branch to follow; main by default."`
+	From             string           `yaml:"from" doc:"Where NATS and sinks start while they have no checkpoint; current by default."`
+	Key              []string         `yaml:"key" doc:"The columns that pair a removed and an added row into an update."`
+	Columns          []string         `yaml:"columns" doc:"The columns that a reader gets unless it chooses its own; all by default."`
+	Filter           string           `yaml:"filter" doc:"The condition on rows for a reader that has none of its own."`
+	Ops              []change.Op      `yaml:"ops" doc:"Which of insert, update and delete a reader gets unless it chooses; all by default."`
+	Withhold         []string         `yaml:"withhold" doc:"Fields that no reader may see or filter by: field IDs, or any name that the field ever had. A table's add to those at the top."`
+	Upsert           *bool            `yaml:"upsert" doc:"Deliver equality deletes as keys alone, and read no old rows."`
+	TrustCompactions *bool            `yaml:"trust_compactions" doc:"Take replace commits to change no row, and read none of their files. By default they are checked."`
+	VerifyRewrites   *bool            `yaml:"verify_rewrites" doc:"The opposite of trust_compactions."`
+	OnLostHistory    string           `yaml:"on_lost_history" doc:"stop, the default, ends a feed whose position has expired; reset truncates and sends today's rows." one-of:"stop,reset"`
+	MaxStepRows      int64            `yaml:"max_step_rows" doc:"Hold a larger step until it is released; by default, and at -1, none is held."`
+	Protect          *bool            `yaml:"protect" doc:"Tag the snapshots that NATS, sinks and named subscriptions still need, so that expiry leaves them. This writes to the table."`
+	ProtectFor       units.Duration   `yaml:"protect_for" doc:"How long a tag protects the snapshot of a reader that has stopped; 7d by default."`
+	ExpiryHorizon    units.Duration   `yaml:"expiry_horizon" doc:"The age at which snapshots are expired, for warnings; by default the table's history.expire.max-snapshot-age-ms, or 5d."`
+	Publish          *bool            `yaml:"publish" doc:"Publish the table to NATS; true by default."`
+	Stream           jetstream.Config `yaml:"stream"`
 }
 
 // Validate reports the first bad setting.
@@ -86,6 +87,10 @@ func (s Settings) Validate() error {
 // Over returns the settings, with those of base wherever they have none.
 func (s Settings) Over(base Settings) Settings {
 	withheld := slices.Concat(base.Withhold, s.Withhold)
+	// The two say one thing, so either takes the place of both.
+	if s.TrustCompactions != nil || s.VerifyRewrites != nil {
+		base.TrustCompactions, base.VerifyRewrites = nil, nil
+	}
 	fillZeros(reflect.ValueOf(&s).Elem(), reflect.ValueOf(base))
 	s.Withhold = withheld
 	return s
@@ -110,7 +115,7 @@ func (s Settings) Options() (feed.Options, error) {
 	return feed.Options{
 		View: feed.View{
 			DefaultKey: s.Key, Columns: s.Columns, Withhold: s.Withhold, Filter: s.Filter, Ops: s.Ops,
-			Upsert: isSet(s.Upsert), VerifyRewrites: isSet(s.VerifyRewrites),
+			Upsert: isSet(s.Upsert), TrustCompactions: s.trustsCompactions(),
 		},
 		Branch: s.Branch, From: from, ResetOnLostHistory: s.OnLostHistory == "reset",
 	}, err
@@ -120,7 +125,7 @@ func (s Settings) Options() (feed.Options, error) {
 func (s Settings) Reading() Settings {
 	return Settings{
 		Branch: s.Branch, From: s.From, Key: s.Key, Columns: s.Columns, Filter: s.Filter, Ops: s.Ops, Withhold: s.Withhold,
-		Upsert: s.Upsert, VerifyRewrites: s.VerifyRewrites, OnLostHistory: s.OnLostHistory,
+		Upsert: s.Upsert, TrustCompactions: new(s.trustsCompactions()), OnLostHistory: s.OnLostHistory,
 	}
 }
 
@@ -132,5 +137,13 @@ func (s Settings) Guesses() bool { return isSet(s.GuessVersion) }
 
 // Protected reports whether feedd tags the table's snapshots.
 func (s Settings) Protected() bool { return isSet(s.Protect) }
+
+// trustsCompactions checks them if the two settings disagree.
+func (s Settings) trustsCompactions() bool {
+	if s.TrustCompactions != nil {
+		return *s.TrustCompactions && !isSet(s.VerifyRewrites)
+	}
+	return s.VerifyRewrites != nil && !*s.VerifyRewrites
+}
 
 func isSet(flag *bool) bool { return flag != nil && *flag }

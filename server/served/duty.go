@@ -2,44 +2,40 @@ package served
 
 import (
 	"context"
-	"math/rand/v2"
+	"errors"
+	"log/slog"
 	"reflect"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery"
+	"github.com/feedd/feedd/emitter/jetstream"
 	"github.com/feedd/feedd/internal/panics"
+	"github.com/feedd/feedd/internal/retry"
 )
 
 // A duty that has stopped is tried again, since the way out of an error often lies outside feedd.
-const firstRetry, longestRetry = time.Second, 30 * time.Second
+var pauses = retry.Policy{First: time.Second, Longest: 30 * time.Second}
 
 // Duty is work that one replica does for a table, such as publishing it or running a sink.
 type Duty struct {
 	// Key names the duty, and its checkpoint if it has one.
 	Key checkpoint.Key
-	// Reads says that the duty is a durable reader, of Branch or else of the table's.
-	Reads  bool
-	Branch string
 	// HasStart says that the settings name where it starts, so commits may pass it by until it has a checkpoint.
 	HasStart bool
-	// Repeats, if set, returns the steps that it has delivered and may have to again, given when all was last known to be well.
-	Repeats func(record checkpoint.Record, intact time.Time) []change.Cursor
 	// Settings are compared at a reload: the duty restarts only if they differ.
 	Settings any
-	// Run returns when ctx ends or the duty cannot go on. One that does not read reports once it is well, which clears an earlier error.
+	// Run returns when ctx ends or the duty cannot go on. A report that it is working clears an earlier error.
 	Run func(ctx context.Context, report func(Report)) error
 }
 
 // Report is what a running duty says of itself.
 type Report struct {
-	// Retrying is the error that it is waiting out.
-	Retrying error
-	// Cursor is where it is, if that is past its checkpoint, and Stream the NATS stream that it publishes to.
-	Cursor change.Cursor
-	Stream string
+	delivery.Status
+	// Stream is set by a publisher.
+	Stream *jetstream.Status
 }
 
 // DutyStatus says how a duty is going on this replica.
@@ -116,25 +112,28 @@ func (t *Table) start(duty Duty) *worker {
 func (w *worker) supervise(ctx context.Context, t *Table) {
 	w.update(func(status *DutyStatus) { status.Owned = true })
 	defer w.update(func(status *DutyStatus) { status.Owned, status.Err, status.Report = false, nil, Report{} })
-	for pause := firstRetry; ; pause = min(2*pause, longestRetry) {
-		began := time.Now()
-		err := w.attempt(ctx, t)
+	logger := t.set.options.Logger.With("table", t.Name, "reader", delivery.Label(w.Key))
+	for backoff := pauses.Start(); ; {
+		edited := t.set.options.Edits.Next()
+		err := w.attempt(ctx, logger)
 		if ctx.Err() != nil {
 			return
 		}
-		if time.Since(began) > longestRetry {
-			pause = firstRetry
-		}
 		w.update(func(status *DutyStatus) {
+			if status.Err == nil {
+				backoff.Reset()
+			}
 			if status.Err == nil || status.Err.Error() != err.Error() {
-				t.set.options.Logger.Error("stopped", "table", t.Name, "reader", Label(w.Key), "error", err)
+				logger.Error("stopped", "error", err)
 				status.Since = time.Now()
 			}
-			status.Err, status.Retrying = err, nil
+			status.Err, status.Retrying, status.Working = err, nil, false
 			status.Failures++
 		})
+		pause, _ := backoff.Next(err)
 		select {
-		case <-time.After(pause + rand.N(pause/4)):
+		case <-time.After(pause):
+		case <-edited:
 		case <-ctx.Done():
 			return
 		}
@@ -142,17 +141,17 @@ func (w *worker) supervise(ctx context.Context, t *Table) {
 }
 
 // attempt keeps one table's panic from ending the others.
-func (w *worker) attempt(ctx context.Context, t *Table) (err error) {
-	defer w.watchForCure(ctx, t)()
+func (w *worker) attempt(ctx context.Context, logger *slog.Logger) (err error) {
 	defer panics.Recover(&err)
 	report := func(report Report) {
 		w.update(func(status *DutyStatus) {
-			if report.Retrying != nil {
+			if report.Retrying != nil && !errors.Is(report.Retrying, status.Retrying) {
 				status.Failures++
-			} else if !w.Reads {
+			}
+			if status.Report = report; report.Working && status.Err != nil {
+				logger.Info("working again")
 				status.Err = nil
 			}
-			status.Report = report
 		})
 	}
 	if err = w.Run(ctx, report); err == nil {
@@ -170,12 +169,4 @@ func (w *worker) update(edit func(*DutyStatus)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	edit(&w.status)
-}
-
-// Label names a durable reader in logs, status and metrics: "nats", or "sink archive".
-func Label(key checkpoint.Key) string {
-	if key.Name == "" {
-		return key.Kind
-	}
-	return key.Kind + " " + key.Name
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/checkpoint/file"
 	"github.com/feedd/feedd/delivery/subscription"
-	"github.com/feedd/feedd/feed"
 )
 
 func TestASubscriptionsPositionHasWhatItWasSent(t *testing.T) {
@@ -17,7 +16,7 @@ func TestASubscriptionsPositionHasWhatItWasSent(t *testing.T) {
 	require.NoError(t, err)
 	defer func() { _ = store.Close() }()
 	first, second := change.SnapshotRef{ID: 1, Valid: true}, change.SnapshotRef{ID: 2, Valid: true}
-	registry := subscription.NewRegistry(store, 1)
+	registry := subscription.NewRegistry(store, 1, nil)
 	_, err = registry.Create(t.Context(), "db.t", "s", subscription.Options{}, change.Cursor{To: first, Done: true})
 	require.NoError(t, err)
 	table := &Table{Name: "db.t", set: &Set{options: Options{Store: store}}}
@@ -32,7 +31,7 @@ func TestASubscriptionsPositionHasWhatItWasSent(t *testing.T) {
 		reader.Close()
 		positions, err := table.positions(t.Context())
 		require.NoError(t, err)
-		require.Equal(t, []feed.Waypoint{{Kind: change.StepCommit, Snapshot: second}}, positions[0].Via)
+		require.Equal(t, []change.Cursor{{Kind: change.StepCommit, To: second}}, positions[0].Pending)
 	}
 }
 
@@ -42,7 +41,7 @@ func TestReadersThatOnlyAnotherReplicaHasKeepTheirPositions(t *testing.T) {
 	defer func() { _ = store.Close() }()
 	for id, kind := range []string{"nats", "replay", "sink"} {
 		cursor := change.Cursor{Kind: change.StepCommit, To: change.SnapshotRef{ID: int64(id), Valid: true}, Done: true}
-		_, err = store.Put(t.Context(), checkpoint.Record{Key: checkpoint.Key{Kind: kind, Table: "db.t"}, Cursor: cursor})
+		_, err = store.Put(t.Context(), checkpoint.Record{Key: checkpoint.Key{Kind: kind, Table: "db.t"}, Cursor: cursor, State: []byte(`{"version":2}`)})
 		require.NoError(t, err)
 	}
 	table := &Table{Name: "db.t", set: &Set{options: Options{Store: store}}}

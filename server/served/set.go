@@ -19,6 +19,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/server/cluster"
@@ -32,6 +33,8 @@ type Options struct {
 	Engine *differ.Engine
 	Store  checkpoint.Store
 	Member cluster.Member
+	// Edits has a duty that has stopped tried again at once. It may be nil.
+	Edits *journal.Edits
 	// Duties returns the work to do for a table under the settings.
 	Duties func(*Table, config.Config) []Duty
 	// RequestsPerSecond caps the polls of all tables together.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/delivery/brake"
 	"github.com/feedd/feedd/delivery/protect"
 	"github.com/feedd/feedd/feed"
@@ -56,10 +57,9 @@ func (t *Table) Watch() *watcher.Watch {
 	return t.watch
 }
 
-// Gate returns the gate for one of the table's durable readers: the brake, then the tags. Where the
-// table's settings have no limit on a step's rows, capacity gives it; capacity may be nil.
-func (t *Table) Gate(reader checkpoint.Key, capacity func(feed.Plan) int64) feed.Gate {
-	held := t.Brake.Gate(brake.Rule{Limit: t.limit(capacity), Logger: t.set.options.Logger})
+// Gate returns the gate for one of the table's durable readers: the brake, then the tags.
+func (t *Table) Gate(reader checkpoint.Key) feed.Gate {
+	held := t.Brake.Gate(brake.Rule{Limit: t.maxStepRows, Logger: t.set.options.Logger})
 	return func(ctx context.Context, plan feed.Plan) (feed.Decision, error) {
 		decision, err := held(ctx, plan)
 		if err == nil && decision == feed.Proceed && t.Source().Settings.Protected() {
@@ -84,7 +84,7 @@ func (t *Table) keepTags(ctx context.Context, report func(Report)) error {
 			t.set.options.Logger.Warn("tagging will be tried again", "table", t.Name, "error", err)
 		}
 		failing = err != nil
-		report(Report{Retrying: err})
+		report(Report{Status: delivery.Status{Working: err == nil, Retrying: err}})
 	})
 }
 
@@ -100,19 +100,12 @@ func (t *Table) duties() []Duty {
 	return duties
 }
 
-func (t *Table) limit(capacity func(feed.Plan) int64) func(feed.Plan) int64 {
-	return func(plan feed.Plan) int64 {
-		if rows := t.Source().Settings.MaxStepRows; rows != 0 || capacity == nil {
-			return rows
-		}
-		return capacity(plan)
-	}
-}
+func (t *Table) maxStepRows() int64 { return t.Source().Settings.MaxStepRows }
 
 // DurableGate returns the gate of a named subscription.
 func (s *Set) DurableGate(reader checkpoint.Key) feed.Gate {
 	if t, ok := s.Table(reader.Table); ok {
-		return t.Gate(reader, nil)
+		return t.Gate(reader)
 	}
 	return nil
 }
@@ -136,7 +129,7 @@ func (t *Table) configure(source sources.Source) {
 	// The settings were checked when they were read.
 	defaults, _ := source.Settings.Options()
 	defaults.From, defaults.Logger = feed.Position{}, t.set.options.Logger
-	defaults.Gate = t.Brake.Gate(brake.Rule{Limit: t.limit(nil), OnlyLive: true, Logger: defaults.Logger})
+	defaults.Gate = t.Brake.Gate(brake.Rule{Limit: t.maxStepRows, OnlyLive: true, Logger: defaults.Logger})
 	t.Feed.SetDefaults(defaults)
 
 	t.mu.Lock()

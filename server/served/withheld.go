@@ -10,6 +10,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/server/sources"
 )
 
@@ -41,7 +42,7 @@ func (t *Table) noteIdentity(ctx context.Context, report func(Report)) error {
 			if err != nil && change.ReasonOf(err) != change.Conflict {
 				return err
 			}
-			report(Report{})
+			report(Report{Status: delivery.Status{Working: true}})
 		}
 		if err == nil {
 			_, err = watch.Next(ctx, version)

@@ -9,11 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
-	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
-	"github.com/feedd/feedd/emitter/jetstream"
 	"github.com/feedd/feedd/internal/panics"
 	"github.com/feedd/feedd/internal/version"
 	"github.com/feedd/feedd/server/cluster"
@@ -28,12 +24,13 @@ const (
 	remindEvery    = 10 * time.Minute
 )
 
-// Options are what a monitor looks at. NATS may be nil.
+// Options are what a monitor looks at.
 type Options struct {
 	Tables *served.Set
 	Store  checkpoint.Store
 	Member cluster.Member
-	NATS   *nats.Conn
+	// Flags are those of [delivery.Job].
+	Flags  []string
 	Logger *slog.Logger
 }
 
@@ -45,11 +42,8 @@ type Monitor struct {
 	mu     sync.Mutex
 	report Report
 	fresh  time.Time
-	// These are by table. They keep what was last known while the store or NATS does not answer.
-	records   map[string][]checkpoint.Record
-	consumers map[string][]jetstream.Consumer
-	// unseen are the streams whose consumers could not be looked at.
-	unseen []Problem
+	// records are by table. They keep what was last known while the store does not answer.
+	records map[string][]checkpoint.Record
 }
 
 // NewMonitor returns a monitor that warns of nothing until it is run.
@@ -91,7 +85,6 @@ func (m *Monitor) collect(ctx context.Context) Report {
 	if err := m.options.Member.Err(); err != nil {
 		report.Problems = append(report.Problems, *problemOf(fmt.Errorf("renewing this replica's lease: %w", err), time.Time{}))
 	}
-	report.Problems = append(report.Problems, m.unseen...)
 	for _, problem := range m.options.Tables.Problems() {
 		described := problemOf(problem.Err, problem.Since)
 		described.Name = problem.Name
@@ -100,12 +93,12 @@ func (m *Monitor) collect(ctx context.Context) Report {
 	ctx, cancel := context.WithTimeout(ctx, collectTimeout)
 	defer cancel()
 	for _, t := range m.options.Tables.Tables() {
-		s := survey{Table: t, records: m.records[t.Name], unlisted: unlisted}
+		s := survey{Table: t, records: m.records[t.Name], unlisted: unlisted, flags: m.options.Flags}
 		if m.options.Member.Vacant(t.Name) {
 			s.vacant = errVacant
 		}
 		var described Table
-		if err := panics.Contain(func() { described = s.describe(ctx, m.consumers[t.Name]) }); err != nil {
+		if err := panics.Contain(func() { described = s.describe(ctx) }); err != nil {
 			described = Table{Name: t.Name, Origin: t.Source().Origin, State: Stopped, Error: problemOf(err, time.Time{}), Readers: []Reader{}}
 		}
 		if unlisted != nil {
@@ -135,7 +128,7 @@ func (m *Monitor) recordsByTable(ctx context.Context) (map[string][]checkpoint.R
 	return byTable, err
 }
 
-// Run looks at the NATS consumers and logs the positions at risk, until ctx ends.
+// Run logs the positions at risk, until ctx ends.
 func (m *Monitor) Run(ctx context.Context) {
 	warned := map[[3]string]time.Time{}
 	for {
@@ -144,35 +137,8 @@ func (m *Monitor) Run(ctx context.Context) {
 			return
 		case <-time.After(checkEvery):
 		}
-		m.lookAtConsumers(ctx)
 		warned = m.warn(m.recent(ctx), warned)
 	}
-}
-
-func (m *Monitor) lookAtConsumers(ctx context.Context) {
-	m.mu.Lock()
-	before := m.consumers
-	m.mu.Unlock()
-	consumers := map[string][]jetstream.Consumer{}
-	var unseen []Problem
-	for _, t := range m.options.Tables.Tables() {
-		for _, duty := range t.Duties() {
-			if duty.Key.Kind != jetstream.KindLive || !duty.Owned {
-				continue
-			}
-			if consumers[t.Name] = before[t.Name]; duty.Stream == "" || duty.Retrying != nil {
-				continue
-			}
-			if seen, err := jetstream.Consumers(ctx, m.options.NATS, duty.Stream, before[t.Name]); err == nil {
-				consumers[t.Name] = seen
-			} else if duty.Err == nil { // else the publisher reports what is wrong with the stream
-				unseen = append(unseen, Problem{Name: t.Name, Reason: change.ReasonOf(err), Message: err.Error()})
-			}
-		}
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.consumers, m.unseen = consumers, unseen
 }
 
 func (m *Monitor) warn(report Report, before map[[3]string]time.Time) map[[3]string]time.Time {

@@ -2,12 +2,10 @@ package status
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/delivery/protect"
-	"github.com/feedd/feedd/emitter/jetstream"
 	"github.com/feedd/feedd/feed"
 )
 
@@ -18,8 +16,6 @@ const (
 	startWithin = time.Minute
 	// A step that is younger than this shows no progress.
 	longStep = time.Second
-	// consumerWarning is how long before its position leaves the stream a consumer is at risk, unless the stream keeps less than twice that.
-	consumerWarning = 24 * time.Hour
 )
 
 func (r *Reader) addActivity(open feed.ReaderStatus) {
@@ -41,8 +37,8 @@ func ProgressOf(step feed.StepProgress) *Progress {
 	return progress
 }
 
-// measure gives a reader its lag and the time that its position has left. Via is the way that it must be able to repeat.
-func (s *survey) measure(ctx context.Context, reader *Reader, branch string, position change.Cursor, via []feed.Waypoint) {
+// measure gives a reader its lag and the time that its position has left. Pending are the steps that it must be able to repeat.
+func (s *survey) measure(ctx context.Context, reader *Reader, branch string, position change.Cursor, pending []change.Cursor) {
 	if reader.Snapshot = position.To.String(); s.version == nil || position.IsZero() {
 		return
 	}
@@ -59,7 +55,7 @@ func (s *survey) measure(ctx context.Context, reader *Reader, branch string, pos
 	if lag.Behind > behindAfter {
 		reader.State = worse(reader.State, Behind)
 	}
-	owed, err := s.Feed.Way(ctx, position, via)
+	owed, err := s.Feed.Needs(ctx, position, pending)
 	if err != nil {
 		if s.Watch().Nudge(); reader.Active {
 			reader.warn(err.Error())
@@ -69,25 +65,6 @@ func (s *survey) measure(ctx context.Context, reader *Reader, branch string, pos
 		return
 	}
 	s.measureExpiry(ctx, reader, branch, lag, append(protect.Ends(position), owed...))
-}
-
-func describeConsumer(consumer jetstream.Consumer) Reader {
-	reader := Reader{Name: KindConsumer + " " + consumer.Name, Kind: KindConsumer, State: OK, Pending: consumer.Pending}
-	if consumer.Lost {
-		reader.State, reader.Error = Stopped, &Problem{
-			Reason:  change.LostHistory,
-			Message: "the stream has dropped messages that it had not acknowledged: refill or rebuild its copy, or delete the consumer",
-		}
-		return reader
-	}
-	if consumer.Leaves == jetstream.Never {
-		return reader
-	}
-	reader.ExpiresInSeconds = new(consumer.Leaves.Seconds())
-	if consumer.Leaves < min(consumerWarning, consumer.Keeps/2) {
-		reader.warn(fmt.Sprintf("its next message may leave the stream %s: let it catch up, or raise the stream's max_age and max_bytes", within(consumer.Leaves)))
-	}
-	return reader
 }
 
 func (r *Reader) warn(message string) {

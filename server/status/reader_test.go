@@ -14,38 +14,34 @@ import (
 
 const day = 24 * time.Hour
 
-func TestAConsumerIsAtRiskLateInItsMessagesStay(t *testing.T) {
-	for _, c := range []struct {
-		leaves, keeps time.Duration
-		want          State
-	}{
-		{jetstream.Never, 7 * day, OK},
-		{2 * day, 7 * day, OK},
-		{day / 2, 7 * day, AtRisk},
-		// A busy stream turns over within the hour, and a consumer at its head is in no danger.
-		{59 * time.Minute, time.Hour, OK},
-		{29 * time.Minute, time.Hour, AtRisk},
-		{0, time.Hour, AtRisk},
+func TestAConsumerIsWarnedOfOnceItHoldsTheStreamInVain(t *testing.T) {
+	now, stalled := time.Now(), time.Now().Add(-time.Minute)
+	for want, consumer := range map[string]jetstream.Consumer{
+		"ok behind":                {Durable: true, Progressed: stalled},
+		"ok slow":                  {Durable: true, Holds: true, Progressed: now, Deadline: now.Add(day)},
+		"ok ephemeral":             {Holds: true, Progressed: stalled},
+		"at_risk without reading":  {Durable: true, Holds: true, Unsent: 3, Progressed: stalled},
+		"at_risk end of the step":  {Durable: true, Holds: true, Progressed: stalled},
+		"at_risk given up in 1m0s": {Durable: true, Holds: true, Progressed: now, Deadline: now.Add(time.Minute)},
+		"stopped with `cure`":      {Durable: true, Lost: true},
 	} {
-		reader := describeConsumer(jetstream.Consumer{Name: "index", Pending: 3, Leaves: c.leaves, Keeps: c.keeps})
-		require.Equal(t, c.want, reader.State, c)
-		require.Equal(t, c.leaves == jetstream.Never, reader.ExpiresInSeconds == nil, c)
+		state, words, _ := strings.Cut(want, " ")
+		reader := describeConsumer(consumer, "`cure`")
+		require.EqualValues(t, state, reader.State, want)
+		require.Equal(t, consumer.Holds, reader.HoldsStream, want)
+		if reader.State != OK {
+			require.Contains(t, reader.Error.Message, words)
+		}
 	}
-}
-
-func TestAConsumerThatHasLostMessagesIsStopped(t *testing.T) {
-	require.Equal(t, Stopped, describeConsumer(jetstream.Consumer{Name: "index", Leaves: jetstream.Never, Lost: true}).State)
 }
 
 func TestAPositionAtRiskIsLoggedOnceUntilItRecovers(t *testing.T) {
 	var log bytes.Buffer
 	monitor := NewMonitor(Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	var warned map[[3]string]time.Time
-	for _, leaves := range []time.Duration{time.Minute, time.Second, time.Hour, 0} {
-		reader := describeConsumer(jetstream.Consumer{Name: "index", Leaves: leaves, Keeps: time.Hour})
+	for _, holds := range []bool{true, true, false, true} {
+		reader := describeConsumer(jetstream.Consumer{Name: "index", Durable: true, Holds: holds}, "")
 		warned = monitor.warn(Report{Tables: []Table{{Name: "db.t", Readers: []Reader{reader}}}}, warned)
 	}
 	require.Equal(t, 2, strings.Count(log.String(), `reader="consumer index"`))
-	require.Contains(t, log.String(), "may leave the stream in 1m0s")
-	require.Contains(t, log.String(), "may leave the stream at any moment")
 }

@@ -22,7 +22,7 @@ const (
 	Behind State = "behind"
 	Paused State = "paused"
 	Held   State = "held"
-	// AtRisk is near to losing its position, in the table or in a NATS stream.
+	// AtRisk is near to losing its position, or holds a NATS stream without reading it.
 	AtRisk State = "at_risk"
 	// Retrying is waiting out a fault, and Stopped has one that needs a person.
 	Retrying State = "retrying"
@@ -109,6 +109,11 @@ type Reader struct {
 	LagSeconds float64 `json:"lag_seconds"`
 	// Pending counts the messages that a NATS consumer has yet to acknowledge.
 	Pending uint64 `json:"pending_messages,omitempty"`
+	// WaitingFor says whom a publisher waits for while its stream is full. HoldsStream is set on such a consumer.
+	WaitingFor  string `json:"waiting_for,omitempty"`
+	HoldsStream bool   `json:"holds_stream,omitempty"`
+	// Unprotected marks a NATS consumer whose messages may leave the stream before it has acknowledged them.
+	Unprotected bool `json:"unprotected,omitempty"`
 	// ExpiresInSeconds is the time left before its position may be lost. It is absent while nothing threatens it.
 	ExpiresInSeconds *float64      `json:"expires_in_seconds,omitempty"`
 	Rows             change.Counts `json:"rows"`

@@ -3,22 +3,19 @@ package status
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/delivery/brake"
-	"github.com/feedd/feedd/delivery/subscription"
-	"github.com/feedd/feedd/emitter/jetstream"
+	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/server/served"
 	"github.com/feedd/feedd/table"
 )
-
-// defaultHorizon is Iceberg's default for history.expire.max-snapshot-age-ms.
-const defaultHorizon = 5 * 24 * time.Hour
 
 var errVacant = change.Errorf(change.Unavailable, "no replica is known to hold the table, so nothing publishes it or runs its sinks: check NATS and its bucket of leases")
 
@@ -30,11 +27,11 @@ type survey struct {
 	unlisted, vacant error
 	// version is what lag is measured against. It is nil if none is at hand.
 	version *table.Table
-	horizon time.Duration
+	flags   []string
 	open    []feed.ReaderStatus
 }
 
-func (s *survey) describe(ctx context.Context, consumers []jetstream.Consumer) Table {
+func (s *survey) describe(ctx context.Context) Table {
 	t := s.Table
 	polls, counted := t.Watch().Status(), t.Feed.Status()
 	described := Table{
@@ -60,9 +57,11 @@ func (s *survey) describe(ctx context.Context, consumers []jetstream.Consumer) T
 		described.State = worse(described.State, reader.State)
 		described.LagCommits, described.LagSeconds = max(described.LagCommits, reader.LagCommits), max(described.LagSeconds, reader.LagSeconds)
 	}
-	for _, consumer := range consumers {
-		reader := describeConsumer(consumer)
-		described.Readers, described.State = append(described.Readers, reader), worse(described.State, reader.State)
+	// A subscriber that meets a damaged file has left by now, and its fault is the table's.
+	for _, failure := range counted.Failures {
+		if !slices.ContainsFunc(s.Duties(), func(duty served.DutyStatus) bool { return delivery.Label(duty.Key) == failure.Reader }) {
+			described.State, described.Error = Stopped, cmp.Or(described.Error, problemOf(fmt.Errorf("%s has stopped: %w", failure.Reader, failure.Err), failure.Time))
+		}
 	}
 	for _, open := range s.open {
 		reader := Reader{Name: open.Label, Kind: KindSubscriber, State: OK}
@@ -78,13 +77,8 @@ func (s *survey) describeHead(ctx context.Context, described *Table) error {
 	if err != nil {
 		return err
 	}
-	settings := s.Source().Settings
-	s.version, s.horizon = version, defaultHorizon
-	if ms, err := strconv.ParseInt(version.Properties()["history.expire.max-snapshot-age-ms"], 10, 43); err == nil && ms > 0 {
-		s.horizon = time.Duration(ms) * time.Millisecond
-	}
-	s.horizon = settings.ExpiryHorizon.Or(s.horizon)
-	head, err := s.Feed.Commits(ctx, settings.Branch, change.SnapshotRef{}, 1)
+	s.version = version
+	head, err := s.Feed.Commits(ctx, s.Source().Settings.Branch, change.SnapshotRef{}, 1)
 	if len(head) > 0 {
 		described.Snapshot, described.CommittedAt = head[0].Snapshot.String(), head[0].Time.UTC()
 	}
@@ -103,7 +97,7 @@ func (t *Table) addBrake(state brake.State, err error) {
 	}
 }
 
-// durableReaders describes the table's duties and named subscriptions, and takes their open readers out of the survey.
+// durableReaders describes the table's duties, their NATS consumers and its named subscriptions, and takes their open readers out of the survey.
 func (s *survey) durableReaders(ctx context.Context) []Reader {
 	var readers []Reader
 	duties, records := s.Duties(), slices.Clone(s.records)
@@ -117,15 +111,21 @@ func (s *survey) durableReaders(ctx context.Context) []Reader {
 		if at := slices.IndexFunc(duties, func(d served.DutyStatus) bool { return d.Key == record.Key }); at >= 0 {
 			duty = duties[at]
 		}
-		if branch, follows := s.BranchOf(record); follows || duty.Err != nil || duty.Retrying != nil {
-			readers = append(readers, s.describeDurable(ctx, record, branch, duty))
+		// The journal of a replay, or of a sink that has left the settings, waits for no commit.
+		if record.Kind == journal.Subscription || journal.IsJournal(duty.Key) || duty.Err != nil || duty.Retrying != nil {
+			readers = append(readers, s.describeDurable(ctx, record, duty))
+		}
+		if duty.Stream != nil {
+			for _, consumer := range duty.Stream.Consumers {
+				readers = append(readers, describeConsumer(consumer, delivery.Command("move", duty.Key, s.flags, "--to", "current")))
+			}
 		}
 	}
 	return readers
 }
 
-func (s *survey) describeDurable(ctx context.Context, record checkpoint.Record, branch string, duty served.DutyStatus) Reader {
-	reader, position := Reader{Name: served.Label(record.Key), Kind: record.Kind, State: OK, Errors: duty.Failures}, cmp.Or(duty.Cursor, record.Cursor)
+func (s *survey) describeDurable(ctx context.Context, record checkpoint.Record, duty served.DutyStatus) Reader {
+	reader, position := Reader{Name: delivery.Label(record.Key), Kind: record.Kind, State: OK, Errors: duty.Failures}, cmp.Or(duty.Cursor, record.Cursor)
 	s.open = slices.DeleteFunc(s.open, func(open feed.ReaderStatus) bool {
 		if open.Label == reader.Name {
 			reader.addActivity(open)
@@ -133,18 +133,33 @@ func (s *survey) describeDurable(ctx context.Context, record checkpoint.Record, 
 		}
 		return open.Label == reader.Name
 	})
-	var via []feed.Waypoint
-	if record.Kind == subscription.Kind {
-		via = subscription.ViaOf(record)
+	j, fault := &journal.Journal{}, record.Err
+	if journal.IsJournal(record.Key) && record.Revision != 0 {
+		if j, fault = journal.Decode(record); fault != nil {
+			j = &journal.Journal{}
+		}
+	}
+	// A running duty is further than its journal, and has its own say.
+	var pending []change.Cursor
+	if record.Kind == journal.Subscription {
+		pending, fault = journal.Starts(j.Pending()), cmp.Or(fault, delivery.RefuseCopy(j, s.flags))
 	} else if position.IsZero() {
 		s.awaitStart(&reader, record, duty)
 	}
-	s.measure(ctx, &reader, branch, position, via)
+	if j.Move == "" && !j.Reset || record.Kind != journal.Subscription {
+		s.measure(ctx, &reader, s.BranchOf(j), position, pending)
+	}
+	if stream := duty.Stream; stream != nil {
+		// To wait for a first consumer is healthy, however long it takes.
+		if reader.WaitingFor = stream.Waiting; stream.Unread && (reader.State == Behind || reader.State == AtRisk) {
+			reader.State, reader.Error, reader.ExpiresInSeconds = OK, nil, nil
+		}
+	}
 	unattended := s.unlisted
-	if record.Kind != subscription.Kind {
+	if record.Kind != journal.Subscription {
 		unattended = cmp.Or(unattended, s.vacant)
 	}
-	if err := cmp.Or(duty.Err, record.Err); err != nil {
+	if err := cmp.Or(duty.Err, fault); err != nil {
 		reader.State, reader.Error = stateOf(err), problemOf(err, duty.Since)
 	} else if duty.Retrying != nil {
 		reader.State, reader.Error = Retrying, problemOf(duty.Retrying, time.Time{})

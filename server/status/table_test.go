@@ -10,6 +10,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/delivery/subscription"
 	"github.com/feedd/feedd/server/cluster"
 	"github.com/feedd/feedd/server/served"
@@ -56,7 +57,7 @@ func TestAStoreThatIsDownLeavesTheLastKnownReadersRetrying(t *testing.T) {
 func TestATableWithoutAnOwnerIsRetrying(t *testing.T) {
 	inSite(t, func(s *site) {
 		s.member = bystander{cluster.Alone(), errDown}
-		s.serve(false, served.Duty{Key: archive, Reads: true})
+		s.serve(false, served.Duty{Key: archive})
 		described := s.after(2 * time.Second)
 		require.Equal(s.t, Retrying, described.State)
 		require.Equal(s.t, Retrying, s.reader(described, "sink").State)
@@ -67,7 +68,7 @@ func TestATableWithoutAnOwnerIsRetrying(t *testing.T) {
 func TestASinkThatTheOwnerLacksIsStartingAndThenWarnedOf(t *testing.T) {
 	inSite(t, func(s *site) {
 		s.member = bystander{Member: cluster.Alone()}
-		s.serve(false, served.Duty{Key: archive, Reads: true})
+		s.serve(false, served.Duty{Key: archive})
 		require.Equal(s.t, Starting, s.after(2*time.Second).State)
 		sink := s.reader(s.after(startWithin), "sink")
 		require.Equal(s.t, AtRisk, sink.State)
@@ -82,7 +83,7 @@ func TestADutyThatIsSlowToFailStaysStoppedUntilItGetsFurther(t *testing.T) {
 		next := checkpoint.Record{Key: archive, Cursor: s.at(s.Commit()), Revision: revision}
 		s.Commit()
 		var cured atomic.Bool
-		s.serve(false, served.Duty{Key: archive, Reads: true, Run: func(ctx context.Context, _ func(served.Report)) error {
+		s.serve(false, served.Duty{Key: archive, Run: func(ctx context.Context, report func(served.Report)) error {
 			select {
 			case <-time.After(20 * time.Second):
 			case <-ctx.Done():
@@ -91,6 +92,7 @@ func TestADutyThatIsSlowToFailStaysStoppedUntilItGetsFurther(t *testing.T) {
 				return change.Errorf(change.Damaged, "a file is corrupt")
 			}
 			_, err := s.store.Put(ctx, next)
+			report(served.Report{Status: delivery.Status{Working: true}})
 			return err
 		}})
 		s.after(20 * time.Second)

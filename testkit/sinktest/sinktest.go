@@ -17,6 +17,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/checkpoint/file"
+	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/encoding"
@@ -64,7 +65,7 @@ func (b *Bench) Job(version *table.Table) sinks.Job { return b.JobOf(feed.Fixed(
 
 // JobOf is [Bench.Job] for a table that may move on.
 func (b *Bench) JobOf(source feed.Source) sinks.Job {
-	return sinks.Job{Feed: feed.New(TableName, source, b.engine, feed.Options{}), Options: b.Options, Config: b.Config, Store: b.Store}
+	return sinks.Job{Job: delivery.Job{Feed: feed.New(TableName, source, b.engine, feed.Options{}), Options: b.Options, Store: b.Store}, Config: b.Config}
 }
 
 // Run runs [Bench.Job].

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/sinks"
 	"github.com/feedd/feedd/table"
@@ -77,7 +78,7 @@ func SQL(t *testing.T, open Database) {
 // CopiesCase follows a case version by version, through crashes, and ends with its rows.
 func CopiesCase(t *testing.T, open Database, c *cases.Case) {
 	b := newSQLBench(t, open)
-	b.Store, b.Config.From, b.Options.VerifyRewrites = Crashing(b.Store, 1), "earliest", c.VerifyRewrites()
+	b.Store, b.Config.From = Crashing(b.Store, 1), "earliest"
 	for i := range c.Versions {
 		b.RunThroughCrashes(c.Version(t, i))
 	}
@@ -229,7 +230,9 @@ func copiesAView(t *testing.T, b sqlBench) {
 	w.Commit(tw.Upsert(tw.Row{"id": 1, "late": 0}, tw.Row{"id": 2, "late": 50}))
 	b.sync(Version(t, w))
 	b.Config.Filter = "late > 40"
-	assert.ErrorContains(t, b.Run(Version(t, w)), `drop table "t"`)
+	assert.ErrorContains(t, b.Run(Version(t, w)), "`feedd checkpoint move db.t --to current --kind sink --name s`")
+	require.NoError(t, journal.Move(t.Context(), b.Store, sinks.CheckpointKey(TableName, b.Config.Name), feed.Current()))
+	b.sync(Version(t, w))
 }
 
 func resetsAfterLostHistory(t *testing.T, b sqlBench) {

@@ -31,10 +31,12 @@ type body struct {
 	Updated  time.Time       `json:"updated"`
 	Cursor   string          `json:"cursor,omitempty"`
 	State    json.RawMessage `json:"state,omitempty"`
+	// File is the identity of the file that the record was put in, if any.
+	File string `json:"file,omitempty"`
 }
 
-// Marshal returns the record's stored form.
-func Marshal(record checkpoint.Record) ([]byte, error) {
+// Marshal returns the record's stored form. File is the identity of its file, or "".
+func Marshal(record checkpoint.Record, file string) ([]byte, error) {
 	if record.Kind == "" || record.Table == "" {
 		return nil, change.Errorf(change.InvalidArgument, "a checkpoint needs a kind and a table")
 	}
@@ -44,7 +46,7 @@ func Marshal(record checkpoint.Record) ([]byte, error) {
 	var content bytes.Buffer
 	encoder := json.NewEncoder(&content)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(body{record.Key, record.Revision, record.Updated.UTC(), record.Cursor.String(), record.State}); err != nil {
+	if err := encoder.Encode(body{record.Key, record.Revision, record.Updated.UTC(), record.Cursor.String(), record.State, file}); err != nil {
 		return nil, change.Errorf(change.InvalidArgument, "the state of the %s is not JSON: %w", record.Key, err)
 	}
 	data := append([]byte(firstLine(content.Bytes())+"\n"), content.Bytes()...)
@@ -59,7 +61,8 @@ func firstLine(content []byte) string {
 }
 
 // Unmarshal reads the record stored under name. Errors call it by key, and say that it is in place.
-func Unmarshal(data []byte, name string, key checkpoint.Key, place string) (checkpoint.Record, error) {
+// File is the identity of the file that it was found in, or "".
+func Unmarshal(data []byte, name string, key checkpoint.Key, place, file string) (checkpoint.Record, error) {
 	line, content, _ := bytes.Cut(data, []byte("\n"))
 	if words := strings.Fields(string(line)); len(words) >= 2 && words[0] == magic {
 		if found, err := strconv.Atoi(words[1]); err == nil && found > version {
@@ -74,7 +77,7 @@ func Unmarshal(data []byte, name string, key checkpoint.Key, place string) (chec
 	if Name(stored.Key) != name {
 		return checkpoint.Record{}, Damaged(key, place, "it holds the "+stored.String())
 	}
-	record := checkpoint.Record{Key: stored.Key, State: stored.State, Revision: stored.Revision, Updated: stored.Updated}
+	record := checkpoint.Record{Key: stored.Key, State: stored.State, Revision: stored.Revision, Updated: stored.Updated, Copied: stored.File != "" && stored.File != file}
 	if err := record.Cursor.UnmarshalText([]byte(stored.Cursor)); err != nil {
 		return checkpoint.Record{}, change.Errorf(change.Unsupported, "the %s in %s: %w", key, place, err)
 	}
@@ -83,8 +86,7 @@ func Unmarshal(data []byte, name string, key checkpoint.Key, place string) (chec
 
 // Damaged is the error for a record that is not what was written.
 func Damaged(key checkpoint.Key, place, why string) error {
-	return change.Errorf(change.Damaged,
-		"the %s in %s is damaged (%s): restore it with `feedd checkpoint import --replace`, or drop it with `feedd checkpoint delete`", key, place, why)
+	return change.Errorf(change.Damaged, "the %s in %s is damaged (%s): %w", key, place, why, checkpoint.ErrUnreadable)
 }
 
 // Conflict is the error for a stale revision.

@@ -11,14 +11,14 @@ import (
 
 func FuzzUnmarshal(f *testing.F) {
 	key := checkpoint.Key{Kind: "nats", Table: "db.flights"}
-	sound, err := Marshal(checkpoint.Record{Key: key, State: []byte(`{"a":1}`), Cursor: change.Cursor{View: 1}})
+	sound, err := Marshal(checkpoint.Record{Key: key, State: []byte(`{"a":1}`), Cursor: change.Cursor{View: 1}}, "")
 	require.NoError(f, err)
 	f.Add(sound)
 	f.Add([]byte("feedd-checkpoint 7"))
 	f.Add([]byte(`{"kind":"nats","table":"db.flights","cursor":"fc1_"}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, stored := range [][]byte{data, append([]byte(firstLine(data)+"\n"), data...)} {
-			if record, err := Unmarshal(stored, Name(key), key, "a test"); err == nil {
+			if record, err := Unmarshal(stored, Name(key), key, "a test", ""); err == nil {
 				require.Equal(t, key, record.Key)
 			} else {
 				require.Contains(t, []change.Reason{change.Damaged, change.Unsupported}, change.ReasonOf(err))

@@ -1,13 +1,14 @@
 // Package files delivers a feed as numbered files, each change in exactly one.
 //
 // A file is written on local disk first. Its digest and last cursor go into the
-// checkpoint as a candidate for the next number, and only then is it created in
+// journal as a candidate for the next number, and only then is it created in
 // the folder, atomically and never over another. After any doubt, whichever
 // candidate the folder holds says where the sink is. So even an upload that
 // arrives late, from a process that was thought dead, repeats and skips nothing.
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,9 +18,9 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/internal/encoding"
 	"github.com/feedd/feedd/internal/storage"
-	"github.com/feedd/feedd/sinks/internal/progress"
 )
 
 const (
@@ -48,9 +49,8 @@ func (o Options) Validate() error {
 	return nil
 }
 
-// state is saved with the cursor at which the next file starts.
+// state is the sink's own part of its journal, whose Sequence counts the files before its position.
 type state struct {
-	Next       int64       `json:"next_file"`
 	Candidates []candidate `json:"candidates,omitempty"`
 }
 
@@ -66,51 +66,51 @@ type Sink struct {
 	options Options
 	store   storage.Store
 	dir     string
-	tracker *progress.Tracker
-	saved   change.Cursor
+	session *delivery.Session
 	state   state
-	// draft holds the events after saved, up to written. It is nil when there are none.
+	// draft holds the events after the position, up to written. It is nil when there are none.
 	draft   *draft
 	written change.Cursor
 }
 
 // Open finds out where the sink is. Drafts go in dir.
-func Open(ctx context.Context, options Options, store storage.Store, dir string, tracker *progress.Tracker) (_ *Sink, err error) {
+func Open(ctx context.Context, options Options, store storage.Store, dir string, session *delivery.Session) (_ *Sink, err error) {
 	if options.Format, err = encoding.ParseFormat(string(options.Format)); err != nil {
 		return nil, err
 	}
-	s := &Sink{options: options, store: store, dir: dir, tracker: tracker}
-	// The folder is listed first: a file is in the checkpoint before it is there, so one that arrives meanwhile is no surprise.
+	s := &Sink{options: options, store: store, dir: dir, session: session}
 	newest, number, err := s.newest(ctx)
+	// A file is in the journal before it is in the folder, so one that has just arrived shows as a change of the journal.
+	if err == nil {
+		err = cmp.Or(session.Check(ctx), session.Bind(&s.state))
+	}
 	if err != nil {
 		return nil, err
 	}
-	if s.saved, err = tracker.Load(ctx, &s.state); err != nil {
-		return nil, err
-	}
-	if number > 0 && s.saved.IsZero() {
+	if number > 0 && !session.Exists() {
 		return nil, change.Errorf(change.Conflict,
-			"%q holds change files but the sink has no checkpoint, so it would repeat them: import its latest checkpoint, or name an empty folder", options.Path)
-	}
-	if s.state.Next == 0 {
-		s.state.Next = number + 1 // the sink is new, or someone has set its position by hand
+			"%q holds change files but the sink has no checkpoint, so it would repeat them: import its latest checkpoint, name an empty folder, or go on there with truncate and the table's rows by %s",
+			options.Path, session.Command("reset"))
 	}
 	if _, err := s.settle(ctx); err != nil {
 		return nil, err
 	}
-	if number >= s.state.Next {
-		return nil, ahead(newest)
+	if session.Reset {
+		session.Sequence, s.state = max(session.Sequence, number), state{}
+	}
+	if number > session.Sequence {
+		return nil, s.ahead(newest)
 	}
 	return s, nil
 }
 
 // newest returns the folder's last change file and its number, which is 0 if there is none.
-func (s *Sink) newest(ctx context.Context) (path string, last int64, err error) {
+func (s *Sink) newest(ctx context.Context) (path string, last uint64, err error) {
 	entries, err := s.store.List(ctx, s.options.Path)
 	for _, entry := range entries {
 		stem, _, _ := strings.Cut(entry.Name, ".")
 		digits, ours := strings.CutPrefix(stem, namePrefix)
-		if number, err := strconv.ParseInt(digits, 10, 64); ours && err == nil && number > last {
+		if number, err := strconv.ParseUint(digits, 10, 63); ours && err == nil && number > last {
 			path, last = storage.Join(s.options.Path, entry.Name), number
 		}
 	}
@@ -118,12 +118,12 @@ func (s *Sink) newest(ctx context.Context) (path string, last int64, err error) 
 }
 
 // ahead does not advise moving the file away, since the sink would then write its changes again.
-func ahead(path string) error {
+func (s *Sink) ahead(path string) error {
 	return change.Errorf(change.Conflict, "%q is ahead of the sink's checkpoint, which is an older one unless something else writes there: "+
-		"import the latest checkpoint, or start over with no checkpoint and an empty folder", path)
+		"import the latest checkpoint, or go on after that file with truncate and the table's rows by %s", path, s.session.Command("reset"))
 }
 
-// settle moves the checkpoint past the next file, if one of its candidates has arrived.
+// settle moves the journal past the next file, if one of its candidates has arrived.
 func (s *Sink) settle(ctx context.Context) (arrived bool, err error) {
 	digests := map[string]string{}
 	for _, c := range s.state.Candidates {
@@ -136,29 +136,16 @@ func (s *Sink) settle(ctx context.Context) (arrived bool, err error) {
 	// Equal files differ only in trailing steps without rows, of which the later candidate has more.
 	for i := len(s.state.Candidates) - 1; i >= 0; i-- {
 		if c := s.state.Candidates[i]; digests[c.Path] == c.Digest {
-			return true, s.save(ctx, c.End, state{Next: s.state.Next + 1})
+			return true, s.confirm(ctx, c)
 		}
 	}
 	return false, nil
 }
 
-func (s *Sink) save(ctx context.Context, cursor change.Cursor, next state) error {
-	if err := s.tracker.Save(ctx, cursor, next); err != nil {
-		return err
-	}
-	s.saved, s.state = cursor, next
-	return nil
-}
-
-// Position returns the cursor after the last finished file.
-func (s *Sink) Position() change.Cursor { return s.saved }
-
-// Begin saves the start of a new sink.
-func (s *Sink) Begin(ctx context.Context, start change.Cursor) error {
-	if s.saved.IsZero() {
-		return s.save(ctx, start, s.state)
-	}
-	return nil
+func (s *Sink) confirm(ctx context.Context, arrived candidate) error {
+	s.state = state{}
+	s.session.Sequence++
+	return s.session.Confirm(ctx, arrived.End)
 }
 
 // Write adds the event to the draft, and finishes files as they fill or the schema changes.
@@ -176,7 +163,7 @@ func (s *Sink) Write(ctx context.Context, e change.Event) error {
 	}
 	if e.Op == change.OpCommit {
 		// No file would show this step. A candidate that is still on its way carries its own end, so it stays right.
-		return s.save(ctx, e.Cursor(), s.state)
+		return s.session.Confirm(ctx, e.Cursor())
 	}
 	return nil
 }
@@ -239,21 +226,21 @@ func (s *Sink) Flush(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	name := fmt.Sprintf("%s%010d%s", namePrefix, s.state.Next, s.options.Format.Extension())
+	name := fmt.Sprintf("%s%010d%s", namePrefix, s.session.Sequence+1, s.options.Format.Extension())
 	own := candidate{Path: storage.Join(s.options.Path, name), Digest: digest, End: s.written}
 	earlier := s.state.Candidates[max(0, len(s.state.Candidates)-mostCandidates+1):]
-	if err := s.save(ctx, s.saved, state{Next: s.state.Next, Candidates: append(earlier, own)}); err != nil {
+	s.state.Candidates = append(earlier, own)
+	if err := s.session.Save(ctx); err != nil {
 		return err
 	}
-	err = s.tracker.Retry(ctx, func() error { return s.store.Create(ctx, own.Path, s.draft.file, true) })
+	err = s.session.Retry(ctx, func() error { return s.store.Create(ctx, own.Path, s.draft.file, true) })
 	if errors.Is(err, fs.ErrExist) {
 		return s.acceptRival(ctx, own)
 	}
 	if err != nil {
 		return err
 	}
-	s.tracker.Moved()
-	return s.save(ctx, own.End, state{Next: s.state.Next + 1})
+	return s.confirm(ctx, own)
 }
 
 // acceptRival deals with a name that is taken: by this very upload, whose answer was lost, by an earlier one, or by a stranger.
@@ -263,11 +250,10 @@ func (s *Sink) acceptRival(ctx context.Context, own candidate) error {
 	case err != nil:
 		return err
 	case !arrived:
-		return ahead(own.Path)
-	case s.saved != own.End:
+		return s.ahead(own.Path)
+	case s.session.Position != own.End:
 		return change.Errorf(change.Unavailable, "an earlier upload of %q arrived late, so the sink goes on from its end", own.Path)
 	default:
-		s.tracker.Moved()
 		return nil
 	}
 }

@@ -1,7 +1,7 @@
 // Package sqlcopy keeps a live copy of a table in SQLite or PostgreSQL.
 //
 // Each step is one transaction, which also moves the cursor in the table
-// feedd_sinks. The database alone says where the sink is; the checkpoint store
+// feedd_sinks. The database alone says where the sink is; the journal
 // gets a mirror of that, for status and retention. The sink knows its table by the
 // random name of an index, so it follows a rename and writes to no other table.
 //
@@ -15,11 +15,13 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/sinks/internal/progress"
+	"github.com/feedd/feedd/delivery"
+	"github.com/feedd/feedd/feed"
 )
 
 // Options name the database and the table in it.
@@ -61,20 +63,15 @@ type database interface {
 	close()
 }
 
-// Refill asks for a reset in place of a step whose schema the rows in the copy cannot take on.
-// The sink is still good, and has nothing of the step.
-type Refill struct {
-	From  change.Cursor
-	Cause string
-}
-
-func (r *Refill) Error() string { return r.Cause }
+// checkEvery is how often a waiting sink looks at its copy.
+const checkEvery = 5 * time.Second
 
 // Sink is for one goroutine.
 type Sink struct {
 	db      database
 	target  string
-	tracker *progress.Tracker
+	session *delivery.Session
+	checked time.Time
 	// table is the copy's name, which is target unless someone has renamed it, and index what the sink knows it by.
 	table, index string
 	// saved, at and layout are as last committed. There is no layout before the table is made.
@@ -87,8 +84,11 @@ type Sink struct {
 }
 
 // Open connects, and finds out where the copy is.
-func Open(ctx context.Context, options Options, tracker *progress.Tracker) (_ *Sink, err error) {
-	s := &Sink{target: options.Target, table: options.Target, index: newIndexName(), tracker: tracker}
+func Open(ctx context.Context, options Options, session *delivery.Session) (_ *Sink, err error) {
+	s := &Sink{target: options.Target, table: options.Target, index: newIndexName(), session: session, checked: time.Now()}
+	if session.Move != "" && session.Move != feed.Current().String() {
+		return nil, change.Errorf(change.InvalidArgument, "a copy that is moved to %.100s would not be the table's: run %s", session.Move, session.Command("move", "--to", "current"))
+	}
 	if path, ok := sqlitePath(options.URL); ok {
 		s.db, err = openSQLite(ctx, path)
 	} else {
@@ -97,8 +97,8 @@ func Open(ctx context.Context, options Options, tracker *progress.Tracker) (_ *S
 	if err != nil {
 		return nil, err
 	}
-	if _, err = tracker.Load(ctx, nil); err == nil {
-		err = s.load(ctx)
+	if err = s.load(ctx); err == nil {
+		err = s.mirror(ctx)
 	}
 	if err != nil {
 		s.Close()
@@ -107,19 +107,20 @@ func Open(ctx context.Context, options Options, tracker *progress.Tracker) (_ *S
 	return s, nil
 }
 
-// Table returns the name that the copy has in the database.
-func (s *Sink) Table() string { return s.table }
-
-// Position returns the cursor that was last committed, or zero if there is no copy yet.
-func (s *Sink) Position() change.Cursor { return s.at }
-
-// Begin brings the mirror up to date. Before the first step, it marks the snapshot that is about to be read.
-func (s *Sink) Begin(ctx context.Context, start change.Cursor) error {
-	if !s.at.IsZero() {
-		start = s.at
+// mirror gives the journal the copy's position, unless it is at a reset that the copy has yet to get.
+func (s *Sink) mirror(ctx context.Context) error {
+	at := s.session.Position
+	if at == s.at || at.Kind == change.StepReset && !at.Done && !s.at.IsZero() {
+		return nil
 	}
-	return s.tracker.Save(ctx, start, nil)
+	if s.session.Position = s.at; s.at.IsZero() {
+		return nil
+	}
+	return s.session.Save(ctx)
 }
+
+// Due implements [delivery.Destination].
+func (s *Sink) Due() time.Time { return s.checked.Add(checkEvery) }
 
 // Write applies the event. A transaction opens only once there are rows to write, and so is not idle during a long diff.
 func (s *Sink) Write(ctx context.Context, e change.Event) error {
@@ -150,7 +151,7 @@ func (s *Sink) abandon(ctx context.Context) error {
 	return err
 }
 
-// plan chooses the step's layout, or asks for a refill.
+// plan chooses the step's layout, or asks for a reset.
 func (s *Sink) plan(step *change.Step) (err error) {
 	if s.next = s.layout; s.layout != nil && s.layout.schema == step.Schema {
 		return nil
@@ -162,9 +163,7 @@ func (s *Sink) plan(step *change.Step) (err error) {
 	if cause == "" {
 		return nil
 	}
-	reset := step.Start
-	reset.Kind, reset.From, reset.Announces = change.StepReset, change.SnapshotRef{}, true
-	return &Refill{From: reset, Cause: cause}
+	return s.session.AskReset(cause)
 }
 
 // enter opens the step's transaction.
@@ -205,7 +204,7 @@ func (s *Sink) apply(ctx context.Context, e change.Event) error {
 		}
 		if found != int64(len(removed)) {
 			return change.Errorf(change.Damaged,
-				"the copy lacks a row that snapshot %s removes, so something else has changed it: drop table %q to have it built again", e.Step.To(), s.table)
+				"the copy lacks a row that snapshot %s removes, so something else has changed it: fill table %q again with %s", e.Step.To(), s.table, s.session.Command("reset"))
 		}
 	}
 	if len(added) == 0 {
@@ -232,8 +231,7 @@ func (s *Sink) commit(ctx context.Context, end change.Cursor) error {
 		return err
 	}
 	s.saved, s.at, s.layout, s.step = saved, end, s.next, change.Cursor{}
-	s.tracker.Moved()
-	return s.tracker.Save(ctx, end, nil)
+	return s.session.Confirm(ctx, end)
 }
 
 // Close hangs up, and so rolls back a step that is not complete.

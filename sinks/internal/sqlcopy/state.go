@@ -3,6 +3,7 @@ package sqlcopy
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/feedd/feedd/change"
 )
@@ -25,7 +26,7 @@ type state struct {
 
 func (s *Sink) readState(ctx context.Context) (row state, err error) {
 	_, err = s.db.queryRow(ctx, `SELECT version, revision, target_table, row_index, feed_cursor, iceberg_schema FROM `+stateTable+ownRow,
-		[]any{s.tracker.Key.Table, s.tracker.Key.Name}, &row.version, &row.revision, &row.target, &row.index, &row.cursor, &row.schema)
+		[]any{s.session.Key.Table, s.session.Key.Name}, &row.version, &row.revision, &row.target, &row.index, &row.cursor, &row.schema)
 	return row, err
 }
 
@@ -57,7 +58,7 @@ func (s *Sink) load(ctx context.Context) error {
 		return err
 	}
 	if s.saved.index != "" {
-		s.tracker.Logger.Warn("the copy is gone, and is built again", "table", s.tracker.Key.Table, "target_table", s.target)
+		s.session.Logger.Warn("the copy is gone, and is built again", "target_table", s.target)
 	}
 	return nil
 }
@@ -69,7 +70,7 @@ func (s *Sink) adopt(table string) (err error) {
 			"this sink's copy is table %q, not %q: rename the table, set target_table to its name, or give the sink another name for a second copy", table, s.target)
 	}
 	if s.target != table {
-		s.tracker.Logger.Info("the copy has been renamed, and is kept under that name", "table", s.tracker.Key.Table, "target_table", s.target, "name", table)
+		s.session.Logger.Info("the copy has been renamed, and is kept under that name", "target_table", s.target, "name", table)
 	}
 	s.table, s.index = table, s.saved.index
 	held := new(change.Schema)
@@ -97,7 +98,7 @@ func (s *Sink) checkVacant(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case source == s.tracker.Key.Table && name == s.tracker.Key.Name:
+	case source == s.session.Key.Table && name == s.session.Key.Name:
 		return s.changed() // another process has just built it
 	case known:
 		return change.Errorf(change.Conflict,
@@ -115,9 +116,9 @@ func (s *Sink) changed() error {
 	return change.Errorf(change.Unavailable, "the copy %q has been dropped, renamed, restored or written by another process", s.table)
 }
 
-// Check notices between steps that the copy is no longer as the sink left it, which a quiet table would hide.
-func (s *Sink) Check(ctx context.Context) error {
-	if s.layout == nil || !s.step.IsZero() {
+// Flush notices between steps that the copy is no longer as the sink left it, which a quiet table would hide.
+func (s *Sink) Flush(ctx context.Context) error {
+	if s.checked = time.Now(); s.layout == nil || !s.step.IsZero() {
 		return nil
 	}
 	// Looking for the table first covers a database that has lost feedd_sinks too.
@@ -141,7 +142,7 @@ func (s *Sink) checkTable(ctx context.Context) error {
 
 // claim starts a transaction's work. Taking the sink's row keeps out a second writer, and pinning the table a rename.
 func (s *Sink) claim(ctx context.Context) error {
-	key := s.tracker.Key
+	key := s.session.Key
 	statement := `UPDATE ` + stateTable + ` SET revision = revision + 1` + ownRow + ` AND revision = $3 AND row_index = $4 AND feed_cursor = $5`
 	args := []any{key.Table, key.Name, s.saved.revision, s.saved.index, s.saved.cursor}
 	if s.saved == (state{}) {
@@ -171,6 +172,6 @@ func (s *Sink) save(ctx context.Context, end change.Cursor) (state, error) {
 		snapshot = end.To.ID
 	}
 	_, err := s.db.exec(ctx, `UPDATE `+stateTable+` SET version = $3, target_table = $4, row_index = $5, feed_cursor = $6, iceberg_schema = $7, snapshot_id = $8`+ownRow,
-		s.tracker.Key.Table, s.tracker.Key.Name, row.version, row.target, row.index, row.cursor, row.schema, snapshot)
+		s.session.Key.Table, s.session.Key.Name, row.version, row.target, row.index, row.cursor, row.schema, snapshot)
 	return row, err
 }

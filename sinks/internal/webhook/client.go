@@ -19,7 +19,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/encoding"
-	"github.com/feedd/feedd/sinks/internal/progress"
+	"github.com/feedd/feedd/internal/retry"
 )
 
 const (
@@ -73,6 +73,8 @@ func signingKey(secret string) (key []byte, err error) {
 	}
 	return key, nil
 }
+
+var errOutOfStep = errors.New("the last batch that it applied is not the one before this")
 
 type client struct {
 	options Options
@@ -128,31 +130,20 @@ func (c *client) post(ctx context.Context, id string, body []byte) error {
 	// Reading the answer keeps the connection. It is never shown, since it may echo the request.
 	_, _ = io.CopyN(io.Discard, response.Body, 64<<10)
 	_ = response.Body.Close()
-	return c.verdict(response, len(body))
+	return c.outcome(response, len(body))
 }
 
-func (c *client) verdict(response *http.Response, size int) error {
+func (c *client) outcome(response *http.Response, size int) error {
 	switch code := response.StatusCode; {
 	case code/100 == 2:
 		return nil
 	case code == http.StatusGone:
 		return change.Errorf(change.NotFound, "the webhook at %s answers 410 Gone: correct url, or remove the sink", c.host)
+	case code == http.StatusPreconditionFailed:
+		return change.Errorf(change.Conflict, "the webhook at %s answers 412, so %w", c.host, errOutOfStep)
 	case code == http.StatusRequestEntityTooLarge:
 		return change.Errorf(change.Unsupported, "the webhook at %s refuses a request of %d bytes as too large: lower batch_size, or raise its limit", c.host, size)
 	default:
-		return &progress.Later{
-			Err:   change.Errorf(change.Unavailable, "the webhook at %s answers %d %s", c.host, code, http.StatusText(code)),
-			Pause: retryAfter(response.Header.Get("Retry-After")),
-		}
+		return retry.After(change.Errorf(change.Unavailable, "the webhook at %s answers %d %s", c.host, code, http.StatusText(code)), retry.Header(response.Header))
 	}
-}
-
-func retryAfter(value string) time.Duration {
-	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if at, err := http.ParseTime(value); err == nil {
-		return time.Until(at)
-	}
-	return 0
 }

@@ -1,34 +1,36 @@
 // Package webhook delivers a feed as signed HTTP requests, one at a time and in order.
 //
 // A batch is a run of one step's events. Its number and its bounds go into the
-// checkpoint before it is sent, so a batch that is sent again, even by another
+// journal before it is sent, so a batch that is sent again, even by another
 // process with other limits, has the same key and the same events.
 //
 // A key is a hash of the batch's bounds and the key before it, so two batches share
 // one only if all that led to them is the same too. The number would not do, since
 // an older checkpoint repeats numbers, nor the bounds, since a rollback repeats those.
+// Each batch names the key before it, so a receiver can tell one that does not follow what it has.
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/internal/encoding"
 	"github.com/feedd/feedd/internal/encoding/values"
-	"github.com/feedd/feedd/sinks/internal/progress"
 )
 
-// state is saved with the cursor at which the next batch starts.
+// state is the sink's own part of its journal, whose Sequence counts the batches before its position.
 type state struct {
 	// LastKey is that of the last accepted batch. It starts random, so a sink that starts over uses no key again.
 	LastKey string `json:"last_key"`
-	// Sequence is the next batch's number.
-	Sequence int64 `json:"sequence"`
-	// End is set once the receiver may have that batch.
+	// End is set once the receiver may have the next batch.
 	End change.Cursor `json:"end,omitzero"`
 }
 
@@ -42,61 +44,51 @@ type Sink struct {
 	options Options
 	client  *client
 	encoder encoding.Messages
-	tracker *progress.Tracker
-	saved   change.Cursor
+	session *delivery.Session
 	state   state
 
 	// The batch that is being filled has the events from start to end, each after a comma.
 	events     []byte
 	rows       int
 	start, end change.Cursor
-	scratch    []byte
+	// resets says that the batch starts with a truncate.
+	resets  bool
+	scratch []byte
 }
 
 // Open finds out where the sink is. It sends nothing.
-func Open(ctx context.Context, options Options, tracker *progress.Tracker) (_ *Sink, err error) {
-	s := &Sink{options: options, tracker: tracker}
+func Open(options Options, session *delivery.Session) (_ *Sink, err error) {
+	s := &Sink{options: options, session: session}
 	if s.options.Format, err = encoding.ParseFormat(string(options.Format)); err != nil {
 		return nil, err
 	}
 	if s.encoder, err = encoding.NewMessages(s.options.Format); err != nil {
 		return nil, err
 	}
-	if s.saved, err = tracker.Load(ctx, &s.state); err != nil {
+	if err := cmp.Or(session.Bind(&s.state), session.RefuseCopy()); err != nil {
 		return nil, err
 	}
-	if s.state.LastKey == "" {
-		s.state = state{LastKey: rand.Text(), Sequence: 1}
+	if session.Reset {
+		s.abandon()
+	}
+	if s.state.LastKey == "" || session.Reset {
+		s.state.LastKey = rand.Text()
 	}
 	s.client, err = newClient(options)
 	return s, err
 }
 
-// Position returns the cursor after the last batch that is known to have been accepted.
-func (s *Sink) Position() change.Cursor { return s.saved }
-
-// InDoubt reports whether the receiver may have the batch after [Sink.Position].
-func (s *Sink) InDoubt() bool { return !s.state.End.IsZero() && !s.saved.Done }
-
-// Begin saves the start of a new sink.
-func (s *Sink) Begin(ctx context.Context, start change.Cursor) error {
-	if s.saved.IsZero() {
-		return s.save(ctx, start, s.state)
+// abandon gives up a batch in doubt, which can never be made again. Its number is spent.
+func (s *Sink) abandon() {
+	if !s.state.End.IsZero() {
+		s.state.End = change.Cursor{}
+		s.session.Sequence++
 	}
-	return nil
-}
-
-func (s *Sink) save(ctx context.Context, cursor change.Cursor, next state) error {
-	if err := s.tracker.Save(ctx, cursor, next); err != nil {
-		return err
-	}
-	s.saved, s.state = cursor, next
-	return nil
 }
 
 // Write adds the event to the batch, and sends each batch that is full or ends its step.
 func (s *Sink) Write(ctx context.Context, e change.Event) (err error) {
-	if e.Step.Start != startOfStep(s.end) {
+	if e.Step.Start != s.end.Start() {
 		// A reset can cut a step short. Its truncate makes up for whatever was held of that.
 		s.events, s.rows, s.start = s.events[:0], 0, change.Cursor{}
 	}
@@ -119,11 +111,6 @@ func (s *Sink) Write(ctx context.Context, e change.Event) (err error) {
 	return nil
 }
 
-func startOfStep(cursor change.Cursor) change.Cursor {
-	cursor.Delivered, cursor.Done = 0, false
-	return cursor
-}
-
 // add takes the event that is in scratch.
 func (s *Sink) add(ctx context.Context, e change.Event, row int) error {
 	full := s.rows >= s.options.BatchRows || s.rows > 0 && len(s.events)+len(s.scratch) > s.options.BatchBytes
@@ -135,9 +122,8 @@ func (s *Sink) add(ctx context.Context, e change.Event, row int) error {
 	if s.start.IsZero() {
 		s.start = e.Step.Start
 		s.start.Delivered = e.Index + int64(row)
-		if !s.state.End.IsZero() && s.start != s.saved {
-			// The batch in doubt can never be made again, so its number is spent.
-			s.state = state{LastKey: s.state.LastKey, Sequence: s.state.Sequence + 1}
+		if s.resets = e.Op == change.OpTruncate; s.start != s.session.Position {
+			s.abandon()
 		}
 	}
 	s.events, s.end = append(s.events, s.scratch...), e.CursorAfter(row)
@@ -153,29 +139,43 @@ func (s *Sink) add(ctx context.Context, e change.Event, row int) error {
 func (s *Sink) send(ctx context.Context, table string) error {
 	start, end, events := s.start, s.end, s.events
 	s.events, s.rows, s.start = s.events[:0], 0, change.Cursor{}
-	lastKey, sequence := s.state.LastKey, s.state.Sequence
 	if len(events) == 0 {
-		return s.save(ctx, end, state{LastKey: lastKey, Sequence: sequence})
+		s.state.End = change.Cursor{}
+		return s.session.Confirm(ctx, end)
 	}
-	if err := s.save(ctx, start, state{LastKey: lastKey, Sequence: sequence, End: end}); err != nil {
+	s.state.End = end
+	if err := s.session.Promise(ctx, start); err != nil {
 		return err
+	}
+	previous := "null"
+	if s.session.Sequence > 0 {
+		previous = `"` + s.state.LastKey + `"`
 	}
 	// The body is not reused, since the transport may still be reading it after an early answer.
-	body := fmt.Appendf(make([]byte, 0, len(events)+256), `{"table":%s,"sequence":%d,"cursor":"%s","ends_step":%t,"events":[`,
-		values.AppendString(nil, table), sequence, end, end.Done)
+	body := fmt.Appendf(make([]byte, 0, len(events)+384), `{"table":%s,"sequence":%d,"cursor":"%s","ends_step":%t,"previous_key":%s,"resets":%t,"events":[`,
+		values.AppendString(nil, table), s.session.Sequence+1, end, end.Done, previous, s.resets)
 	body = append(append(body, events[1:]...), "]}"...)
 	key := s.state.key(start, end)
-	err := s.tracker.Retry(ctx, func() error { return s.client.post(ctx, key, body) })
-	if change.ReasonOf(err) == change.Unsupported {
+	switch err := s.session.Retry(ctx, func() error { return s.client.post(ctx, key, body) }); {
+	case errors.Is(err, errOutOfStep):
+		return fmt.Errorf("%w: stop any other feedd that sends there, and then start over with %s", err, s.session.Command("reset"))
+	case change.ReasonOf(err) == change.Unsupported:
 		// The receiver will never take a batch of this size, so the next run may cut it anew.
-		_ = s.save(ctx, start, state{LastKey: lastKey, Sequence: sequence})
-	}
-	if err != nil {
+		s.state.End, s.session.Steps = change.Cursor{}, nil
+		return cmp.Or(s.session.Save(ctx), err)
+	case err != nil:
 		return err
 	}
-	s.tracker.Moved()
-	return s.save(ctx, end, state{LastKey: key, Sequence: sequence + 1})
+	s.state = state{LastKey: key}
+	s.session.Sequence++
+	return s.session.Confirm(ctx, end)
 }
+
+// Due implements [delivery.Destination]. No batch outlasts its step.
+func (s *Sink) Due() time.Time { return time.Time{} }
+
+// Flush implements [delivery.Destination].
+func (s *Sink) Flush(context.Context) error { return nil }
 
 // Close hangs up.
 func (s *Sink) Close() { s.client.http.CloseIdleConnections() }

@@ -20,8 +20,6 @@ const (
 	ChunkMessages = 4 * AtomicMessages
 	// ChunkBytes bounds a chunk's size, with headers.
 	ChunkBytes = 8 << 20
-	// TypicalHeaderBytes is about what a stream stores beside each payload.
-	TypicalHeaderBytes = 400
 	// headerRoom holds every header but for the cursor's and the routing's text, those of atomic batches included.
 	headerRoom = 768
 )

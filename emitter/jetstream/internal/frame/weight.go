@@ -119,10 +119,3 @@ func weighElements(fixed int, weigh func(arrow.Array, int) int) func(arrow.Array
 		return weight
 	}
 }
-
-// TypicalRowBytes guesses the encoded size of an insert, for strings and lists that are short.
-func TypicalRowBytes(format encoding.Format, schema *change.Schema) int64 {
-	const typicalValue = 24
-	s := newScale(format, schema)
-	return int64(s.envelope + s.image + typicalValue*len(s.variable))
-}

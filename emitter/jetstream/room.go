@@ -1,0 +1,231 @@
+package jetstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	natsjs "github.com/nats-io/nats.go/jetstream"
+
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/emitter/jetstream/internal/frame"
+	"github.com/feedd/feedd/emitter/jetstream/internal/window"
+	"github.com/feedd/feedd/internal/retry"
+	"github.com/feedd/feedd/internal/wire/subject"
+)
+
+// The server only refuses messages that do not fit. It is the publisher that purges, and only what its last look has shown that nobody needs.
+
+// polling paces the looks at a stream that stays full. Its consumers have a whole window to read meanwhile.
+var polling = retry.Policy{First: 2 * time.Millisecond, Longest: time.Second}
+
+// makeRoom waits until messages [from, to) of a chunk fit the stream, and counts them as in it.
+func (s *session) makeRoom(ctx context.Context, st *step, chunk *frame.Chunk, from int) (to int, _ error) {
+	size := func(i int) int64 { return st.framer.StoredBytes(chunk, from+i) }
+	rest := chunk.Len() - from
+	for looks, uncovered := 0, ""; ; looks++ {
+		fits, bytes := s.window.Fit(rest, size)
+		ample := fits == rest || looks > 0 && s.window.IsAmple(fits, bytes)
+		if ample {
+			s.polls.Reset()
+		}
+		if fits == rest && looks == 1 {
+			s.status.Waiting, s.status.Unread = "", false
+		}
+		switch {
+		case ample || fits > 0 && looks > 1:
+			s.window.Add(fits, bytes)
+			return from + fits, nil
+		case looks > 0 && s.window.Messages == 0:
+			return 0, change.Errorf(change.Unsupported, "a message of %d bytes cannot fit the stream %s: raise max_bytes", size(0), s.Stream)
+		case looks > 0:
+			if err := s.wait(ctx, st, uncovered); err != nil {
+				return 0, err
+			}
+		}
+		var err error
+		if uncovered, err = s.purgeFor(ctx, st, rest, size); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// purgeFor purges until some messages fit, or as far as it may. It names a subject that no consumer takes, if that is what stops it.
+func (s *session) purgeFor(ctx context.Context, st *step, messages int, size func(int) int64) (uncovered string, err error) {
+	if err := s.look(ctx); err != nil {
+		return "", err
+	}
+	if fits, _ := s.window.Fit(messages, size); fits == messages {
+		return "", nil
+	}
+	var patience window.Patience
+	if patience.MaxWait = time.Duration(s.job.Config.MaxWait); s.job.Expiry != nil && s.consumers.AnyHolds() {
+		patience.Expiry, patience.Horizon = s.job.Expiry(ctx, st.start)
+	}
+	needed := s.consumers.FirstNeeded(patience)
+	for {
+		first := s.stream.CachedInfo().State.FirstSeq
+		keep := min(needed, first+s.window.Excess(messages, size))
+		if first <= st.place.Base {
+			keep = min(keep, st.place.Base+1)
+		} else if uncovered, err = s.uncovered(ctx); uncovered != "" || err != nil {
+			return uncovered, err
+		}
+		if keep <= first {
+			break
+		}
+		if err := s.purge(ctx, keep); err != nil {
+			return "", err
+		}
+		if fits, _ := s.window.Fit(messages, size); fits == messages {
+			return "", nil
+		}
+	}
+	s.consumers.Hold(needed)
+	return "", nil
+}
+
+// uncovered returns a subject of the stream's rows that no consumer takes, or "". The stream then has nothing but one step.
+func (s *session) uncovered(ctx context.Context) (string, error) {
+	all := subject.All(s.job.Config.prefix(), s.Feed.Name())
+	filters := s.consumers.Filters(all)
+	if len(filters) == 0 {
+		return all, nil
+	} else if slices.Contains(filters, all) {
+		return "", nil
+	}
+	info, err := s.stream.Info(ctx, natsjs.WithSubjectFilter(all))
+	if err != nil {
+		return "", explain("look up the stream "+s.Stream, err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(info.State.Subjects)) {
+		parts, err := subject.Parse(s.job.Config.prefix(), name)
+		if err == nil && parts.Op.IsRow() && !slices.ContainsFunc(filters, func(filter string) bool { return window.Matches(filter, name) }) {
+			return name, nil
+		}
+	}
+	return "", nil
+}
+
+// wait says whom the publisher waits for, and pauses.
+func (s *session) wait(ctx context.Context, st *step, uncovered string) error {
+	waiting := "consumer " + strings.Join(s.consumers.Holders(), ", ")
+	if uncovered != "" {
+		waiting = "a consumer of " + uncovered
+	}
+	pause, _ := s.polls.Next(nil)
+	if waiting != s.status.Waiting && uncovered != "" {
+		s.Logger.Info("the stream is full, and the rest of the step waits for a consumer", "subject", uncovered)
+	}
+	s.status.Waiting, s.status.Unread, s.status.Sequence = waiting, uncovered != "", s.last
+	s.status.Consumers = s.consumers.Describe(s.Losses)
+	s.Moved(s.status.Cursor)
+	// What has been diffed may outlast its snapshots, but a consumer that comes later would get only part of a step.
+	if uncovered != "" {
+		if _, err := s.Feed.Lag(ctx, s.Options.Branch, st.start); err != nil && change.ReasonOf(err) != change.Unavailable && s.Unread(ctx) {
+			return err
+		}
+	}
+	return retry.Sleep(ctx, pause)
+}
+
+// Unread implements [delivery.Unread].
+func (s *session) Unread(ctx context.Context) bool {
+	return s.stream != nil && s.look(ctx) == nil && !s.consumers.AnyRead()
+}
+
+// look takes in the stream's size and consumers, and what no message would tell: a lost tail, a deleted stream, an operator's edit.
+func (s *session) look(ctx context.Context) error {
+	if err := s.measure(ctx); err != nil {
+		return err
+	}
+	info := s.stream.CachedInfo()
+	var listed []*natsjs.ConsumerInfo
+	if info.State.Consumers > 0 {
+		bounded, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		listing := s.stream.ListConsumers(bounded)
+		for consumer := range listing.Info() {
+			listed = append(listed, consumer)
+		}
+		// A consumer without a leader is left out of a listing, and may need anything.
+		if err := listing.Err(); err != nil || len(listed) < info.State.Consumers && s.hasMore(ctx, len(listed)) {
+			return explain("list the consumers of the stream "+s.Stream, errors.Join(err, errors.New("not all of them answer")))
+		}
+	}
+	if s.consumers.See(info, listed, &s.Losses) {
+		if err := s.save(ctx); err != nil {
+			return err
+		}
+	}
+	s.status.Consumers = s.consumers.Describe(s.Losses)
+	s.report()
+	return s.applyLimits(ctx)
+}
+
+// hasMore tells a consumer that does not answer from one that has just been deleted.
+func (s *session) hasMore(ctx context.Context, listed int) bool {
+	info, err := s.stream.Info(ctx)
+	return err != nil || info.State.Consumers > listed
+}
+
+func (s *session) measure(ctx context.Context) error {
+	info, err := s.stream.Info(ctx)
+	if err != nil {
+		return explain("look up the stream "+s.Stream, err)
+	}
+	if info.State.LastSeq != s.last {
+		return change.Errorf(change.Unavailable, "the stream %s ends at message %d and not at %d", s.Stream, info.State.LastSeq, s.last)
+	}
+	s.window = s.job.Config.window(info)
+	return hasLeader(info)
+}
+
+// purge removes the messages before a sequence. Whoever loses by it is on record first.
+func (s *session) purge(ctx context.Context, keep uint64) error {
+	if givenUp, changed := s.consumers.Purging(keep, &s.Losses); changed {
+		if len(givenUp) > 0 {
+			s.Logger.Warn("giving up consumers that hold the stream", "consumers", givenUp)
+		}
+		if err := s.save(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.stream.Purge(ctx, natsjs.WithPurgeSequence(keep)); err != nil {
+		return explain("purge the stream "+s.Stream, err)
+	}
+	return s.measure(ctx)
+}
+
+// ageOut looks at the stream, and purges what is older than max_age, of the steps that are finished.
+func (s *session) ageOut(ctx context.Context) error {
+	if err := s.look(ctx); err != nil {
+		return err
+	}
+	info := s.stream.CachedInfo()
+	cutoff := info.TimeStamp.Add(-s.window.MaxAge)
+	if info.State.Msgs == 0 || info.State.FirstTime.After(cutoff) {
+		return nil
+	}
+	keep := info.State.FirstSeq
+	for limit := min(s.consumers.FirstNeeded(window.Patience{}), s.Sequence+1); keep < limit; {
+		middle := keep + (limit-keep)/2
+		m, err := s.stream.GetMsg(ctx, middle)
+		if err != nil {
+			return explain(fmt.Sprint("read message ", middle, " of the stream ", s.Stream), err)
+		}
+		if m.Time.After(cutoff) {
+			limit = middle
+		} else {
+			keep = middle + 1
+		}
+	}
+	if keep == info.State.FirstSeq {
+		return nil
+	}
+	return s.purge(ctx, keep)
+}

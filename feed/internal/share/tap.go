@@ -1,0 +1,112 @@
+package share
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/differ"
+)
+
+// ErrOvertaken tells a slow reader that the rows it needs have left the window.
+var ErrOvertaken = errors.New("the shared diff has moved on")
+
+// Tap is one reader's place in an execution.
+type Tap struct {
+	execution *execution
+	row       int64
+}
+
+// Row returns how many of the step's rows the tap is past.
+func (t *Tap) Row() int64 { return t.row }
+
+// Plan waits for what the manifests say of the step.
+func (t *Tap) Plan(ctx context.Context) (change.Key, differ.Estimate, error) {
+	r := t.execution
+	r.diffs.mu.Lock()
+	defer r.diffs.mu.Unlock()
+	err := r.await(ctx, func() bool { return r.planned || r.finished })
+	if err == nil && !r.planned {
+		err = r.err
+	}
+	return r.pairedBy, r.estimate, err
+}
+
+// Peek lets the execution go ahead of its taps while the window has room, and returns the rows so far and whether those are all.
+func (t *Tap) Peek(ctx context.Context, limit int64) (rows int64, whole bool, err error) {
+	r := t.execution
+	r.diffs.mu.Lock()
+	defer r.diffs.mu.Unlock()
+	r.demanded = true
+	r.peekers++
+	r.notify()
+	err = r.await(ctx, func() bool { return r.finished || r.end > limit || !r.hasRoom() })
+	r.peekers--
+	if r.finished && r.err == nil {
+		return r.counts.Rows(), true, err
+	}
+	return r.end, false, err
+}
+
+// Next returns the next batch, which the caller releases, or an empty one after the last.
+func (t *Tap) Next(ctx context.Context) (change.Batch, error) {
+	r := t.execution
+	r.diffs.mu.Lock()
+	defer r.diffs.mu.Unlock()
+	if !r.demanded {
+		r.demanded = true
+		r.notify()
+	}
+	if err := r.await(ctx, func() bool { return t.row < r.end || r.finished }); err != nil {
+		return change.Batch{}, err
+	}
+	if t.row < r.start || r.stopped {
+		return change.Batch{}, ErrOvertaken
+	}
+	if t.row == r.end {
+		return change.Batch{}, r.err
+	}
+	batch := r.batchAt(t.row)
+	if t.row += int64(batch.Len()); t.row > r.front {
+		r.front = t.row
+		r.trim()
+		r.notify()
+	}
+	return batch, nil
+}
+
+func (r *execution) batchAt(row int64) change.Batch {
+	at, offset := 0, int(row-r.start)
+	for ; offset >= r.window[at].batch.Len(); at++ {
+		offset -= r.window[at].batch.Len()
+	}
+	batch := r.window[at].batch
+	if offset > 0 {
+		return batch.Slice(offset, batch.Len())
+	}
+	batch.Retain()
+	return batch
+}
+
+// Counts returns the whole step's, once Next has returned the empty batch.
+func (t *Tap) Counts() change.Counts {
+	t.execution.diffs.mu.Lock()
+	defer t.execution.diffs.mu.Unlock()
+	return t.execution.counts
+}
+
+// Close waits for the execution to end, if no other tap needs it.
+func (t *Tap) Close() {
+	r := t.execution
+	r.diffs.mu.Lock()
+	at := slices.Index(r.taps, t)
+	if at >= 0 {
+		r.taps = slices.Delete(r.taps, at, at+1)
+	}
+	stopped := at >= 0 && len(r.taps) == 0 && r.diffs.abandon(r)
+	r.diffs.mu.Unlock()
+	if stopped {
+		<-r.exited
+	}
+}

@@ -1,0 +1,158 @@
+package view
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/text/names"
+	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/table/filter"
+)
+
+// Binding is a view whose names have become field IDs.
+type Binding struct {
+	key, columns []int
+	filter       *filter.Filter
+	ops          []change.Op
+	view         View
+	// schema is the one in which the names were found.
+	schema *change.Schema
+	// checking and trusting go into cursors, so the way that they are computed never changes. See [Binding.Digest].
+	checking, trusting uint64
+}
+
+// Bind finds the view's names in one schema of the table, or else as former names of its fields.
+func Bind(view View, version *table.Table, schema *change.Schema) (*Binding, error) {
+	withheld, err := withheldFields(view.Withhold, version, schema)
+	if err != nil {
+		return nil, err
+	}
+	visible := without(schema, withheld)
+	b := &Binding{view: view, schema: schema}
+	if b.columns, err = fieldIDs(visible, version, view.Columns, "columns"); err != nil {
+		return nil, err
+	}
+	if b.key, err = bindKey(view, version, visible, only(visible, b.columns)); err != nil {
+		return nil, err
+	}
+	if b.ops, err = rowOps(view.Ops); err != nil {
+		return nil, err
+	}
+	condition := ""
+	if strings.TrimSpace(view.Filter) != "" {
+		parsed, err := filter.Parse(view.Filter)
+		if err != nil {
+			return nil, err
+		}
+		if b.filter, err = parsed.Bind(visible, version.Schemas()...); err != nil {
+			return nil, err
+		}
+		condition = b.filter.String()
+	}
+	digest := func(checks bool) uint64 {
+		sum := sha256.Sum256(fmt.Appendf(nil, "key=%d columns=%d withheld=%q ops=%s upsert=%t verify=%t filter=%s",
+			b.key, b.columns, withheldNames(view.Withhold), b.ops, view.Upsert, checks, condition))
+		return binary.LittleEndian.Uint64(sum[:])
+	}
+	b.checking, b.trusting = digest(true), digest(false)
+	return b, nil
+}
+
+// Digest stands for the view in the cursors of a step. It also says whether the step is a compaction that
+// is checked, so one that has begun finishes as it began, whatever the reader that resumes it would choose.
+func (b *Binding) Digest(compaction bool) uint64 {
+	if compaction && !b.view.TrustCompactions {
+		return b.checking
+	}
+	return b.trusting
+}
+
+func (b *Binding) made(cursor change.Cursor) bool {
+	return cursor.View == b.checking || cursor.View == b.trusting
+}
+
+// Withholds reports whether the view keeps any field from its reader.
+func (b *Binding) Withholds() bool { return len(b.view.Withhold) > 0 }
+
+// Schema returns the schema in which the view's names were found.
+func (b *Binding) Schema() *change.Schema { return b.schema }
+
+// Rebind finds the binding that a cursor was made under. Its names may have been renamed or dropped since.
+func Rebind(view View, version *table.Table, cursor change.Cursor) (*Binding, error) {
+	b, currentErr := Bind(view, version, version.Schema())
+	if currentErr == nil && b.made(cursor) {
+		return b, nil
+	}
+	for _, schema := range slices.Backward(version.Schemas()) {
+		if b, err := Bind(view, version, schema); err == nil && b.made(cursor) {
+			return b, nil
+		}
+	}
+	if currentErr != nil {
+		return nil, currentErr
+	}
+	return nil, change.Errorf(change.BadCursor,
+		"the cursor was made with another key, columns, filter, operations, mode or withheld columns: use the options that it was made with, or start from a snapshot ID")
+}
+
+// fields returns the IDs that the view cannot do without.
+func (b *Binding) fields() []int {
+	ids := slices.Concat(b.key, b.columns)
+	if b.filter != nil {
+		ids = append(ids, b.filter.FieldIDs()...)
+	}
+	return ids
+}
+
+func fieldIDs(schema *change.Schema, version *table.Table, typed []string, what string) ([]int, error) {
+	var ids []int
+	for _, name := range typed {
+		column, err := names.Evolved(schema, version.Schemas(), name)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", what, err)
+		}
+		if !slices.Contains(ids, column.ID) {
+			ids = append(ids, column.ID)
+		}
+	}
+	return ids, nil
+}
+
+func bindKey(view View, version *table.Table, visible, delivered *change.Schema) ([]int, error) {
+	chosen := view.Key
+	if len(chosen) == 0 {
+		chosen = view.DefaultKey
+	}
+	key, err := fieldIDs(visible, version, chosen, "key")
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range key {
+		if _, ok := delivered.Column(id); ok {
+			continue
+		}
+		if len(view.Key) == 0 {
+			return nil, nil
+		}
+		column, _ := visible.Column(id)
+		return nil, change.Errorf(change.InvalidArgument, "key column %q is not among the chosen columns: add it to them, or leave the key out", column.FullName())
+	}
+	return key, nil
+}
+
+func rowOps(chosen []change.Op) ([]change.Op, error) {
+	for _, op := range chosen {
+		if !op.IsRow() {
+			return nil, change.Errorf(change.InvalidArgument, "%q events cannot be chosen or left out: the operations are insert, update and delete", op)
+		}
+	}
+	ops := slices.Compact(slices.Sorted(slices.Values(chosen)))
+	if len(ops) == 3 {
+		return nil, nil
+	}
+	return ops, nil
+}

@@ -1,0 +1,133 @@
+package view
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/panics"
+	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/table/datafile"
+)
+
+// parallelFooters hides the round trips of an object store.
+const parallelFooters = 32
+
+// Imports finds out whether a new field already has values: in an imported file, which can have a column that
+// no schema ever had, or in one whose snapshot states an older schema than it was written in. It is safe for concurrent use.
+type Imports struct {
+	manifests *table.Manifests
+	// One reader searches at a time, and the others take its answer.
+	turn    *semaphore.Weighted
+	answers map[[sha256.Size]byte]bool
+}
+
+// NewImports returns a finder that has no answers yet.
+func NewImports(manifests *table.Manifests) *Imports {
+	return &Imports{manifests: manifests, turn: semaphore.NewWeighted(1), answers: map[[sha256.Size]byte]bool{}}
+}
+
+// hold reports whether a data file of the snapshot has a column for one of the schema's fields with the given IDs.
+func (im *Imports) hold(ctx context.Context, snapshot *table.Snapshot, schema *change.Schema, ids []int) (bool, error) {
+	t := snapshot.Table
+	if len(ids) == 0 {
+		return false, nil
+	}
+	question, err := json.Marshal([]any{t.UUID(), snapshot.Ref.ID, schema.ID, ids, t.NameMapping()})
+	if err != nil {
+		return false, err
+	}
+	if err := im.turn.Acquire(ctx, 1); err != nil {
+		return false, err
+	}
+	defer im.turn.Release(1)
+	key := sha256.Sum256(question)
+	found, known := im.answers[key]
+	if !known {
+		if found, err = im.search(ctx, snapshot, columnsAbove(schema, ids), ids); err == nil {
+			im.answers[key] = found
+		}
+	}
+	return found, err
+}
+
+// columnsAbove returns the whole top-level columns that the fields are in, since a map cannot be read in part.
+func columnsAbove(schema *change.Schema, ids []int) *change.Schema {
+	var tops []int
+	for column := range schema.Columns() {
+		if slices.Contains(ids, column.ID) {
+			tops = append(tops, schema.Fields[column.Indexes[0]].ID)
+		}
+	}
+	return only(schema, tops)
+}
+
+// errFound ends a search.
+var errFound = errors.New("a file has the column")
+
+func (im *Imports) search(ctx context.Context, snapshot *table.Snapshot, schema *change.Schema, ids []int) (bool, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelFooters)
+	group.Go(panics.Task(func() error {
+		return im.eachDataFile(ctx, snapshot, func(file *table.File) {
+			if !mayHold(snapshot.Table, file, schema, ids) {
+				return
+			}
+			group.Go(panics.Task(func() error {
+				stores, err := datafile.Stores(ctx, snapshot.Table, file, schema, ids)
+				if stores {
+					return errFound
+				}
+				return err
+			}))
+		})
+	}))
+	err := group.Wait()
+	if errors.Is(err, errFound) {
+		return true, nil
+	}
+	return false, err
+}
+
+// mayHold picks the files whose footers are worth reading. Importing files gives a table a name mapping,
+// and their statistics leave out the columns that it lacked.
+func mayHold(t *table.Table, file *table.File, schema *change.Schema, ids []int) bool {
+	return t.NameMapping() != nil || slices.ContainsFunc(ids, func(id int) bool {
+		stats := file.Stats(id)
+		if stats.Values > 0 && stats.Values == stats.Nulls {
+			// Nulls are what a consumer gives the column, unless it has a default.
+			column, _ := schema.Column(id)
+			return column.InitialDefault != nil
+		}
+		return stats.Values > 0 || stats.Lower != nil
+	})
+}
+
+func (im *Imports) eachDataFile(ctx context.Context, snapshot *table.Snapshot, visit func(*table.File)) error {
+	manifests, err := im.manifests.List(ctx, snapshot)
+	if err != nil {
+		return err
+	}
+	for _, manifest := range manifests {
+		if manifest.Deletes {
+			continue
+		}
+		files, err := im.manifests.Files(ctx, snapshot, manifest)
+		if err != nil {
+			return err
+		}
+		for i := range files {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			visit(&files[i])
+		}
+	}
+	return nil
+}
