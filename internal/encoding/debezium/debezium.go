@@ -67,8 +67,8 @@ func (enc *Encoder) AppendRow(dst []byte, e change.Event, row int) ([]byte, erro
 func (enc *Encoder) appendTail(dst []byte, op byte, delivered, order int64) []byte {
 	dst = enc.stamper.Append(append(dst, enc.source...), delivered, false)
 	dst = append(append(append(dst, `"},"op":"`...), op), enc.transaction...)
-	dst = append(values.AppendInt(dst, order), `,"data_collection_order":`...)
-	return append(values.AppendInt(dst, order), "}}"...)
+	number := values.AppendInt(dst, order)
+	return append(append(append(number, `,"data_collection_order":`...), number[len(dst):]...), "}}"...)
 }
 
 func (enc *Encoder) enter(step *change.Step) {
