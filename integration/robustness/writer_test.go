@@ -43,7 +43,7 @@ func newTables(t *testing.T, seed uint64) []*watched {
 		modelled("db.keyed", "{}", histories.Options{Seed: 4 * seed, Version: 2, Keyed: true, FixedSchema: true}),
 		modelled("db.batched", "{batch_rows: 3}", histories.Options{Seed: 4*seed + 1, Version: 3, FixedSchema: true}),
 		{Writer: s.Writer, name: "db.routed", stream: "{route_columns: [region], shards: 3}", act: s.act, rows: s.RowsAt},
-		{Writer: large.Writer, name: "db.window", stream: "{}", act: large.act, rows: large.RowsAt, window: true},
+		{Writer: large.Writer, name: "db.window", stream: "{max_messages: 300}", act: large.act, rows: large.RowsAt, window: true},
 	}
 	for _, w := range tables {
 		w.snapshots, w.readers = map[int64]bool{}, map[string]*recorder{}

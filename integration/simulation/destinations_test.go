@@ -1,16 +1,13 @@
 package simulation
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"path/filepath"
-
-	"github.com/nats-io/nats.go/jetstream"
+	"time"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/integration/guarantees"
-	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 // destination is a kind of reader, under the name that the status gives it.
@@ -43,6 +40,8 @@ type reader struct {
 	cure func(stop)
 	// hangUp ends its stream after so many more events.
 	hangUp func(after int)
+	// stall has it take nothing until wake is called.
+	stall, wake func()
 	// owes reports whether it has had steps that it may be sent again.
 	owes func() bool
 	// close is called before the server stops for good, and remove after.
@@ -52,6 +51,8 @@ type reader struct {
 
 	// causes are the reasons for which it may stop.
 	causes map[change.Reason]bool
+	// cured is when it last was. The status shows an older error until the reader gets further.
+	cured time.Time
 	// needs and reached index the world's touched: the oldest snapshot that it may need, and the last new head that it had.
 	needs, reached int
 	protected      bool
@@ -64,42 +65,15 @@ func (w *world) startOver(r *reader) {
 	r.seen = &guarantees.Recorder{}
 }
 
-// openStream reads through a durable consumer, which it makes again when a reset has replaced the stream.
-func openStream(w *world, r *reader) {
-	var stream string
-	var consuming jetstream.ConsumeContext
-	r.close = func() {
-		if consuming != nil {
-			closed := consuming.Closed()
-			consuming.Stop()
-			<-closed
-			consuming = nil
-		}
-	}
-	r.look = func() {
-		name, err := subject.FindStream(w.ctx, w.js, subject.DefaultPrefix, w.table)
-		if err != nil || name == stream {
+// adviceOr returns a cure that is either the command in the error, or another documented way to start over.
+func (w *world) adviceOr(other func()) func(stop) {
+	return func(cause stop) {
+		if w.random.IntN(2) == 0 {
+			w.runAdvice(cause)
 			return
 		}
-		r.close()
-		consumer, err := w.js.CreateConsumer(w.ctx, name, jetstream.ConsumerConfig{Durable: "worker", MemoryStorage: true})
-		if err != nil {
-			return
-		}
-		stream = name
-		consuming, err = consumer.Consume(func(msg jetstream.Msg) {
-			if !r.seen.AddMessage(msg) {
-				w.note("the consumer lacks messages")
-			}
-			_ = msg.Ack()
-		})
-		w.must(err)
-	}
-	r.cure = w.runCheckpointCommand
-	r.remove = func() {
-		if name, err := subject.FindStream(context.Background(), w.js, subject.DefaultPrefix, w.table); err == nil {
-			_ = w.js.DeleteStream(context.Background(), name)
-		}
+		w.note("it starts over by hand")
+		other()
 	}
 }
 
@@ -110,11 +84,11 @@ func openFiles(w *world, r *reader) {
 		return fmt.Sprintf("type: files, path: %s, format: jsonl, roll_rows: 4, roll_after: %s", folder, rollAfter)
 	}
 	r.look = func() { r.seen.AddFolder(folder) }
-	r.cure = func(stop) {
+	r.cure = w.adviceOr(func() {
 		w.deleteCheckpoint("sink", "files")
 		w.startOver(r)
 		folder += "-again"
-	}
+	})
 }
 
 func openSQL(w *world, r *reader) {
@@ -124,11 +98,11 @@ func openSQL(w *world, r *reader) {
 	r.copies = true
 	r.settings = func() string { return fmt.Sprintf("type: sql, url: 'sqlite:%s', target_table: copy", path) }
 	r.look = func() { _ = r.seen.AddCopy(db, "copy", w.catalog.schemaAt) } // there may be none yet
-	r.cure = func(stop) {
+	r.cure = w.adviceOr(func() {
 		w.stop()
 		_, err := db.Exec("DROP TABLE copy")
 		w.must(err)
-	}
+	})
 	r.remove = func() { _ = db.Close() }
 }
 
@@ -147,10 +121,10 @@ func openWebhook(w *world, r *reader) {
 	r.settings = func() string {
 		return fmt.Sprintf("type: webhook, url: '%s%s', secret: a secret for tests alone, batch_rows: %d", w.web.URL, path, oneOf(w.random, 2, 3, 100))
 	}
-	r.cure = func(stop) {
+	r.cure = w.adviceOr(func() {
 		w.deleteCheckpoint("sink", "webhook")
 		w.startOver(r)
 		path += "-again"
 		receive(r.seen)
-	}
+	})
 }

@@ -3,6 +3,8 @@ package simulation
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
+	"time"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
@@ -27,7 +29,9 @@ var moves = []move{
 	{"restart", 1, func(w *world, _ *rand.Rand) { w.stop(); w.start() }},
 	{"fault", 8, injectFault},
 	{"lose checkpoint", 1, loseCheckpoint},
+	{"reset", 1, reset},
 	{"hang up", 2, hangUp},
+	{"stall", 3, stall},
 	{"acknowledge", 3, func(w *world, _ *rand.Rand) {
 		idle := !w.withholdsAcks.Load()
 		w.note("the named subscriber stops acknowledging: %t", idle)
@@ -116,6 +120,15 @@ func loseCheckpoint(w *world, random *rand.Rand) {
 	w.settle()
 }
 
+// reset starts a reader over for no reason, whatever it is doing.
+func reset(w *world, random *rand.Rand) {
+	reader := oneOf(random, "--kind nats", "--kind sink --name files", "--kind sink --name sql", "--kind sink --name webhook")
+	w.start()
+	w.commit(w.model.Act)
+	w.note("checkpoint reset %s", reader)
+	w.run(append([]string{"checkpoint", "reset", w.table, "--data-dir", w.dataDir()}, strings.Fields(reader)...)...)
+}
+
 // hangUp has the gRPC subscribers leave, now or within a step to come, and come back as new readers.
 func hangUp(w *world, random *rand.Rand) {
 	after := random.IntN(4)
@@ -125,6 +138,24 @@ func hangUp(w *world, random *rand.Rand) {
 			r.hangUp(after)
 		}
 	}
+}
+
+// wideWindow holds all the messages of any plan.
+const wideWindow = 10_000
+
+// stall narrows the stream to less than most steps, and has its consumer take nothing until an operator looks. The publisher must wait.
+func stall(w *world, random *rand.Rand) {
+	w.settle()
+	w.settings.window = 2 + random.IntN(6)
+	w.note("the stream holds %d messages, and its consumer stalls", w.settings.window)
+	w.apply()
+	w.start()
+	for _, r := range w.readers {
+		call(r.stall)
+	}
+	w.commit(w.model.Act)
+	w.commit(w.model.Act)
+	time.Sleep(50 * time.Millisecond)
 }
 
 // changeView gives every reader cause to stop. An open subscriber would keep its filter, so they all hang up.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -118,6 +119,9 @@ func (w *world) mayNeedExpired(r *reader) bool {
 // operate reports whether it did anything.
 func (w *world) operate(behind []*reader) bool {
 	w.nudge()
+	for _, r := range w.readers {
+		call(r.wake)
+	}
 	var now status
 	if json.Unmarshal(w.request(http.MethodGet, ""), &now) != nil {
 		return false
@@ -142,7 +146,7 @@ func (r *reader) stopIn(now status) *stop {
 		return r.stopped()
 	}
 	for _, listed := range now.Readers {
-		if listed.Name == r.name && listed.State == "stopped" && listed.Error != nil && !listed.Error.Since.IsZero() {
+		if listed.Name == r.name && listed.State == "stopped" && listed.Error != nil && listed.Error.Since.After(r.cured) {
 			return listed.Error
 		}
 	}
@@ -158,19 +162,26 @@ func (w *world) cure(r *reader, cause stop) {
 	w.count(fmt.Sprint("cures of ", cause.Reason))
 	delete(r.causes, cause.Reason)
 	r.cure(cause)
+	r.cured = time.Now()
 }
 
-// runCheckpointCommand runs the command that an error names, with the server stopped.
-func (w *world) runCheckpointCommand(cause stop) {
-	args := []string{"checkpoint", "move", w.table, "--to", "current"}
-	if strings.Contains(cause.Message, "checkpoint reset") {
-		args = []string{"checkpoint", "reset", w.table}
-	} else if !strings.Contains(cause.Message, "checkpoint move") {
-		w.fail("nats", "its error names no way out: %s", cause.Message)
+var advice = regexp.MustCompile("`feedd (checkpoint [^`]*)`")
+
+// runAdvice pastes the command that an error names, beside the running server or while it is stopped.
+func (w *world) runAdvice(cause stop) {
+	command := advice.FindStringSubmatch(cause.Message)
+	if command == nil {
+		w.fail("the server", "an error names no command: %s", cause.Message)
 	}
-	w.stop()
-	if output, err := exec.Command(w.binary, append(args, "--data-dir", w.dataDir())...).CombinedOutput(); err != nil {
-		w.fail("nats", "feedd %q fails: %s", args, output)
+	if w.random.IntN(2) == 0 {
+		w.stop()
+	}
+	w.run(strings.Fields(command[1])...)
+}
+
+func (w *world) run(args ...string) {
+	if output, err := exec.Command(w.binary, args...).CombinedOutput(); err != nil {
+		w.fail("the server", "feedd %q fails: %s", args, output)
 	}
 }
 

@@ -37,7 +37,9 @@ func (v view) withheld() []int { return []int{v.withhold} }
 type settings struct {
 	routing     string
 	maxStepRows int
-	protect     bool
+	// window is the most messages in the stream.
+	window  int
+	protect bool
 	// protectedFrom is the index, in the world's touched, of the first snapshot since protect was turned on.
 	protectedFrom int
 }
@@ -65,7 +67,7 @@ func (w *world) config(p *process) config.Config {
 	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
 	line("catalog: %s\ntables: [%s]\ndata_dir: %s\npoll: 1m\nthreads: 1", w.catalog.uri(), w.table, w.dataDir())
 	line("grpc: {addr: %q}\nhttp: {addr: '127.0.0.1:0'}\nnats: {url: 'nats://%s'}", p.grpc, p.nats.Addr())
-	line("max_step_rows: %d\nprotect: %t\nstream: {%s}", w.settings.maxStepRows, w.settings.protect, w.settings.routing)
+	line("max_step_rows: %d\nprotect: %t\nstream: {max_messages: %d, %s}", w.settings.maxStepRows, w.settings.protect, w.settings.window, w.settings.routing)
 	if w.resets {
 		line("on_lost_history: reset")
 	}

@@ -71,7 +71,7 @@ func (l *lab) play(p plan, patience time.Duration) (failed *failure) {
 	name := fmt.Sprint("t", l.count("plans"))
 	w := &world{
 		lab: l, plan: p, ctx: ctx, dir: filepath.Join(l.dir, name), table: "db." + name, patience: patience,
-		random: rand.New(rand.NewPCG(p.seed, 1)), routes: http.NewServeMux(), views: []view{{}}, firstView: map[int64]int{},
+		random: rand.New(rand.NewPCG(p.seed, 1)), settings: settings{window: wideWindow}, routes: http.NewServeMux(), views: []view{{}}, firstView: map[int64]int{},
 	}
 	defer func() {
 		thrown := recover()
