@@ -125,7 +125,6 @@ func reset(w *world, random *rand.Rand) {
 	reader := oneOf(random, "--kind nats", "--kind sink --name files", "--kind sink --name sql", "--kind sink --name webhook")
 	w.start()
 	w.commit(w.model.Act)
-	w.note("checkpoint reset %s", reader)
 	w.run(append([]string{"checkpoint", "reset", w.table, "--data-dir", w.dataDir()}, strings.Fields(reader)...)...)
 }
 

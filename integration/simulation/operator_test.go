@@ -158,7 +158,7 @@ func (w *world) cure(r *reader, cause stop) {
 	if !r.causes[cause.Reason] {
 		w.fail(r.name, "it has stopped without cause, with %s: %s", cause.Reason, cause.Message)
 	}
-	w.note("%s has stopped with %s, and is cured: %s", r.name, cause.Reason, cause.Message)
+	w.note("%s has stopped with %s", r.name, cause.Reason)
 	w.count(fmt.Sprint("cures of ", cause.Reason))
 	delete(r.causes, cause.Reason)
 	r.cure(cause)
@@ -180,6 +180,7 @@ func (w *world) runAdvice(cause stop) {
 }
 
 func (w *world) run(args ...string) {
+	w.note("feedd %s", strings.Join(args, " "))
 	if output, err := exec.Command(w.binary, args...).CombinedOutput(); err != nil {
 		w.fail("the server", "feedd %q fails: %s", args, output)
 	}

@@ -101,7 +101,12 @@ func openSubscription(w *world, r *reader) {
 		return named.Read(ctx, w.client.Subscribe(client.Request{Table: w.table, Subscription: "named"}), s.take)
 	})
 	r.owes = named.Owes
-	r.cure = func(stop) {
+	r.cure = func(cause stop) {
+		if w.random.IntN(2) == 0 {
+			w.runAdvice(cause)
+			s.err = nil
+			return
+		}
 		w.start()
 		ctx, cancel := context.WithTimeout(w.process.Load().ctx, w.patience)
 		defer cancel()

@@ -143,10 +143,10 @@ func (w *world) fail(reader, format string, args ...any) {
 	w.storyMu.Lock()
 	defer w.storyMu.Unlock()
 	// A snapshot's number says more than its ID.
-	var numbers []string
+	numbers := []string{" --data-dir " + w.dataDir(), ""}
 	for _, id := range w.touched {
 		if text := fmt.Sprint(id); !slices.Contains(numbers, text) {
-			numbers = append(numbers, text, fmt.Sprint("S", len(numbers)/2+1))
+			numbers = append(numbers, text, fmt.Sprint("S", len(numbers)/2))
 		}
 	}
 	short := strings.NewReplacer(numbers...)
