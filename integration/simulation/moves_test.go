@@ -88,6 +88,10 @@ func expire(w *world, random *rand.Rand) {
 			r.causes[change.LostHistory] = true
 		}
 	}
+	// Until its next commit, a Nessie branch that went back and lost what it left looks like a catalog that lags, and readers wait.
+	if w.nessie && !w.fresh {
+		w.commit(w.model.Act)
+	}
 	w.nudge()
 }
 
