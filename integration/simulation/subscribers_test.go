@@ -98,7 +98,7 @@ func openCursor(w *world, r *reader) {
 func openSubscription(w *world, r *reader) {
 	named := &guarantees.Subscription{Seen: r.seen, Idle: &w.withholdsAcks}
 	s := newSubscriber(w, r, func(ctx context.Context, s *subscriber) error {
-		return named.Read(ctx, w.client.Subscribe(client.Request{Table: w.table, Subscription: "named"}), s.take)
+		return named.Read(ctx, w.client.Subscribe(client.Request{Table: w.table, Subscription: "named", CatchUp: new(w.seed%5 == 0)}), s.take)
 	})
 	r.owes = named.Owes
 	r.cure = func(cause stop) {
