@@ -84,8 +84,9 @@ func (r *recorder) addSubscription(ctx context.Context, c *client.Client, table 
 	return nil
 }
 
-// addSlowly reads through a durable consumer that is slower than the publisher. What comes out of order it leaves to come again.
+// addSlowly reads through a durable consumer that is slower than the publisher. What comes too early waits for its turn.
 func (r *recorder) addSlowly(ctx context.Context, js jetstream.JetStream, table string) error {
+	early := map[uint64]jetstream.Msg{}
 	for ctx.Err() == nil {
 		messages, err := openStream(ctx, js, table, jetstream.ConsumerConfig{Durable: "slow", AckWait: 2 * time.Second, MaxAckPending: 50})
 		if err != nil {
@@ -93,9 +94,15 @@ func (r *recorder) addSlowly(ctx context.Context, js jetstream.JetStream, table 
 			continue
 		}
 		drain(ctx, messages, func(msg jetstream.Msg) bool {
-			if r.AddMessage(msg) {
+			for ; msg != nil && r.AddMessage(msg); msg = early[r.Taken+1] {
+				delete(early, r.Taken)
 				time.Sleep(200 * time.Microsecond)
 				_ = msg.Ack()
+			}
+			if msg != nil {
+				if metadata, err := msg.Metadata(); err == nil {
+					early[metadata.Sequence.Stream] = msg
+				}
 			}
 			return true
 		})
