@@ -34,10 +34,10 @@ func shellText(words []string) string {
 
 // Advise adds the way out to an error that says that a reader cannot go on from its journal.
 func Advise(err error, key checkpoint.Key, flags []string) error {
-	switch reason := change.ReasonOf(err); {
+	switch {
 	case errors.Is(err, checkpoint.ErrUnreadable):
 		return fmt.Errorf("%w with %s", err, Command("delete", key, flags))
-	case reason == change.BadCursor, reason == change.ColumnDropped, isLost(err):
+	case cannotGoOn(err):
 		return fmt.Errorf("%w; to go on with truncate and the table's rows, run %s", err, Command("move", key, flags, "--to", "current"))
 	default:
 		return err
@@ -52,6 +52,12 @@ func RefuseCopy(j *journal.Journal, flags []string) error {
 	return change.Errorf(change.Damaged,
 		"the %s is a copy, and its consumers may have had more than it knows of: if the data folder was restored, start over with %s; if it was only moved, run %s",
 		j.Key, Command("reset", j.Key, flags), shellText(append([]string{"feedd", "checkpoint", "confirm"}, flags...)))
+}
+
+// cannotGoOn reports whether only starting over, or putting the settings back, gets a reader further.
+func cannotGoOn(err error) bool {
+	reason := change.ReasonOf(err)
+	return reason == change.BadCursor || reason == change.ColumnDropped || isLost(err)
 }
 
 // isLost reports whether the feed can never deliver what was asked of it.

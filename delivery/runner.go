@@ -177,7 +177,8 @@ func (s *Session) run(ctx context.Context) (err error) {
 		}
 		err = s.follow(ctx, to)
 	}
-	if isLost(err) && len(s.owed)+len(s.Pending()) > 0 {
+	// A move waits for the steps that are owed, so it is no way out of a fault in one.
+	if cannotGoOn(err) && len(s.owed) > 0 || isLost(err) && len(s.Pending()) > 0 {
 		return s.abandon(ctx, to, err)
 	}
 	return Advise(err, s.Key, s.Flags)
@@ -224,9 +225,9 @@ func (s *Session) repeat(ctx context.Context, to Destination) error {
 	return nil
 }
 
-// abandon deals with a step that the destination has part of, and that the table can no longer give.
+// abandon deals with a step that the destination has part of, and that the table or the settings can no longer give.
 func (s *Session) abandon(ctx context.Context, to Destination, lost error) error {
-	if stream, tells := to.(Unread); !s.Options.ResetOnLostHistory && (!tells || !stream.Unread(ctx)) {
+	if stream, tells := to.(Unread); !isLost(lost) || !s.Options.ResetOnLostHistory && (!tells || !stream.Unread(ctx)) {
 		return fmt.Errorf("%w; part of that step is out already, so start over with %s", lost, s.Command("reset"))
 	}
 	s.Logger.Warn("a step cannot be finished, so the feed starts over", "cause", lost)

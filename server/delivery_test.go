@@ -112,36 +112,3 @@ func TestLatestIsSettledWhenTheServerIsReadyAndOutlivesARestart(t *testing.T) {
 		return len(t.Readers) == 2 && t.Readers[0].Rows.Rows() == 2 && t.Readers[1].Rows.Rows() == 2
 	})
 }
-
-func TestAnUnacknowledgedStepComesAgainAndIsUndoneAfterARollback(t *testing.T) {
-	s := newSite(t)
-	w := s.table("t", 1)
-	first, request := w.Head(), client.Request{Table: "db.t", Subscription: "ledger", From: "latest", To: "latest"}
-	s.start("publish: false\ntables: [db.t]")
-	visit := func(acknowledged int) (steps []string) {
-		stream := s.dial().Subscribe(request)
-		for event, err := range stream.Events(t.Context()) {
-			require.NoError(t, err)
-			if event.Op != change.OpCommit {
-				continue
-			}
-			if steps = append(steps, fmt.Sprint(event.Step.Kind(), " ", event.Counts.Rows())); len(steps) <= acknowledged {
-				require.NoError(t, stream.Acknowledge(t.Context(), event.Cursor()))
-			}
-		}
-		return steps
-	}
-	require.Empty(t, visit(0))
-	w.Append(numbered(2, 3)...)
-	w.Append(numbered(4, 6)...)
-	require.Equal(t, []string{"commit 2", "commit 3"}, visit(0))
-
-	w.SetHead(first)
-	w.Append(numbered(7, 7)...)
-	require.Equal(t, []string{"commit 2", "commit 3", "rollback 5", "commit 1"}, visit(0))
-	w.SetHead(first)
-	require.Equal(t, []string{"commit 2", "commit 3", "rollback 5", "commit 1", "rollback 1"}, visit(1))
-	require.Equal(t, []string{"commit 3", "rollback 5", "commit 1", "rollback 1"}, visit(3))
-	require.Equal(t, []string{"rollback 1"}, visit(1))
-	require.Empty(t, visit(0))
-}

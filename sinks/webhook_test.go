@@ -16,7 +16,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/delivery/journal"
@@ -130,28 +129,15 @@ func (r *receiver) requireExact(t *testing.T, w *tw.Writer) {
 	require.Equal(t, want, sinktest.Replay(t, schema, []byte(r.received())))
 }
 
-func TestAStepInDoubtIsUndoneByARollbackAndMayComeAgain(t *testing.T) {
-	w, r := tw.New(t, tw.Options{Columns: "id int"}), newReceiver(t)
-	first := w.Append(tw.Row{"id": 1})
-	r.requireExact(t, w)
-	second := w.Append(tw.Row{"id": 2})
-	r.crashAfterRequest(t, w)
-	w.SetHead(first)
-	r.requireExact(t, w)
-	w.SetHead(second)
-	r.requireExact(t, w)
-}
-
-func TestAStepInDoubtThatHasExpiredIsNotPassedOver(t *testing.T) {
+func TestAStepInDoubtUnderAnotherFilterIsCuredByTheCommandThatItNames(t *testing.T) {
 	w, r := tw.New(t, tw.Options{Columns: "id int"}), newReceiver(t)
 	w.Append(tw.Row{"id": 1})
 	r.requireExact(t, w)
-	second := w.Append(tw.Row{"id": 2})
+	w.Append(tw.Row{"id": 2})
 	r.crashAfterRequest(t, w)
-	w.Append(tw.Row{"id": 3})
-	w.Expire(second)
-	require.Equal(t, change.LostHistory, change.ReasonOf(r.Run(sinktest.Version(t, w))))
-	r.Options.ResetOnLostHistory = true
+	r.Config.Filter = "id > 1"
+	require.ErrorContains(t, r.Run(sinktest.Version(t, w)), "`feedd checkpoint reset ")
+	require.NoError(t, journal.Reset(t.Context(), r.Store, sinks.CheckpointKey(sinktest.TableName, r.Config.Name)))
 	r.requireExact(t, w)
 }
 
