@@ -3,7 +3,9 @@ package rest
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/storage"
 	"github.com/feedd/feedd/watcher"
 	"github.com/feedd/feedd/watcher/internal/pointer"
@@ -22,8 +24,8 @@ type access struct {
 	declined bool
 }
 
-func (a access) empty() bool {
-	return len(a.Config) == 0 && len(a.Credentials) == 0 && a.Signing == nil && !a.declined
+func (a access) vends() bool {
+	return len(a.Credentials) > 0 || a.Config.First("s3.access-key-id") != ""
 }
 
 // vendedStore returns a store with the settings and credentials that came with a table.
@@ -46,7 +48,7 @@ func (c *Catalog) vended(name watcher.Name, given access) storage.Vended {
 		vended.Sign = c.signer(name, given)
 	}
 	switch {
-	case len(given.Credentials) > 0 || given.Config.First("s3.access-key-id") != "":
+	case given.vends():
 		vended.Advice = "the catalog vends this table's credentials: check what it may reach in the store"
 	case vended.Sign != nil:
 		vended.Advice = "the catalog signed the request: check what it may reach in the store"
@@ -61,16 +63,26 @@ func (c *Catalog) vended(name watcher.Name, given access) storage.Vended {
 // renew loads the table again. The protocol's endpoint for credentials would not do: it leaves out the
 // table's config, in which catalogs also keep keys and their expiry, and it says nothing of restrictions.
 func (c *Catalog) renew(ctx context.Context, name watcher.Name) (storage.Vended, error) {
-	request := web.Request{Action: fmt.Sprintf("vend credentials for table %q", name), URL: c.tableURL(name) + onlyRefs}
-	delegations := c.delegations()
-	response, taken, err := c.negotiate(ctx, name, request, delegations)
-	if err != nil {
-		return storage.Vended{}, err
+	given, taken, err := c.askAccess(ctx, name, c.delegations())
+	if err == nil && taken[0] == vending && slices.Contains(taken, signing) && !given.vends() && !c.offersSigning(given) {
+		// Nessie offers to sign only if it is asked to, and does not say that it could.
+		if signed, _, err := c.askAccess(ctx, name, []string{signing}); change.ReasonOf(err) == change.Unavailable {
+			return storage.Vended{}, err
+		} else if err == nil && c.offersSigning(signed) {
+			given = signed
+		}
 	}
+	return c.vended(name, given), err
+}
+
+// askAccess also returns the delegations from the one that the catalog took.
+func (c *Catalog) askAccess(ctx context.Context, name watcher.Name, delegations []string) (access, []string, error) {
+	request := web.Request{Action: fmt.Sprintf("give access to the files of table %q", name), URL: c.tableURL(name) + onlyRefs}
+	response, taken, err := c.negotiate(ctx, name, request, delegations)
 	var result summary
-	if err := c.decode(name, request, response, &result, &result); err != nil {
-		return storage.Vended{}, err
+	if err == nil {
+		err = c.decode(name, request, response, &result, &result)
 	}
 	result.declined = len(taken) < len(delegations)
-	return c.vended(name, result.access), nil
+	return result.access, taken, err
 }

@@ -34,7 +34,7 @@ type entry struct {
 	// uuid and folder say whose files store may read.
 	uuid   [16]byte
 	folder string
-	store  storage.Store // nil if the catalog gave the table no settings of its own
+	store  storage.Store // nil if the table has the store of all the catalog's
 }
 
 // summary is a loaded table without its metadata.
@@ -133,7 +133,7 @@ func (c *Catalog) decode(name watcher.Name, request web.Request, response *web.R
 // parse keeps a table's store from version to version, and with it the connections and credentials.
 func (c *Catalog) parse(name watcher.Name, result loadResult, known *table.Table, last entry) (*table.Table, storage.Store, error) {
 	options := c.opener.Options(result.Location, known)
-	if c.options.Store != nil || result.empty() && !c.offersSigning(result.access) {
+	if c.options.Store != nil {
 		loaded, err := table.Parse(result.Metadata, result.Location, options)
 		return loaded, nil, err
 	}

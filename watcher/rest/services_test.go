@@ -231,6 +231,21 @@ func TestRemoteSigning(t *testing.T) {
 	require.NoError(t, err)
 }
 
+func TestSigningIsAskedForWhenFeeddHasNoCredentials(t *testing.T) {
+	catalog := serve(t, map[string]string{"s3.endpoint": echoStore(t)}, func(w http.ResponseWriter, r *http.Request) {
+		body := loaded(1)
+		if r.Method == http.MethodPost {
+			body = object{"headers": object{"Authorization": []string{"Credential=signed"}}}
+		} else if r.Header.Get(delegationHeader) == signing {
+			body["config"] = object{remoteSigning: "true"}
+		}
+		answer(w, body)
+	})
+	used, err := read(t, catalog, "orders/a")
+	require.NoError(t, err)
+	require.Equal(t, "signed ", used)
+}
+
 func TestAWSHostsImplyTheirSignature(t *testing.T) {
 	for host, want := range map[string]string{
 		"glue-fips.us-gov-west-1.amazonaws.com": "glue us-gov-west-1", "s3tables.eu-west-1.api.aws": "s3tables eu-west-1",
