@@ -12,15 +12,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/client"
 	"github.com/feedd/feedd/integration/catalogs/hosted"
 	"github.com/feedd/feedd/integration/rig"
+	"github.com/feedd/feedd/server/config"
 	"github.com/feedd/feedd/server/sources/catalogs"
 	"github.com/feedd/feedd/table"
-	"github.com/feedd/feedd/watcher"
 )
 
 // TestHosted runs the suite against the mock of each service, with the settings that the manual gives for it.
@@ -31,9 +30,12 @@ func TestHosted(t *testing.T) {
 	// With these, as on App Service, Azure's default chain asks at that URL alone.
 	t.Setenv("AZURE_TOKEN_CREDENTIALS", "ManagedIdentityCredential")
 	t.Setenv("IDENTITY_ENDPOINT", identity.URL)
-	t.Setenv("IDENTITY_HEADER", hosted.Secret)
-	t.Setenv("AWS_ACCESS_KEY_ID", hosted.ClientID)
-	t.Setenv("AWS_SECRET_ACCESS_KEY", hosted.Secret)
+	for _, name := range []string{"AWS_ACCESS_KEY_ID", "CLIENT_ID", "S3_KEY_ID"} {
+		t.Setenv(name, hosted.ClientID)
+	}
+	for _, name := range []string{"IDENTITY_HEADER", "AWS_SECRET_ACCESS_KEY", "CLIENT_SECRET", "S3_SECRET", "ACCESS_TOKEN", "API_TOKEN"} {
+		t.Setenv(name, hosted.Secret)
+	}
 	stores := map[string]lake{"s3": s3Lake(t), "gs": gcsLake(t), "abfs": azureLake(t)}
 	for _, profile := range hosted.Profiles() {
 		t.Run(profile.Name, func(t *testing.T) {
@@ -77,7 +79,7 @@ func hostedLake(t *testing.T, profile hosted.Profile, store lake, entra *hosted.
 	}, service
 }
 
-// pasted returns the manual's settings for a service, with the mock for every host, and the variables filled in.
+// pasted returns the manual's settings for a service, with the mock for every host.
 func pasted(t *testing.T, profile hosted.Profile, addr string) properties {
 	page, err := os.ReadFile("../../docs/catalogs.md")
 	require.NoError(t, err)
@@ -86,20 +88,13 @@ func pasted(t *testing.T, profile hosted.Profile, addr string) properties {
 	keyFile := filepath.Join(t.TempDir(), "key.json")
 	key := fmt.Sprintf(`{"type": "authorized_user", "client_id": "a", "client_secret": "b", "refresh_token": %q, "token_uri": "http://%s/token"}`, hosted.Secret, addr)
 	require.NoError(t, os.WriteFile(keyFile, []byte(key), 0o600))
-	text := os.Expand(regexp.MustCompile(`https?://[^/\s]+`).ReplaceAllString(string(block[1]), "http://"+addr), func(name string) string {
-		switch {
-		case name == "KEY_FILE":
-			return keyFile
-		case strings.HasSuffix(name, "_ID"):
-			return hosted.ClientID
-		default:
-			return hosted.Secret
-		}
-	})
-	var file struct{ Catalogs map[string]properties }
-	require.NoError(t, yaml.Unmarshal([]byte(text), &file))
-	require.Contains(t, file.Catalogs, "lake")
-	return file.Catalogs["lake"]
+	text := regexp.MustCompile(`https?://[^/\s]+`).ReplaceAllString(string(block[1]), "http://"+addr)
+	file := filepath.Join(t.TempDir(), "feedd.yaml")
+	require.NoError(t, os.WriteFile(file, []byte(strings.ReplaceAll(text, "${KEY_FILE}", keyFile)), 0o600))
+	settings, err := config.Load(file, nil)
+	require.NoError(t, err)
+	require.Contains(t, settings.Catalogs, "lake")
+	return settings.Catalogs["lake"]
 }
 
 // renews reads on with a table that was loaded before its token and its credentials were revoked.
@@ -114,14 +109,21 @@ func (s suite) renews(t *testing.T, service *hosted.Service) {
 }
 
 func (s suite) refusesProtect(t *testing.T) {
-	const name = "guarded.orders"
+	const name, refusal = "guarded.orders", "any tag stops snapshot expiry"
 	first := s.python.create(t, name, 1)
-	found, _, err := rig.Run(t, "check", "--config", s.configure(t, properties{"protect": "true"}), name)
+	file := s.configure(t, properties{"protect": "true"})
+	found, _, err := rig.Run(t, "check", "--config", file, name)
 	require.Error(t, err)
-	require.Contains(t, found, "any tag stops snapshot expiry")
-	catalog := s.open(t, nil)
-	err = catalog.(watcher.Tagger).SetTags(t.Context(), nameOf(t, name), load(t, catalog, name).UUID(), map[string]watcher.Tag{"feedd-a": {Snapshot: first.Snapshot}}, nil)
-	require.Equal(t, change.Unsupported, change.ReasonOf(err))
+	require.Contains(t, found, refusal)
+
+	server := rig.Serve(t, "--config", file, name)
+	server.Await(t, func() error {
+		if status, _, _ := rig.Run(t, "status", "--http-addr", server.HTTP); !strings.Contains(status, refusal) {
+			return fmt.Errorf("the status does not say why there are no tags: %s", status)
+		}
+		return nil
+	})
+	subscribe(t, server, client.Request{Table: name}).expect(t, change.StepBackfill, first)
 	require.Equal(t, map[string]int64{"main": first.Snapshot}, s.python.do(t, "read", name, nil).Refs)
 }
 

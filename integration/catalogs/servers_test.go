@@ -5,6 +5,7 @@ package catalogs
 import (
 	"maps"
 	"net"
+	"net/http"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -144,10 +145,20 @@ func nessieLake(t *testing.T) lake {
 	}) {
 		args = append(args, "-D"+key+"="+value)
 	}
+	// Its port may open before its routes do.
+	ready := func(t *testing.T) {
+		rig.Eventually(t, func() error { return rig.Answers("http://"+addr+"/iceberg/v1/config", http.StatusOK) })
+	}
+	restart := startJava(t, jars("nessie", "java"), addr, nil, append(args, "-jar", runner[0])...)
+	ready(t)
 	return lake{
-		reader:  merged(store.Properties, properties{"uri": "http://" + addr + "/api/v2"}),
-		writer:  merged(store.Properties, properties{"uri": "http://" + addr + "/iceberg", "py-io-impl": "pyiceberg.io.pyarrow.PyArrowFileIO"}),
-		restart: startJava(t, jars("nessie", "java"), addr, nil, append(args, "-jar", runner[0])...), renames: true, nested: true,
+		reader: merged(store.Properties, properties{"uri": "http://" + addr + "/api/v2"}),
+		writer: merged(store.Properties, properties{"uri": "http://" + addr + "/iceberg", "py-io-impl": "pyiceberg.io.pyarrow.PyArrowFileIO"}),
+		restart: func(t *testing.T, meanwhile func()) {
+			restart(t, meanwhile)
+			ready(t)
+		},
+		renames: true, nested: true,
 	}
 }
 

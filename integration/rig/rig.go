@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"net"
@@ -16,6 +17,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/stretchr/testify/require"
 
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/testkit/checkout"
 )
 
@@ -105,15 +107,6 @@ func FreeAddr(t testing.TB) string {
 // Eventually waits until check returns nil, and fails the test with its last error if it never does.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			require.NoError(t, err, "still so after %s", Patience)
-		}
-		time.Sleep(pause)
-	}
+	polls := retry.Policy{First: 5 * time.Millisecond, Longest: 200 * time.Millisecond, Within: Patience}
+	require.NoError(t, polls.While(context.Background(), func(error) bool { return true }, check), "still so after %s", Patience)
 }

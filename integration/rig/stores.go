@@ -63,7 +63,7 @@ func MinIO(t testing.TB, environment ...string) *ObjectStore {
 		command.Env = append(command.Env, environment...)
 		return command
 	}
-	s.ready = func() error { return answers(s.Endpoint+"/minio/health/cluster", http.StatusOK) }
+	s.ready = func() error { return Answers(s.Endpoint+"/minio/health/cluster", http.StatusOK) }
 	s.Restart(t)
 	return s
 }
@@ -80,7 +80,7 @@ func GCS(t testing.TB) *ObjectStore {
 		return exec.Command(Tool(t, "fake-gcs-server"), "-scheme", "http", "-host", host, "-port", port, "-public-host", addr,
 			"-external-url", s.Endpoint, "-filesystem-root", dir, "-log-level", "error")
 	}
-	s.ready = func() error { return answers(s.Endpoint+"/storage/v1/b/lake", http.StatusOK) }
+	s.ready = func() error { return Answers(s.Endpoint+"/storage/v1/b/lake", http.StatusOK) }
 	s.Restart(t)
 	return s
 }
@@ -115,7 +115,7 @@ func Azurite(t testing.TB) *ObjectStore {
 		if response, err := http.DefaultClient.Do(request); err == nil {
 			_ = response.Body.Close()
 		}
-		return answers(container, http.StatusOK)
+		return Answers(container, http.StatusOK)
 	}
 	s.Restart(t)
 	return s
@@ -134,7 +134,8 @@ func AzuriteSAS(permissions string, expiry time.Time) string {
 	}.Encode()
 }
 
-func answers(address string, status int) error {
+// Answers returns nil if a GET of the address has that status.
+func Answers(address string, status int) error {
 	response, err := http.Get(address)
 	if err != nil {
 		return err
