@@ -10,16 +10,20 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/client"
+	"github.com/feedd/feedd/differ"
+	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/integration/catalogs/hosted"
 	"github.com/feedd/feedd/integration/rig"
 	"github.com/feedd/feedd/server/config"
 	"github.com/feedd/feedd/server/sources/catalogs"
 	"github.com/feedd/feedd/table"
+	"github.com/feedd/feedd/watcher"
 )
 
 // TestHosted runs the suite against the mock of each service, with the settings that the manual gives for it.
@@ -49,7 +53,8 @@ func TestHosted(t *testing.T) {
 			case "s3tables":
 				own = append(own, scenario{"protect", suite.refusesProtect})
 			case "polaris":
-				own = append(own, scenario{"restricted", func(s suite, t *testing.T) { s.stopsWhenRestricted(t, service) }})
+				own = append(own, scenario{"restricted", func(s suite, t *testing.T) { s.stopsWhenRestricted(t, service) }},
+					scenario{"behind", func(s suite, t *testing.T) { s.stopsBehindWhenRestricted(t, service) }})
 			}
 			accept(t, l, own)
 		})
@@ -146,4 +151,31 @@ func (s suite) stopsWhenRestricted(t *testing.T, service *hosted.Service) {
 	}
 	requireRefused(open)
 	requireRefused(subscribe(t, server, client.Request{Table: name}))
+}
+
+// stopsBehindWhenRestricted masks a column while a reader has steps planned, which need nothing more of the catalog.
+func (s suite) stopsBehindWhenRestricted(t *testing.T, service *hosted.Service) {
+	const name = "masked.refunds"
+	first := s.python.create(t, name, 1)
+	second := s.python.append(t, name, 2)
+	s.python.append(t, name, 3)
+	polls := watcher.New(watcher.Options{})
+	defer polls.Close()
+	engine, err := differ.New(config.Config{}.Engine(""))
+	require.NoError(t, err)
+	defer func() { _ = engine.Close() }()
+	watch, options := polls.Watch(s.open(t, nil), nameOf(t, name), time.Hour), feed.Options{From: feed.Earliest(), Follow: true}
+	reader, err := feed.New(name, watch, engine, options).Open(t.Context(), options)
+	require.NoError(t, err)
+	defer reader.Close()
+	behind := replicate(t, reader.Events)
+	behind.expect(t, change.StepBackfill, first)
+	behind.expect(t, change.StepCommit, second)
+
+	service.Restricted.Store(true)
+	defer service.Restricted.Store(false)
+	_, err = watch.Refresh(t.Context())
+	require.ErrorIs(t, err, watcher.ErrRestricted)
+	_, err, _ = behind.next()
+	require.ErrorIs(t, err, watcher.ErrRestricted)
 }
