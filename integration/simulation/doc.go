@@ -6,7 +6,7 @@
 // A plan that fails is shrunk, and printed with what each of its moves did.
 //
 //	go test ./integration/simulation                                # as in CI
-//	go test ./integration/simulation -timeout 2h -seeds 10000
+//	go test ./integration/simulation -v -timeout 2h -seeds 10000
 //	go test ./integration/simulation -seed 17 -seeds 1 -logs        # one seed, with the server's log
 //
 // To add a move or a destination, add a line to the list in moves_test.go or destinations_test.go.

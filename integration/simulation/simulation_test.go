@@ -132,6 +132,8 @@ func (l *lab) playAll(plans []plan, patience time.Duration) []*failure {
 			}
 			if results[i] = l.play(p, patience); results[i] != nil {
 				failed <- struct{}{}
+				// A long run that is cut short still tells of it, with -v.
+				l.t.Logf("seed %d fails in %d moves: %s: %.200s", p.seed, len(p.moves), results[i].reader, results[i].what)
 			}
 			return nil
 		})
