@@ -25,6 +25,7 @@ var benchmarks = []benchmark{
 	{"wide", wide},
 	{"growth", growth},
 	{"history", history},
+	{"compaction", compaction},
 	{"latency", latency},
 	{"transports", transports},
 	{"nats", publishing},
