@@ -4,6 +4,7 @@ package column
 
 import (
 	"bytes"
+	"math/bits"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
@@ -117,16 +118,35 @@ func (v *View) IsNull(row int) bool {
 	return len(v.validity) > 0 && v.validity[bit>>3]>>(bit&7)&1 == 0
 }
 
-// IsCopyOf reports whether a Fixed or a Bytes is laid out like another of its length, byte for byte. Equal rows need not be.
+// Nulls yields the rows that are null, where [View.MayBeNull].
+func (v *View) Nulls(yield func(row int) bool) {
+	for at := v.firstBit &^ 7; at < v.firstBit+v.Len; at += 8 {
+		for nulls := ^v.validity[at/8]; nulls != 0; nulls &= nulls - 1 {
+			if row := at + bits.TrailingZeros8(nulls) - v.firstBit; uint(row) < uint(v.Len) && !yield(row) {
+				return
+			}
+		}
+	}
+}
+
+// IsCopyOf reports whether a view is laid out like another of its type, byte for byte. Equal rows need not be.
 func (v *View) IsCopyOf(other *View) bool {
-	switch {
-	case !v.sameNulls(other):
+	if v.Len != other.Len || !v.sameNulls(other) || !bytes.Equal(arrow.GetBytes(v.Offsets), arrow.GetBytes(other.Offsets)) {
 		return false
-	case v.Shape == Bytes:
+	}
+	for i := range v.Children {
+		if !v.Children[i].IsCopyOf(&other.Children[i]) {
+			return false
+		}
+	}
+	switch v.Shape {
+	case Bool:
+		return sameBits(v.Values, v.firstBit, other.Values, other.firstBit, v.Len)
+	case Bytes:
 		from, to := v.Offsets[0], v.Offsets[v.Len]
-		return bytes.Equal(arrow.GetBytes(v.Offsets), arrow.GetBytes(other.Offsets)) && bytes.Equal(v.Values[from:to], other.Values[from:to])
+		return bytes.Equal(v.Values[from:to], other.Values[from:to])
 	default:
-		return v.Shape == Fixed && bytes.Equal(v.Values, other.Values)
+		return bytes.Equal(v.Values, other.Values)
 	}
 }
 
@@ -134,16 +154,21 @@ func (v *View) sameNulls(other *View) bool {
 	if !v.MayBeNull() || !other.MayBeNull() {
 		return v.MayBeNull() == other.MayBeNull()
 	}
-	row := 0
-	if v.firstBit%8 == 0 && other.firstBit%8 == 0 {
-		if row = v.Len - v.Len%8; !bytes.Equal(v.validity[v.firstBit/8:][:row/8], other.validity[other.firstBit/8:][:row/8]) {
+	return sameBits(v.validity, v.firstBit, other.validity, other.firstBit, v.Len)
+}
+
+// sameBits compares so many bits of two bitmaps, each from its first on.
+func sameBits(a []byte, firstA int, b []byte, firstB, count int) bool {
+	at := 0
+	if firstA%8 == 0 && firstB%8 == 0 {
+		if at = count - count%8; !bytes.Equal(a[firstA/8:][:at/8], b[firstB/8:][:at/8]) {
 			return false
 		}
 	}
-	for row < v.Len && v.IsNull(row) == other.IsNull(row) {
-		row++
+	for at < count && bitutil.BitIsSet(a, firstA+at) == bitutil.BitIsSet(b, firstB+at) {
+		at++
 	}
-	return row == v.Len
+	return at == count
 }
 
 // IsTrue returns a row of a Bool.

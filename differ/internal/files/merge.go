@@ -19,7 +19,7 @@ import (
 // The costs that decide when to merge, in lookups of one key.
 const (
 	boundsCost, pairCost = 6, 50
-	keyCost, fileCost    = 8, 5000
+	keyCost, fileCost    = 3, 1000
 )
 
 // merge is one index of a whole list of equality delete files, which gives each key's newest file.

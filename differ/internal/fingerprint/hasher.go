@@ -22,7 +22,9 @@ type Hasher struct {
 	start Sum
 	// A value, a null and a pair of words each have their own multipliers, so that none can pass for another.
 	word, null, pair Sum
-	seed             uint64
+	// size is added for each byte of a long string, so that its words cannot pass for those of another size.
+	size Sum
+	seed uint64
 }
 
 // Plus returns the total of two sums. See [Hasher.Addends].
@@ -35,7 +37,7 @@ func (s Sum) Minus(other Sum) Sum { return Sum{s.Hi - other.Hi, s.Lo - other.Lo}
 func NewHasher(secret [32]byte) *Hasher {
 	random := rand.NewChaCha8(secret)
 	draw := func() Sum { return Sum{random.Uint64() | 1<<63 | 1, random.Uint64() | 1<<63 | 1} }
-	return &Hasher{start: draw(), word: draw(), null: draw(), pair: draw(), seed: random.Uint64()}
+	return &Hasher{start: draw(), word: draw(), null: draw(), pair: draw(), size: draw(), seed: random.Uint64()}
 }
 
 func fold(a, b uint64) uint64 {
@@ -63,11 +65,7 @@ func (h *Hasher) Rows(sums []Sum, columns []column.View) {
 // Two bags of rows have the same total if they are equal, in whatever order.
 func (h *Hasher) Addends(sums []Sum, columns []column.View) (total Sum) {
 	h.Rows(sums, columns)
-	for i, sum := range sums {
-		sums[i] = h.addend(sum)
-		total = total.Plus(sums[i])
-	}
-	return total
+	return h.addUp(sums)
 }
 
 // Total returns what [Hasher.Addends] does, for a batch.
@@ -77,9 +75,17 @@ func (h *Hasher) Total(batch column.Batch) Sum {
 	return h.Addends(*sums, batch.Columns)
 }
 
-// addend mixes a sum twice more, since one product is close enough to linear
-// that the sums of two rows with their last values swapped could add up alike.
-func (h *Hasher) addend(sum Sum) Sum { return h.start.mixPair(sum.Hi, sum.Lo, h.pair).mix(0, h.word) }
+// addUp mixes each sum twice more before it adds it, since one product is close enough
+// to linear that the sums of two rows with their last values swapped could add up alike.
+func (h *Hasher) addUp(sums []Sum) (total Sum) {
+	start, pair, word := h.start, h.pair, h.word
+	for i, sum := range sums {
+		sum = start.mixPair(sum.Hi, sum.Lo, pair)
+		sum = sum.mix(0, word)
+		sums[i], total = sum, total.Plus(sum)
+	}
+	return total
+}
 
 // Keys is [Hasher.Rows] for the fields at the ends of paths through structs.
 // A field of a null struct is null.
@@ -117,16 +123,12 @@ func (h *Hasher) unlessNull(sums []Sum, view *column.View, mix func()) {
 		mix()
 		return
 	}
-	var before []Sum
-	for row, sum := range sums {
-		if view.IsNull(row) {
-			before = append(before, sum)
-		}
-	}
+	before := Scratch(len(sums))
+	defer Recycle(before)
+	copy(*before, sums)
 	mix()
-	for row := range sums {
-		if view.IsNull(row) {
-			sums[row], before = before[0].mix(0, h.null), before[1:]
-		}
+	null := h.null
+	for row := range view.Nulls {
+		sums[row] = (*before)[row].mix(0, null)
 	}
 }

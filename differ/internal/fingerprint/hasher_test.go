@@ -1,6 +1,7 @@
 package fingerprint
 
 import (
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -57,5 +58,44 @@ func TestSumsAreEqualExactlyWhereValuesAre(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+// Which loop hashes a string depends on its neighbours and on its place in the buffer.
+func TestAStringHasOneSumWhereverItLies(t *testing.T) {
+	hasher, random := NewHasher([32]byte{2}), rand.New(rand.NewPCG(1, 1))
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema([]arrow.Field{{Name: "v", Type: arrow.BinaryTypes.String}}, nil))
+	var values []string
+	for range 2000 {
+		values = append(values, strings.Repeat("\x00", random.IntN(1+random.IntN(140))))
+	}
+	builder.Field(0).(*array.StringBuilder).AppendValues(values, nil)
+	sums, sizes := make([]Sum, len(values)), map[Sum]int{}
+	hasher.Rows(sums, column.Of(builder.NewRecordBatch()))
+	for row, value := range values {
+		if size, seen := sizes[sums[row]]; seen && size != len(value) || sums[row] != hasher.bytes(hasher.start, []byte(value)) {
+			t.Fatalf("row %d, of %d bytes, has the wrong sum", row, len(value))
+		}
+		sizes[sums[row]] = len(value)
+	}
+}
+
+func BenchmarkAddends(b *testing.B) {
+	const rows = 8192
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema([]arrow.Field{
+		{Name: "id", Type: arrow.PrimitiveTypes.Int64}, {Name: "short", Type: arrow.BinaryTypes.String}, {Name: "medium", Type: arrow.BinaryTypes.String},
+	}, nil))
+	for row := range rows {
+		builder.Field(0).(*array.Int64Builder).Append(int64(row))
+		builder.Field(1).(*array.StringBuilder).Append(strings.Repeat("a", row*row%13))
+		builder.Field(2).(*array.StringBuilder).Append(strings.Repeat("b", 32))
+	}
+	hasher, sums, columns := NewHasher([32]byte{}), make([]Sum, rows), column.Of(builder.NewRecordBatch())
+	for i, field := range builder.Schema().Fields() {
+		b.Run(field.Name, func(b *testing.B) {
+			for b.Loop() {
+				hasher.Addends(sums, columns[i:i+1])
+			}
+		})
 	}
 }

@@ -130,6 +130,12 @@ func (a *assembler) nullsOf(leaf *entries, s shape) nulls {
 	if len(defs) == 0 {
 		return nulls{slots: leaf.count}
 	}
+	if countBelow(defs, int(s.def)) == 0 {
+		if len(reps) == 0 {
+			return nulls{slots: len(defs)}
+		}
+		return nulls{slots: countBelow(reps, int(s.slotRep)+1)}
+	}
 	n := nulls{bitmap: buffer.New(a.allocator, (len(defs)+7)/8)}
 	bitmap := n.bitmap.Bytes
 	clear(bitmap)
@@ -148,6 +154,14 @@ func (a *assembler) nullsOf(leaf *entries, s shape) nulls {
 			n.count++
 		}
 		n.slots++
+	}
+	return n
+}
+
+// countBelow is quick for the few levels that a column has.
+func countBelow(levels []byte, limit int) (n int) {
+	for level := range limit {
+		n += count(levels, byte(level))
 	}
 	return n
 }

@@ -190,10 +190,18 @@ func (l *leaf) pageEndsRow() (bool, error) {
 
 // entriesOf returns how many entries there are before more than limit rows have started, and how many start among them.
 func entriesOf(reps []byte, limit int64) (n, rows int) {
-	for i, rep := range reps {
+	const stride = 64
+	for ; n+stride <= len(reps); n += stride {
+		more := count(reps[n:n+stride], 0)
+		if int64(rows+more) > limit {
+			break
+		}
+		rows += more
+	}
+	for i, rep := range reps[n:] {
 		if rep == 0 {
 			if int64(rows) == limit {
-				return i, rows
+				return n + i, rows
 			}
 			rows++
 		}
