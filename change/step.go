@@ -77,6 +77,8 @@ type Step struct {
 	// Schema is the shape of every row in the step, after the reader's choice of columns.
 	Schema *Schema
 	Key    Key
+	// Continues says that the step ends within a transaction, which the next step goes on with. Only its commit event is sure to tell.
+	Continues bool
 }
 
 // Kind returns the step's kind.

@@ -83,28 +83,50 @@ type Step[Row any] struct {
 }
 
 // Steps gathers [Changes] into whole steps. It holds a step in memory, and a backfill is the whole table.
+//
+// The steps of one transaction come as one, with their changes in order. It has the kind and From of the first, and all else of the last.
+// Only a feed that ends within a transaction yields a step whose Continues is set.
 func Steps[Row any](events iter.Seq2[change.Event, error]) iter.Seq2[Step[Row], error] {
 	return func(yield func(Step[Row], error) bool) {
 		var step Step[Row]
+		whole := true
 		for ch, err := range Changes[Row](events) {
 			switch {
 			case err != nil:
 				yield(Step[Row]{}, err)
 				return
 			case ch.Op.IsRow():
-				step.Changes = append(step.Changes, ch)
+				step.Changes, whole = append(step.Changes, ch), false
 			case ch.Op == change.OpTruncate:
-				step = Step[Row]{Truncate: true}
+				step, whole = Step[Row]{Truncate: true}, false
 			case ch.Op == change.OpCommit:
-				step.Step, step.Counts, step.Cursor = ch.Step, ch.Counts, ch.Cursor
+				step.end(ch)
+				if whole = true; step.Continues {
+					continue
+				}
 				if !yield(step, nil) {
 					return
 				}
 				step = Step[Row]{}
 			}
 		}
-		if step.Truncate || len(step.Changes) > 0 {
+		if !whole {
 			yield(Step[Row]{}, fmt.Errorf("the feed ended in the middle of a step: %w", io.ErrUnexpectedEOF))
+		} else if step.Step != nil {
+			yield(step, nil)
 		}
 	}
+}
+
+// end takes the commit event of the step, or of a later one in its transaction.
+func (s *Step[Row]) end(commit Change[Row]) {
+	last := *commit.Step
+	if s.Step != nil {
+		last.Start.Kind, last.Start.From = s.Kind(), s.From()
+	}
+	s.Step, s.Cursor = &last, commit.Cursor
+	s.Counts.Inserts += commit.Counts.Inserts
+	s.Counts.Updates += commit.Counts.Updates
+	s.Counts.Deletes += commit.Counts.Deletes
+	s.Counts.DuplicateKeys += commit.Counts.DuplicateKeys
 }

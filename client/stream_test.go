@@ -44,6 +44,28 @@ func TestTheEventsAreTheFeeds(t *testing.T) {
 	}
 }
 
+func TestATransactionIsOneStep(t *testing.T) {
+	server, writer, table := serveItems(t, grpc.Options{})
+	before, halfway := writer.Head(), int64(0)
+	writer.Transaction(func() {
+		halfway = writer.Commit(tw.Truncate())
+		writer.Append(tw.Row{"id": 3})
+	})
+	table.Publish()
+	for to, want := range map[int64]change.Counts{writer.Head(): {Inserts: 1, Deletes: 1}, halfway: {Deletes: 1}} {
+		var steps []client.Step[item]
+		request := client.Request{Table: "db.t", From: fmt.Sprint(before), To: fmt.Sprint(to)}
+		for step, err := range client.Steps[item](server.Dial(client.Options{}).Subscribe(request).Events(t.Context())) {
+			require.NoError(t, err)
+			steps = append(steps, step)
+		}
+		require.Len(t, steps, 1)
+		step := steps[0]
+		require.Equal(t, []any{before, to, want, to == halfway}, []any{step.From().ID, step.Cursor.To.ID, step.Counts, step.Continues})
+		require.Len(t, step.Changes, int(want.Rows()))
+	}
+}
+
 func TestTheLoopSeesEachChangeOnceThroughRestarts(t *testing.T) {
 	for _, subscription := range []string{"", "s"} {
 		server, writer, table := serveItems(t, grpc.Options{})

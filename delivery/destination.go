@@ -41,6 +41,8 @@ type Session struct {
 	owed   []journal.Step
 	resume change.Cursor
 	resets bool
+	// writing is the step of the last event that the destination was given.
+	writing *change.Step
 }
 
 // Repeat has the steps delivered first, from a place in the first one. Without it, those are the pending steps, from the position.
@@ -48,7 +50,9 @@ func (s *Session) Repeat(steps []journal.Step, from change.Cursor) { s.owed, s.r
 
 // Promise notes that the destination is about to get events from a place on, so that their step comes again whatever happens to the table.
 func (s *Session) Promise(ctx context.Context, from change.Cursor) error {
-	s.Position, s.Steps = from, []journal.Step{{Start: from.Start()}}
+	step := journal.Step{Start: from.Start()}
+	step.Continues = s.writing != nil && s.writing.Start == step.Start && s.writing.Continues
+	s.Position, s.Steps = from, []journal.Step{step}
 	return s.Save(ctx)
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // pump writes a reader's events to a destination, and flushes it whenever that is due. The next event is read while the last is written.
-func pump(ctx context.Context, read func(context.Context) iter.Seq2[change.Event, error], to Destination) error {
+func (s *Session) pump(ctx context.Context, read func(context.Context) iter.Seq2[change.Event, error], to Destination) error {
 	reading, stop := context.WithCancel(ctx)
 	events := make(chan change.Event)
 	var readErr error
@@ -51,6 +51,7 @@ func pump(ctx context.Context, read func(context.Context) iter.Seq2[change.Event
 				}
 				return cmp.Or(ctx.Err(), err, readErr)
 			}
+			s.writing = event.Step
 			err = to.Write(ctx, event)
 			event.Batch.Release()
 		}

@@ -211,6 +211,7 @@ func (s *Session) repeat(ctx context.Context, to Destination) error {
 	}
 	for i, step := range s.owed {
 		options, from := s.Options, step.Start
+		options.Continues = &step.Continues
 		if step.Recipe != nil {
 			options.View = step.Recipe.View
 		}
@@ -299,5 +300,5 @@ func (s *Session) deliver(ctx context.Context, to Destination, options feed.Opti
 	if reader.Idle() {
 		s.Moved(s.Position)
 	}
-	return pump(ctx, reader.Events, to)
+	return s.pump(ctx, reader.Events, to)
 }

@@ -29,6 +29,9 @@ func (r *Reader) deliver(ctx context.Context, s *plan.Step, yield func(change.Ev
 		status.Step = StepProgress{Start: s.Start, Began: time.Now(), Resumed: r.rowsDelivered(s), Estimate: estimate}
 	})
 	described, asked := s.Describe(r.feed.name, key), time.Now()
+	if r.options.Continues != nil {
+		described.Continues = *r.options.Continues
+	}
 	emit := func(event change.Event) error {
 		if r.delivered(s) > 0 && event.IsRows() && time.Since(asked) > askAgainEvery {
 			if err := r.askAgain(ctx, s, estimate); err != nil {

@@ -23,6 +23,8 @@ type Options struct {
 	// Pending are the steps after From that the consumer may have got. They come again first, on the branch or not, and if one
 	// has expired, history is lost. A commit stands for all commits up to its own, and the zero cursor for steps that are not on record.
 	Pending []change.Cursor
+	// Continues, if set, is what every step says of its transaction. It has one step come again as it began, whatever the metadata shows by now.
+	Continues *bool
 	// Announce gives the first step a schema event, even if the consumer has had that schema.
 	Announce bool
 	// ResetOnLostHistory answers an expired position, or a table that was dropped and created, with a reset step.

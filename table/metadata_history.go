@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"time"
 
 	"github.com/feedd/feedd/change"
@@ -176,8 +177,13 @@ func (t *Table) parseMetadataLog(text []byte) error {
 	scan := jsonscan.New(text)
 	for range scan.Array() {
 		for key := range scan.Object() {
-			if value := scan.Text(); string(key) == "metadata-file" {
+			switch value := scan.Text(); string(key) {
+			case "metadata-file":
 				t.metadataLog = append(t.metadataLog, value)
+			case "timestamp-ms":
+				if millis, err := strconv.ParseInt(value, 10, 64); err == nil {
+					t.versionMillis = append(t.versionMillis, millis)
+				}
 			}
 		}
 	}

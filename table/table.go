@@ -19,6 +19,7 @@ type Table struct {
 	lastSequence     int64
 	lastColumnID     int
 	metadataLog      []string
+	versionMillis    []int64 // when the versions of that log were written
 
 	schema      *change.Schema
 	schemas     []*change.Schema

@@ -75,14 +75,15 @@ func (s *session) reaches(base, sequence uint64) bool {
 }
 
 // promise gives the sequences after the journal's to a step.
-func (s *session) promise(start change.Cursor, recipe *journal.Recipe, routing string) {
+func (s *session) promise(step journal.Step, routing string) {
 	if s.Routing = routing; routing == "" {
 		s.Routing = unrouted
 	}
-	if start.Kind == change.StepReset {
+	if step.Start.Kind == change.StepReset {
 		s.Losses.Restart(s.Sequence + 1)
 	}
-	s.Steps, s.Position = append(s.Steps, journal.Step{Start: start, Number: s.Sequence, Recipe: recipe}), start
+	step.Number = s.Sequence
+	s.Steps, s.Position = append(s.Steps, step), step.Start
 }
 
 // finish notes that the stream holds all of the step after base, up to its last message.

@@ -57,7 +57,7 @@ func TestGoldenCheckpointStaysReadable(t *testing.T) {
 func TestStepsStayInTheJournalUntilTheServerHasSynced(t *testing.T) {
 	s := sessionOf(&journal.Journal{Stream: "s"})
 	for id := range int64(2 * maxSteps) {
-		s.promise(stepTo(id), &journal.Recipe{}, "")
+		s.promise(journal.Step{Start: stepTo(id), Recipe: &journal.Recipe{}}, "")
 		s.last += 2
 		s.finish(s.Sequence, change.Cursor{})
 	}

@@ -86,10 +86,16 @@ func (s *session) rebuild(ctx context.Context, tail *stored) error {
 		s.Move = ""
 	}
 	s.Steps, s.Sequence = nil, tail.base()
+	last := journal.Step{Start: tail.Cursor.Start(), Number: tail.base(), Recipe: guess, Continues: tail.Continues}
 	if !tail.Cursor.Done {
-		return s.resume(ctx, []journal.Step{{Start: tail.Cursor.Start(), Number: tail.base(), Recipe: guess}}, tail)
+		version, err := s.Feed.Table(ctx)
+		if err != nil {
+			return err
+		}
+		last.Continues = last.Continues || version.Intermediate(s.Options.Branch)[tail.Cursor.To.ID]
+		return s.resume(ctx, []journal.Step{last}, tail)
 	}
-	s.promise(tail.Cursor.Start(), guess, routing)
+	s.promise(last, routing)
 	s.finish(tail.base(), tail.Cursor)
 	return s.save(ctx)
 }

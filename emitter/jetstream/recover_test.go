@@ -58,6 +58,29 @@ func TestCrashesLeaveTheSameBytesAtEachSequence(t *testing.T) {
 	}
 }
 
+func TestAStepSaysWhatItDidOfItsTransactionOnceTheMetadataHasForgotten(t *testing.T) {
+	w := worldOf(t, tw.New(t, tw.Options{Columns: "id long", KeepVersions: 3}), nil)
+	w.table.Append(row{"id": 1})
+	w.publish()
+	restore := w.backUpNATS()
+	w.table.Transaction(func() {
+		w.table.Commit(tw.Truncate())
+		w.table.Append(row{"id": 2})
+	})
+	w.publish()
+	acknowledged := w.messages()
+	halfway := acknowledged[len(acknowledged)-3]
+	require.Contains(t, string(halfway.Data), `"continues":true`)
+	require.Equal(t, "true", halfway.Header.Get(subject.HeaderContinues))
+
+	restore()
+	for id := range 3 {
+		w.table.Append(row{"id": 3 + id})
+	}
+	w.publish()
+	require.Equal(t, acknowledged, w.messages()[:len(acknowledged)])
+}
+
 func TestLostTailIsPublishedAgainAsItWas(t *testing.T) {
 	w := newWorld(t, nil)
 	first := w.table.Append(flights(0, 3)...)

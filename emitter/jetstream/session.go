@@ -53,10 +53,11 @@ type session struct {
 
 // step is a step on its way into the stream.
 type step struct {
-	start  change.Cursor
-	recipe *journal.Recipe
-	place  frame.Place
-	framer *frame.Framer
+	start     change.Cursor
+	recipe    *journal.Recipe
+	continues bool
+	place     frame.Place
+	framer    *frame.Framer
 	// at is the place after the last event that was framed.
 	at change.Cursor
 }
@@ -158,7 +159,7 @@ func (s *session) begin(ctx context.Context, described *change.Step) (*step, err
 	} else if err := s.bindRecipe(ctx, described.Start.Table); err != nil {
 		return nil, err
 	}
-	st.recipe = cmp.Or(st.recipe, s.recipe.stored)
+	st.recipe, st.continues = cmp.Or(st.recipe, s.recipe.stored), described.Continues
 	made, err := s.layoutOf(st.recipe)
 	if err != nil {
 		return nil, err
@@ -212,7 +213,7 @@ func (s *session) publish(ctx context.Context, st *step, chunk *frame.Chunk) err
 		at = st.at
 	}
 	if promised, end := s.promised(st.place.Base); promised == nil {
-		s.promise(st.start, st.recipe, st.framer.Routing())
+		s.promise(journal.Step{Start: st.start, Recipe: st.recipe, Continues: st.continues}, st.framer.Routing())
 		if err := s.save(ctx); err != nil {
 			return err
 		}

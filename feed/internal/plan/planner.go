@@ -63,6 +63,8 @@ type Route struct {
 	legs       []leg
 	err        error
 	last       *Step
+	// intermediate is asked of the table once a step needs it.
+	intermediate map[int64]bool
 }
 
 // leg is a hop of a route.
@@ -136,6 +138,7 @@ func (p Planner) skip(ctx context.Context, from *table.Snapshot, to change.Snaps
 func (r *Route) Next(ctx context.Context) (_ *Step, err error) {
 	if r.unfinished != nil {
 		r.last, r.unfinished = r.unfinished, nil
+		r.last.Continues = r.continues(r.last)
 		return r.last, nil
 	}
 	if r.err != nil || len(r.legs) == 0 {
@@ -155,8 +158,20 @@ func (r *Route) Next(ctx context.Context) (_ *Step, err error) {
 		return nil, err
 	}
 	step.Repeats, step.Pending = r.legs[0].repeats, r.legs[0].pending
+	step.Continues = r.continues(step)
 	r.last, r.legs = step, r.legs[1:]
 	return step, nil
+}
+
+func (r *Route) continues(step *Step) bool {
+	version := r.planner.Version
+	if step.To == nil || step.To.Ref.ID == version.Refs()[cmp.Or(r.planner.Name, table.MainBranch)].SnapshotID {
+		return false
+	}
+	if r.intermediate == nil {
+		r.intermediate = version.Intermediate(r.planner.Name)
+	}
+	return r.intermediate[step.To.Ref.ID]
 }
 
 // Hops yields the steps that are yet to be taken.

@@ -17,6 +17,8 @@ type Step struct {
 	Hop
 	Start change.Cursor
 	Shape *view.Shape
+	// Continues says that To lies within a transaction. The metadata forgets that, so a journal keeps it for a step that must not change.
+	Continues bool
 	// Repeats says that the reader may have some of the step. Pending is what its journal has once the step has begun.
 	Repeats bool
 	Pending []change.Cursor
@@ -55,7 +57,7 @@ func (s *Step) Request(skip int64) differ.Request {
 
 // Describe returns the step as its events carry it.
 func (s *Step) Describe(name string, key change.Key) *change.Step {
-	described := &change.Step{Table: name, Start: s.Start, Schema: s.Shape.Delivered, Key: key, CommittedAt: time.Unix(0, 0).UTC()}
+	described := &change.Step{Table: name, Start: s.Start, Schema: s.Shape.Delivered, Key: key, Continues: s.Continues, CommittedAt: time.Unix(0, 0).UTC()}
 	switch {
 	case s.To != nil:
 		described.CommittedAt, described.Operation = s.To.Time, s.To.Operation

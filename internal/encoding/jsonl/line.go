@@ -30,6 +30,7 @@ type Details struct {
 	Schema     *change.Schema  `json:"schema,omitempty"`
 	AvroSchema json.RawMessage `json:"avro_schema,omitempty"`
 	Counts     *change.Counts  `json:"counts,omitempty"`
+	Continues  bool            `json:"continues,omitempty"`
 }
 
 // Key names what paired a step's updates.
@@ -46,7 +47,7 @@ func detailsOf(e change.Event) Details {
 	case change.OpSchema:
 		details.Schema = step.Schema
 	case change.OpCommit:
-		details.Counts = &e.Counts
+		details.Counts, details.Continues = &e.Counts, step.Continues
 	}
 	return details
 }
@@ -90,7 +91,7 @@ func Parse(data []byte) (Line, error) {
 // Step returns as much of the line's step as the line tells. Only a schema event
 // has the schema, so the caller passes the one it last saw; a row has no key or operation.
 func (l Line) Step(known *change.Schema) *change.Step {
-	step := &change.Step{Table: l.Table, Start: l.Cursor, CommittedAt: l.CommittedAt, Operation: l.Operation, Schema: known}
+	step := &change.Step{Table: l.Table, Start: l.Cursor, CommittedAt: l.CommittedAt, Operation: l.Operation, Schema: known, Continues: l.Continues}
 	step.Start.Delivered, step.Start.Done = 0, false
 	if l.Schema != nil {
 		step.Schema = l.Schema

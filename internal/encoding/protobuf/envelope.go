@@ -26,6 +26,7 @@ func Envelope(e change.Event) *feeddv1.Event {
 	case change.OpCommit:
 		out.Kind = &feeddv1.Event_Commit{Commit: &feeddv1.StepEnd{
 			Inserts: e.Counts.Inserts, Updates: e.Counts.Updates, Deletes: e.Counts.Deletes, DuplicateKeys: e.Counts.DuplicateKeys,
+			Continues: e.Step.Continues,
 		}}
 	default:
 		out.Kind = &feeddv1.Event_Rows{Rows: &feeddv1.Rows{Count: int32(e.Len())}}
@@ -78,6 +79,10 @@ func (r *Envelopes) Read(message *feeddv1.Event) (change.Event, error) {
 		e.Op = change.OpCommit
 		e.Counts = change.Counts{
 			Inserts: end.GetInserts(), Updates: end.GetUpdates(), Deletes: end.GetDeletes(), DuplicateKeys: end.GetDuplicateKeys(),
+		}
+		if end.GetContinues() {
+			step := *r.step
+			step.Continues, e.Step = true, &step
 		}
 	default:
 		return e, change.Errorf(change.Unsupported, "the server sent a kind of event that this client does not know: upgrade the client")

@@ -61,6 +61,9 @@ func (w *Writer) Write(e change.Event) error {
 	case change.OpCommit:
 		w.printHeld()
 		w.note(dim, w.tally(e.Counts))
+		if e.Step.Continues {
+			w.note(dim, "the transaction goes on in the next step")
+		}
 		w.schema, w.step = e.Step.Schema, nil
 		return w.Flush()
 	}

@@ -31,6 +31,8 @@ const (
 	HeaderRouting = "Feedd-Routing"
 	// HeaderEvent is the JSON of a truncate, schema or commit event in the Debezium format, whose payload is empty.
 	HeaderEvent = "Feedd-Event"
+	// HeaderContinues is "true" on the commit event of a step that ends within a transaction.
+	HeaderContinues = "Feedd-Continues"
 )
 
 // The values of [HeaderMoved].
@@ -74,6 +76,7 @@ type Label struct {
 	Fragment    Fragment
 	Moved       string
 	Routing     string
+	Continues   bool
 }
 
 // Completes reports whether the message ends a change, so that going on from its cursor repeats nothing.
@@ -92,5 +95,8 @@ func ReadLabel(header nats.Header, sequence uint64) (Label, error) {
 	if cursorErr != nil {
 		return Label{}, change.Errorf(change.BadCursor, "message %d: %w", sequence, cursorErr)
 	}
-	return Label{Step: step, Index: index, Cursor: cursor, Fragment: fragment, Moved: header.Get(HeaderMoved), Routing: header.Get(HeaderRouting)}, nil
+	return Label{
+		Step: step, Index: index, Cursor: cursor, Fragment: fragment,
+		Moved: header.Get(HeaderMoved), Routing: header.Get(HeaderRouting), Continues: header.Get(HeaderContinues) != "",
+	}, nil
 }

@@ -739,6 +739,9 @@ type StepEnd struct {
 	Deletes int64                  `protobuf:"varint,3,opt,name=deletes,proto3" json:"deletes,omitempty"`
 	// The keys that more than one removed row, or more than one added row, had.
 	DuplicateKeys int64 `protobuf:"varint,4,opt,name=duplicate_keys,json=duplicateKeys,proto3" json:"duplicate_keys,omitempty"`
+	// The step ends within a transaction, which the next step goes on with. No scan of the table
+	// can have seen its rows, so a consumer shows them only with those of the transaction's last step.
+	Continues     bool `protobuf:"varint,5,opt,name=continues,proto3" json:"continues,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -799,6 +802,13 @@ func (x *StepEnd) GetDuplicateKeys() int64 {
 		return x.DuplicateKeys
 	}
 	return 0
+}
+
+func (x *StepEnd) GetContinues() bool {
+	if x != nil {
+		return x.Continues
+	}
+	return false
 }
 
 // An event in another format. It can be decoded without any other message.
@@ -935,12 +945,13 @@ const file_feedd_v1_event_proto_rawDesc = "" +
 	"\x06before\x18\x02 \x01(\v2\r.feedd.v1.RowR\x06before\x12#\n" +
 	"\x05after\x18\x03 \x01(\v2\r.feedd.v1.RowR\x05after\".\n" +
 	"\x03Row\x12'\n" +
-	"\x06values\x18\x01 \x03(\v2\x0f.feedd.v1.ValueR\x06values\"~\n" +
+	"\x06values\x18\x01 \x03(\v2\x0f.feedd.v1.ValueR\x06values\"\x9c\x01\n" +
 	"\aStepEnd\x12\x18\n" +
 	"\ainserts\x18\x01 \x01(\x03R\ainserts\x12\x18\n" +
 	"\aupdates\x18\x02 \x01(\x03R\aupdates\x12\x18\n" +
 	"\adeletes\x18\x03 \x01(\x03R\adeletes\x12%\n" +
-	"\x0eduplicate_keys\x18\x04 \x01(\x03R\rduplicateKeys\"c\n" +
+	"\x0eduplicate_keys\x18\x04 \x01(\x03R\rduplicateKeys\x12\x1c\n" +
+	"\tcontinues\x18\x05 \x01(\bR\tcontinues\"c\n" +
 	"\aPayload\x12!\n" +
 	"\fcontent_type\x18\x01 \x01(\tR\vcontentType\x12\x14\n" +
 	"\x04text\x18\x02 \x01(\tH\x00R\x04text\x12\x14\n" +

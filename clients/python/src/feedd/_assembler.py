@@ -43,7 +43,8 @@ class Assembler:
                 return Event("rows", step, mark, batch=_read_batch(event.payload.data))
             case "commit":
                 end = event.commit
-                return Event("commit", step, mark, counts=Counts(end.inserts, end.updates, end.deletes, end.duplicate_keys))
+                counts = Counts(end.inserts, end.updates, end.deletes, end.duplicate_keys)
+                return Event("commit", step, mark, counts=counts, continues=end.continues)
             case "schema":
                 return Event("schema", step, mark)
             case "truncate":

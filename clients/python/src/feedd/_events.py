@@ -1,7 +1,7 @@
 """What a stream yields: events, single changes, or whole steps."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from datetime import datetime
 from itertools import chain, repeat
 from typing import Any, Literal
@@ -9,6 +9,7 @@ from typing import Any, Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from feedd._transactions import net
 from feedd._types import arrow_schema
 from feedd._values import to_python
 from feedd.v1 import schema_pb2
@@ -78,6 +79,8 @@ class Event:
     batch: pa.RecordBatch | None = None
     #: For a commit.
     counts: Counts | None = None
+    #: For a commit: the step ends within a transaction, which the next step goes on with.
+    continues: bool = False
 
     @property
     def removed(self) -> pa.Table:
@@ -114,6 +117,8 @@ class Step:
     changes: pa.Table | None
     counts: Counts
     mark: Mark
+    #: The step is only part of a transaction, since the range ends within that, or the schema changes there.
+    continues: bool = False
 
     @property
     def removed(self) -> pa.Table:
@@ -136,20 +141,38 @@ def _images(step: StepInfo, changes: pa.Table | None, column: str, absent_in: st
 
 
 class Gatherer:
-    """Holds the events of a step until it is whole."""
+    """Holds the events of a step until it is whole, and the steps of a transaction until that is."""
 
     def __init__(self) -> None:
         self._truncate = False
         self._batches: list[pa.RecordBatch] = []
+        self._steps: list[Step] = []
 
     def add(self, event: Event) -> Step | None:
         if event.kind == "truncate":
-            self._truncate, self._batches = True, []
+            self._truncate, self._batches, self._steps = True, [], []
         elif event.batch is not None:
             self._batches.append(event.batch)
         elif event.counts is not None:
             changes = pa.Table.from_batches(self._batches) if self._batches else None
-            step = Step(event.step, self._truncate, changes, event.counts, event.mark)
+            self._steps.append(Step(event.step, self._truncate, changes, event.counts, event.mark, event.continues))
             self._truncate, self._batches = False, []
-            return step
+            return None if event.continues else self.rest()
+        elif self._steps and event.step.schema != self._steps[-1].info.schema:
+            return self.rest()  # an Arrow table has one schema
         return None
+
+    def rest(self) -> Step | None:
+        """Returns the whole steps that are held, as one."""
+        steps, self._steps = self._steps, []
+        if len(steps) < 2:
+            return steps[0] if steps else None
+        first, last = steps[0], steps[-1]
+        parts = [step.changes for step in steps if step.changes is not None]
+        return replace(
+            last,
+            info=replace(last.info, kind=first.info.kind, from_snapshot_id=first.info.from_snapshot_id),
+            truncate=first.truncate,
+            changes=net(parts) if parts else None,
+            counts=Counts(*map(sum, zip(*(astuple(step.counts) for step in steps), strict=True))),
+        )

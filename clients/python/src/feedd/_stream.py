@@ -53,10 +53,12 @@ class Stream:
             self._unread, self._unconverted = self._unconverted.changes(), None
 
     def steps(self) -> Iterator[Step]:
-        """Yields whole steps. It holds a step in memory, and a backfill is the whole table."""
+        """Yields whole steps, those of a transaction as one. It holds a step in memory, and a backfill is the whole table."""
         for event in self:
             if step := self._gatherer.add(event):
                 yield step
+        if step := self._gatherer.rest():
+            yield step
 
     def acknowledge(self, mark: Mark) -> None:
         """Tells the server that the subscription's changes up to the mark have been dealt with."""

@@ -37,7 +37,7 @@ type Chunk struct {
 
 type message struct {
 	subject, contentType, moved string
-	routing, event              string
+	routing, event, continues   string
 	fragment                    subject.Fragment
 	// delivered and done make the message's cursor.
 	delivered   int64
@@ -100,6 +100,7 @@ func (c *Chunk) Messages(from, to int) iter.Seq2[int, *nats.Msg] {
 			SetHeader(msg.Header, subject.HeaderMoved, m.moved)
 			SetHeader(msg.Header, subject.HeaderRouting, m.routing)
 			SetHeader(msg.Header, subject.HeaderEvent, m.event)
+			SetHeader(msg.Header, subject.HeaderContinues, m.continues)
 			msg.Subject, msg.Data = m.subject, c.payloads[m.start:m.end]
 			if !yield(i, msg) {
 				return

@@ -82,6 +82,9 @@ func (f *Framer) Add(e change.Event) error {
 		return err
 	}
 	m := message{subject: f.router.subject(e.Op, nil), contentType: f.encoder.ContentType(e), routing: f.Routing(), delivered: e.Index + 1, done: e.Op == change.OpCommit}
+	if m.done && e.Step.Continues {
+		m.continues = "true"
+	}
 	if f.layout.onlyRowsInPayloads() {
 		m.event, f.payload = eventHeader(f.payload, f.room), f.payload[:0]
 	}

@@ -129,16 +129,18 @@ class Row(_message.Message):
     def __init__(self, values: _Optional[_Iterable[_Union[_value_pb2.Value, _Mapping]]] = ...) -> None: ...
 
 class StepEnd(_message.Message):
-    __slots__ = ("inserts", "updates", "deletes", "duplicate_keys")
+    __slots__ = ("inserts", "updates", "deletes", "duplicate_keys", "continues")
     INSERTS_FIELD_NUMBER: _ClassVar[int]
     UPDATES_FIELD_NUMBER: _ClassVar[int]
     DELETES_FIELD_NUMBER: _ClassVar[int]
     DUPLICATE_KEYS_FIELD_NUMBER: _ClassVar[int]
+    CONTINUES_FIELD_NUMBER: _ClassVar[int]
     inserts: int
     updates: int
     deletes: int
     duplicate_keys: int
-    def __init__(self, inserts: _Optional[int] = ..., updates: _Optional[int] = ..., deletes: _Optional[int] = ..., duplicate_keys: _Optional[int] = ...) -> None: ...
+    continues: bool
+    def __init__(self, inserts: _Optional[int] = ..., updates: _Optional[int] = ..., deletes: _Optional[int] = ..., duplicate_keys: _Optional[int] = ..., continues: bool = ...) -> None: ...
 
 class Payload(_message.Message):
     __slots__ = ("content_type", "text", "data")
