@@ -181,7 +181,9 @@ func (w *world) runAdvice(cause stop) {
 
 func (w *world) run(args ...string) {
 	w.note("feedd %s", strings.Join(args, " "))
-	if output, err := exec.Command(w.binary, args...).CombinedOutput(); err != nil {
+	// The status shows an error until a reset that was asked for meanwhile has begun, and a move is refused until then.
+	output, err := exec.Command(w.binary, args...).CombinedOutput()
+	if w.wasReset = w.wasReset || args[1] == "reset"; err != nil && (!w.wasReset || args[1] != "move") {
 		w.fail("the server", "feedd %q fails: %s", args, output)
 	}
 }

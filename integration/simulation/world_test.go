@@ -48,6 +48,8 @@ type world struct {
 	fault    fault
 	client   *client.Client
 	readers  []*reader
+	// wasReset says that some reader has been asked to reset.
+	wasReset bool
 	// withholdsAcks has the named subscriber read on without acknowledging.
 	withholdsAcks atomic.Bool
 
