@@ -98,8 +98,8 @@ func New(options Options) (*Engine, error) {
 			Hasher:    fingerprint.NewHasher(cached.Secret),
 			Work:      budget.NewPool(workShare * sixteenth),
 			Spill:     spool.Space{Memory: budget.New(keptShare * sixteenth), Disk: spool.NewDisk(dir, cmp.Or(options.SpillBytes, defaultSpillBytes))},
-			// These leave other diffs most of the work share.
-			SortBytes: min(workShare*sixteenth/4, maxSortBytes), PreloadBytes: workShare * sixteenth / 2,
+			// This leaves other diffs most of the work share.
+			SortBytes: min(workShare*sixteenth/4, maxSortBytes),
 		},
 	}
 	e.warmer.ctx, e.warmer.cancel = context.WithCancel(context.Background())

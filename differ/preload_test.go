@@ -58,6 +58,6 @@ func TestPartsShareOneFetchOfTheirFile(t *testing.T) {
 		engine := newEngine(t, Options{})
 		_, err := tryDiff(t, engine, between(t, far, base, to), nil)
 		require.Equal(t, change.Unavailable, change.ReasonOf(err))
-		require.Zero(t, engine.shared.Work.Used(), "a failed fetch keeps its memory")
+		require.True(t, engine.shared.Cache.HasRoom(DefaultMemory/16*cacheShare/8*7-1<<20), "a failed fetch keeps its memory")
 	}
 }

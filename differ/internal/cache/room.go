@@ -20,6 +20,25 @@ func (c *Cache) HasSpareRoom(n int64) bool {
 	return c.recent.used+c.spare.used+n <= c.limit/4*3
 }
 
+// Borrow takes n bytes of the cache's memory if no entry that is in use needs them. [Cache.Repay] gives them back.
+func (c *Cache) Borrow(n int64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.evictFor(n, 7) {
+		return false
+	}
+	c.recent.used += n
+	c.trim()
+	return true
+}
+
+// Repay undoes [Cache.Borrow].
+func (c *Cache) Repay(n int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.recent.used -= n
+}
+
 // SetLimit changes how much memory the cache may take.
 func (c *Cache) SetLimit(memory int64) {
 	c.mu.Lock()
@@ -85,6 +104,10 @@ func (c *Cache) dropRetired() {
 func (c *Cache) makeRoom(n, eighths int64) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return c.evictFor(n, eighths)
+}
+
+func (c *Cache) evictFor(n, eighths int64) bool {
 	limit := c.limit / 8 * eighths
 	for c.recent.used+n > limit && c.recent.Len() > 0 {
 		// A large table's entries may be idle between its commits, and are worth more than a small blob.

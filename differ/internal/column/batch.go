@@ -84,8 +84,13 @@ func slice(views []View, from, count int) []View {
 	return views
 }
 
-// Take returns a copy of the given rows.
-func (b Batch) Take(rows []uint32) Batch { return Batch{len(rows), take(b.Columns, rows)} }
+// Take returns the given rows, which are in order. The result is valid as long as the batch is.
+func (b Batch) Take(rows []uint32) Batch {
+	if len(rows) == b.Len {
+		return b
+	}
+	return Batch{len(rows), take(b.Columns, rows)}
+}
 
 func take(views []View, rows []uint32) []View {
 	taken := make([]View, len(views))

@@ -34,8 +34,8 @@ type Shared struct {
 	Spill  spool.Space
 	// Work is the memory for decoding and sorting.
 	Work *budget.Pool
-	// SortBytes is the most memory for one sort, and PreloadBytes for the files that one diff fetches whole.
-	SortBytes, PreloadBytes int64
+	// SortBytes is the most memory for one sort.
+	SortBytes int64
 	// Following says that later commits will be diffed too, so that it pays to remember the totals of rows.
 	Following bool
 	// Allocator is nil but in tests.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/feedd/feedd/differ/internal/budget"
 	"github.com/feedd/feedd/differ/internal/cache"
 	"github.com/feedd/feedd/table/datafile"
 )
@@ -25,8 +24,8 @@ type readers struct {
 	mu   sync.Mutex
 	open map[cache.File]*reader
 	// idle has those without a user, the least recently used first.
-	idle            []*reader
-	paid, preloaded int64
+	idle []*reader
+	paid int64
 }
 
 type reader struct {
@@ -38,7 +37,6 @@ type reader struct {
 	*datafile.Reader
 	triedPreload bool
 	preloaded    int64
-	lease        budget.Lease
 }
 
 // Preloading returns the same file, whose first read fetches it whole if there is room. That lasts until [Table.Unload].
@@ -113,27 +111,23 @@ func (p *readers) closeOldest() {
 func (p *readers) unload(r *reader) {
 	if r.preloaded > 0 {
 		r.Unload()
-		r.lease.Release()
+		p.shared.Cache.Repay(r.preloaded)
 	}
-	p.preloaded, r.preloaded, r.triedPreload = p.preloaded-r.preloaded, 0, false
+	r.preloaded, r.triedPreload = 0, false
 }
 
-// makeRoom reserves the memory to preload a file, if need be from files that have been read.
-func (p *readers) makeRoom(r *reader, size int64) (ok bool) {
+// makeRoom borrows the memory to preload a file, if need be from files that have been read.
+func (p *readers) makeRoom(r *reader, size int64) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for i := 0; ; i++ {
-		if p.preloaded+size <= p.shared.PreloadBytes {
-			if r.lease, ok = p.shared.Work.TryReserve(size); ok {
-				p.preloaded, r.preloaded = p.preloaded+size, size
-				return true
-			}
-		}
+	for i := 0; !p.shared.Cache.Borrow(size); i++ {
 		if i == len(p.idle) {
 			return false
 		}
 		p.unload(p.idle[i])
 	}
+	r.preloaded = size
+	return true
 }
 
 // Unload frees the preloaded files that nothing reads.
