@@ -37,12 +37,12 @@ func (c *comparison) align(ctx context.Context, removed, added []*candidates) er
 		return nil
 	}
 	c.carried = match.NewCarried(c.space)
-	tasks := make([]pipeline.Task[addends], len(c.aligned))
+	tasks := make([]pipeline.Task[rowSums], len(c.aligned))
 	for i, a := range c.aligned {
-		tasks[i] = newTask(a.old, sumBytes, func(ctx context.Context, emit func(addends) error) error { return c.comparePart(ctx, a, emit) })
+		tasks[i] = newTask(a.old, sumBytes, func(ctx context.Context, emit func(rowSums) error) error { return c.comparePart(ctx, a, emit) })
 		tasks[i].Bytes += a.fresh.scanBytes()
 	}
-	return runTasks(ctx, c.Diff, tasks, func(next addends) error {
+	return runTasks(ctx, c.Diff, tasks, func(next rowSums) error {
 		defer next.Release()
 		return c.carried.Add(*next.sums)
 	})
@@ -108,7 +108,7 @@ func places(count int, lists ...[]int) []int {
 }
 
 // comparePart narrows both groups to the rows that differ, and saves those. For every row it emits the sum that [comparison.survive] takes.
-func (c *comparison) comparePart(ctx context.Context, a *alignedPart, emit func(addends) error) error {
+func (c *comparison) comparePart(ctx context.Context, a *alignedPart, emit func(rowSums) error) error {
 	columns, err := c.sortColumns(ctx, a)
 	if err != nil {
 		return err
@@ -143,7 +143,7 @@ func (c *comparison) comparePart(ctx context.Context, a *alignedPart, emit func(
 		for place, index := range read {
 			views[index] = batch.Columns[place]
 		}
-		if err := emit(addends{sums: c.identify(views, batch.Len)}); err != nil {
+		if err := emit(rowSums{sums: c.identify(views, batch.Len)}); err != nil {
 			return err
 		}
 	}

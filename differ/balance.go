@@ -14,15 +14,15 @@ import (
 // rowsPerBucket leaves about one row in twenty to sort, if one in a hundred has changed.
 const rowsPerBucket = 4
 
-// addends is those of some rows of one side.
-type addends struct {
+// rowSums is a sum for each of some rows of one side.
+type rowSums struct {
 	sums    *[]fingerprint.Sum
 	removed bool
 }
 
-func (a addends) Size() int64 { return sizeOf(a.sums) }
+func (a rowSums) Size() int64 { return sizeOf(a.sums) }
 
-func (a addends) Release() { fingerprint.Recycle(a.sums) }
+func (a rowSums) Release() { fingerprint.Recycle(a.sums) }
 
 // balance drops most of the candidates that cancel, in whatever order a rewrite left them. See [match.Balance].
 // It saves the batches as it reads them, so that the rows that are left need not be decoded again.
@@ -31,7 +31,7 @@ func (c *comparison) balance(ctx context.Context) error {
 	if !c.mayMostlyCancel(left) {
 		return nil
 	}
-	var tasks []pipeline.Task[addends]
+	var tasks []pipeline.Task[rowSums]
 	for _, s := range c.sides() {
 		for _, g := range s.groups {
 			if !g.isEmpty() {
@@ -47,7 +47,7 @@ func (c *comparison) balance(ctx context.Context) error {
 	defer release()
 	balance := match.NewBalance(c.space, uint32(buckets))
 	defer balance.Close()
-	err = runTasks(ctx, c.Diff, tasks, func(next addends) error {
+	err = runTasks(ctx, c.Diff, tasks, func(next rowSums) error {
 		defer next.Release()
 		return balance.Add(*next.sums, next.removed)
 	})
@@ -83,8 +83,8 @@ func (c *comparison) mayMostlyCancel(all int64) bool {
 	return !c.small && c.keyFiles == nil && fewest > all/leastShare
 }
 
-func (c *comparison) addendsTask(part *candidates, removed bool) pipeline.Task[addends] {
-	return newTask(part, sumBytes, func(ctx context.Context, emit func(addends) error) error {
+func (c *comparison) addendsTask(part *candidates, removed bool) pipeline.Task[rowSums] {
+	return newTask(part, sumBytes, func(ctx context.Context, emit func(rowSums) error) error {
 		var log *column.Log
 		if part.saved == nil {
 			log = column.NewLog(spool.Space{Disk: c.space.Disk, Group: c.space.Group})
@@ -93,7 +93,7 @@ func (c *comparison) addendsTask(part *candidates, removed bool) pipeline.Task[a
 			if log != nil {
 				log.Add(batch)
 			}
-			return emit(addends{sums, removed})
+			return emit(rowSums{sums, removed})
 		})
 		if log != nil && err == nil {
 			part.saved = newSaved(part.rows, nil, log)

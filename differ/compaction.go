@@ -33,7 +33,7 @@ func (s subtotal) Release() { fingerprint.Recycle(s.keys) }
 // changesNothing reports whether a commit that calls itself a compaction has the same rows on both sides.
 // It neither sorts nor spills rows, and reads none whose total is remembered.
 func (d *Diff) changesNothing(ctx context.Context, removed, added []*candidates) (bool, error) {
-	if to := d.request.To; to == nil || to.Operation != "replace" || d.keyFiles != nil || countOf(removed) != countOf(added) {
+	if !d.plan.IsCompaction() || d.keyFiles != nil || countOf(removed) != countOf(added) {
 		return false, nil
 	}
 	var like *table.File

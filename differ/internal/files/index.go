@@ -42,7 +42,7 @@ func (f *File) index(ctx context.Context, key *keyColumns) (index *keyindex.Inde
 // sortBytes returns the memory in which to sort so many keys.
 func (t *Table) sortBytes(keys int64) int64 {
 	const fewest = 1 << 10 // the count may be misstated
-	return min(spool.BufferBytes[keyindex.Record](min(max(keys, fewest), 1<<32)), t.SortBytes)
+	return min(spool.BufferBytes[keyindex.Record](max(plausibleRows(keys), fewest)), t.SortBytes)
 }
 
 // eachKey visits the sums of the keys of each batch, which is in the key's schema.
@@ -132,7 +132,7 @@ func (t *Table) inMemory(index *keyindex.Index, id cache.File, facet cache.Facet
 }
 
 func (f *File) hasRoomForIndex() bool {
-	rows := min(max(f.Entry.Rows, 0), 1<<32)
+	rows := plausibleRows(f.Entry.Rows)
 	return f.table.Cache.HasRoomFor(rows*keyindex.RecordBytes, rows)
 }
 

@@ -234,7 +234,7 @@ func (p *Plan) compare(old, fresh []*table.File) {
 // Complete finds the deletes that apply to the entries, and puts these in the order of a step.
 // It also adds the files that stayed while their deletes changed.
 func (p *Plan) Complete(ctx context.Context) error {
-	if p.claimsRewrite() {
+	if p.TrustRewrite && p.IsCompaction() {
 		if trusted, err := p.trust(ctx); trusted || err != nil {
 			p.Entries, p.Rewritten = nil, p.Entries
 			return err

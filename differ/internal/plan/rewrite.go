@@ -7,8 +7,9 @@ import (
 	"github.com/feedd/feedd/table"
 )
 
-func (p *Plan) claimsRewrite() bool {
-	return p.TrustRewrite && p.From != nil && p.To != nil && p.To.Operation == "replace" && p.To.Parent.Same(p.From.Ref)
+// IsCompaction reports whether the step is one commit that claims to change no row.
+func (p *Plan) IsCompaction() bool {
+	return p.From != nil && p.To != nil && p.To.Operation == "replace" && p.To.Parent.Same(p.From.Ref)
 }
 
 // trust reports whether the row counts allow that the commit changed no row.

@@ -8,7 +8,7 @@ import (
 
 // Record is a few words that sort by the first, then the second, and so on.
 type Record interface {
-	~[2]uint64 | ~[3]uint64 | ~[4]uint64 | ~[5]uint64
+	~[2]uint64 | ~[3]uint64 | ~[5]uint64
 }
 
 // Bytes returns the memory of values, which must hold no pointers. It is
