@@ -3,8 +3,11 @@ run:
   build-tags: [servers]
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, misspell, nolintlint, revive, unconvert, usestdlibvars]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, exhaustive, misspell, nolintlint, revive, unconvert, usestdlibvars]
   settings:
+    # A switch over Iceberg's types lists them all, so that a new type fails here. A default does not stand for the rest.
+    exhaustive:
+      default-signifies-exhaustive: false
     # Imports point one way: each folder uses only those below it in docs/architecture.md. Tests may use any.
     depguard:
       rules:

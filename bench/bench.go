@@ -26,6 +26,11 @@ type scale struct {
 	spacing, rest time.Duration
 	idleTables    int
 	idleFor       time.Duration
+
+	// beyondStream is a table that does not fit a stream with streamSettings. Its consumer comes lateBy, and has ackWait, or zero for the default.
+	beyondStream    lake.Orders
+	streamSettings  string
+	lateBy, ackWait time.Duration
 }
 
 var (
@@ -35,6 +40,8 @@ var (
 		history: lake.History{Snapshots: 10_000, Files: 100_000},
 		wide:    lake.Wide{Rows: 400_000, Columns: 500},
 		budget:  256, runs: 3, spacing: 250 * time.Millisecond, rest: 500 * time.Millisecond, idleTables: 1000, idleFor: 15 * time.Second,
+
+		beyondStream: lake.Orders{Rows: 20_000_000, FileRows: 500_000, Upserts: 1, UpsertRows: 1000, OnlyUpserts: true}, lateBy: time.Minute,
 	}
 	quickScale = scale{
 		small:   lake.Orders{Rows: 8000, FileRows: 2000, Upserts: 9, UpsertRows: 100, Compactions: 1},
@@ -42,6 +49,8 @@ var (
 		history: lake.History{Snapshots: 50, Files: 200},
 		wide:    lake.Wide{Rows: 400, Columns: 20},
 		budget:  1, runs: 1, spacing: 10 * time.Millisecond, rest: 20 * time.Millisecond, idleTables: 10, idleFor: 100 * time.Millisecond,
+
+		beyondStream: lake.Orders{Rows: 40_000, FileRows: 10_000, Upserts: 1, UpsertRows: 100, OnlyUpserts: true}, streamSettings: "stream: {max_bytes: 2MiB}", ackWait: time.Second,
 	}
 )
 

@@ -29,6 +29,7 @@ var benchmarks = []benchmark{
 	{"latency", latency},
 	{"transports", transports},
 	{"nats", publishing},
+	{"window", window},
 	{"stores", stores},
 	{"upsert", upsertMode},
 	{"idle", idle},

@@ -34,16 +34,24 @@ type Orders struct {
 	Upserts, UpsertRows, Compactions int
 	// Lean leaves out the branches CopyOnWrite, Append and ShortAppend, which take long to write.
 	Lean bool
+	// OnlyUpserts leaves out every other branch.
+	OnlyUpserts bool
 }
 
 // Table returns the table from the cache folder, and writes it there if need be.
 func (o Orders) Table(cache string) (Table, error) {
-	return cached(cache, fmt.Sprint("orders-", o.Rows), tw.Options{Columns: orderColumns}, func(r *recorder) {
+	name := fmt.Sprint("orders-", o.Rows)
+	if o.OnlyUpserts {
+		name += "-upserts"
+	}
+	return cached(cache, name, tw.Options{Columns: orderColumns}, func(r *recorder) {
 		w := ordersWriter{o, r, rand.New(rand.NewPCG(1, 1))}
 		r.table.Base = r.describe(r.Commit(w.files(o.Rows, func(id int) order { return order{id, 0} })...), o.Rows)
-		w.rewrites()
-		w.positionDeletes()
-		if !o.Lean {
+		if !o.OnlyUpserts {
+			w.rewrites()
+			w.positionDeletes()
+		}
+		if !o.Lean && !o.OnlyUpserts {
 			r.commit(CopyOnWrite, o.Rows/100, w.rewrite(onePercent)...)
 			later := func(row int) order { return order{o.Rows + row, 0} }
 			r.commit(Append, o.Rows, w.files(o.Rows, later)...)
