@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -15,12 +16,17 @@ import (
 
 const (
 	// quietTime is how long a stream may be silent before it is asked whether it has more.
-	quietTime = 5 * time.Second
+	quietTime = 2 * time.Second
 	// bufferBytes is how far NATS may send ahead of the loop.
 	bufferBytes = 8 << 20
+	// acknowledgeEvery is how often a reader that is behind tells of its progress.
+	acknowledgeEvery = 20 * time.Millisecond
 )
 
 var errGap = errors.New("no longer holds the changes that follow the reader's position")
+
+// errPassed ends a pass whose position has moved past the messages of other routes.
+var errPassed = errors.New("the consumer is to be made again")
 
 func (s *Stream) gap() error {
 	return change.Errorf(change.LostHistory, "the NATS stream of table %s %w: refill over gRPC, or keep messages for longer", s.request.Table, errGap)
@@ -37,12 +43,13 @@ type pass struct {
 	consumer    jetstream.Consumer
 	// received counts the consumer's messages. Up to the sequence vouched, it has skipped only those of other routes.
 	received, vouched uint64
+	acknowledged      time.Time
 	// movedOut is the first half of an update that changed its route, and movedAt its last sequence.
 	movedOut change.Event
 	movedAt  uint64
 }
 
-// consume reads with a consumer of its own. That needs no acknowledgements, since a lost message shows in the sequence.
+// consume reads with a consumer of its own. A lost message shows in the sequence, so its acknowledgements only tell the publisher how far it has come.
 func (s *Stream) consume(ctx context.Context, stream jetstream.Stream, yield func(change.Event) bool) error {
 	info := stream.CachedInfo()
 	p := &pass{Stream: s, stream: stream, name: info.Config.Name, decoder: newDecoder(s.request.Table, s.at.Schema)}
@@ -57,7 +64,8 @@ func (s *Stream) consume(ctx context.Context, stream jetstream.Stream, yield fun
 		return s.gap()
 	}
 	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: p.start + 1, AckPolicy: jetstream.AckNonePolicy,
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: p.start + 1,
+		AckPolicy: jetstream.AckAllPolicy, AckWait: 24 * time.Hour, MaxAckPending: -1, Metadata: map[string]string{subject.ReaderMark: "1"},
 		InactiveThreshold: time.Minute, MemoryStorage: true, Replicas: 1,
 		FilterSubjects: s.share.filters(subject.Table(s.request.Prefix, s.request.Table)),
 	})
@@ -78,7 +86,9 @@ func (s *Stream) consume(ctx context.Context, stream jetstream.Stream, yield fun
 	defer context.AfterFunc(ctx, messages.Stop)()
 	defer func() { p.movedOut.Batch.Release() }()
 	for {
-		if err := p.next(ctx, messages, yield); err != nil {
+		if err := p.next(ctx, messages, yield); errors.Is(err, errPassed) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}
@@ -104,7 +114,7 @@ func (s *Stream) beginning(ctx context.Context, stream jetstream.Stream) uint64 
 func (p *pass) next(ctx context.Context, messages jetstream.MessagesContext, yield func(change.Event) bool) error {
 	message, err := messages.Next(jetstream.NextMaxWait(quietTime))
 	if errors.Is(err, nats.ErrTimeout) {
-		return p.checkQuiet(ctx)
+		return p.checkQuiet(ctx, yield)
 	} else if err != nil {
 		return p.unavailable(err)
 	}
@@ -125,7 +135,14 @@ func (p *pass) next(ctx context.Context, messages jetstream.MessagesContext, yie
 		}
 	}
 	p.last = sequence
-	return p.take(message, yield)
+	if err := p.take(message, yield); err != nil {
+		return err
+	}
+	if p.at.Sequence == sequence && (metadata.NumPending == 0 || time.Since(p.acknowledged) > acknowledgeEvery) {
+		p.acknowledged = time.Now()
+		_ = message.Ack() // The next one covers it.
+	}
+	return nil
 }
 
 // vouch tells the messages of other routes from those that retention took: both leave holes in the sequence. Retention
@@ -145,26 +162,45 @@ func (p *pass) vouch(ctx context.Context) error {
 	if stream.State.FirstSeq > max(p.last, p.vouched)+1 {
 		return p.gap()
 	}
-	p.vouched = consumer.Delivered.Stream
+	p.vouched = max(p.vouched, consumer.Delivered.Stream)
 	return nil
 }
 
-func (p *pass) checkQuiet(ctx context.Context) error {
+// checkQuiet finds out why nothing comes. In the middle of a long step, the messages of other routes may be all that there is.
+// The publisher keeps those too, until a consumer that starts after them takes this one's place.
+func (p *pass) checkQuiet(ctx context.Context, yield func(change.Event) bool) error {
 	stream, err := p.stream.Info(ctx)
 	if err != nil {
 		return p.unavailable(err)
 	}
-	if stream.State.LastSeq <= p.last {
+	end := stream.State.LastSeq
+	if end <= p.last {
 		return nil
 	}
-	if !p.share.isWhole() && stream.State.FirstSeq <= max(p.last, p.vouched)+1 {
-		// The others' messages may be all that there is, in the middle of a long step.
-		if own, err := p.consumer.Info(ctx); err == nil && own.NumPending == 0 && own.Delivered.Consumer == p.received {
-			p.vouched = max(p.vouched, own.Delivered.Stream)
-			return nil
+	if p.share.isWhole() || p.hasMore(ctx) {
+		return p.unavailable(errors.New("it has messages that have not come"))
+	}
+	if err := p.vouch(ctx); err != nil {
+		return err
+	}
+	if out := p.movedOut; out.Batch.Len() > 0 {
+		out.Index++
+		if err := p.deliver(out, p.movedAt, yield); err != nil {
+			return err
 		}
 	}
-	return p.unavailable(errors.New("it has messages that have not come"))
+	if p.at.Stream == p.name && p.at.Sequence == p.last {
+		p.at.Sequence = end
+	}
+	return errPassed
+}
+
+// hasMore reports whether the stream may have a message of the share after the last one received.
+func (p *pass) hasMore(ctx context.Context) bool {
+	return slices.ContainsFunc(p.consumer.CachedInfo().Config.FilterSubjects, func(filter string) bool {
+		_, err := p.stream.GetMsg(ctx, p.last+1, jetstream.WithGetMsgSubject(filter))
+		return !errors.Is(err, jetstream.ErrMsgNotFound)
+	})
 }
 
 func (p *pass) take(message jetstream.Msg, yield func(change.Event) bool) error {

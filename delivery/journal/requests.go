@@ -19,6 +19,9 @@ func Move(ctx context.Context, store checkpoint.Store, key checkpoint.Key, to fe
 		to = feed.AtTime(time.Now())
 	}
 	return Update(ctx, store, key, func(j *Journal) (bool, error) {
+		if j.Reset && to == feed.Current() {
+			return false, nil // The reset does that.
+		}
 		if !j.Exists() || j.Reset {
 			return false, change.Errorf(change.NotFound, "the %s has no position to move yet: start feedd serve first", key)
 		}

@@ -30,6 +30,8 @@ type state struct {
 	// Foreign is the sequence of a message that feedd did not publish. It outlasts the message.
 	Foreign uint64        `json:"foreign,omitempty"`
 	Losses  window.Losses `json:"losses,omitzero"`
+	// Covered has the filters of all consumers that have taken part of the last step, if it does not fit. One that is deleted holds up no other.
+	Covered []string `json:"covered,omitempty"`
 }
 
 // Check returns an error if a publisher's journal makes no sense.
@@ -80,9 +82,9 @@ func (s *session) promise(step journal.Step, routing string) {
 		s.Routing = unrouted
 	}
 	if step.Start.Kind == change.StepReset {
-		s.Losses.Restart(s.Sequence + 1)
+		s.Losses.Beginning = s.Sequence + 1
 	}
-	step.Number = s.Sequence
+	step.Number, s.Covered = s.Sequence, nil
 	s.Steps, s.Position = append(s.Steps, step), step.Start
 }
 

@@ -2,7 +2,6 @@ package jetstream
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -56,14 +55,14 @@ func (s *session) makeRoom(ctx context.Context, st *step, chunk *frame.Chunk, fr
 
 // purgeFor purges until some messages fit, or as far as it may. It names a subject that no consumer takes, if that is what stops it.
 func (s *session) purgeFor(ctx context.Context, st *step, messages int, size func(int) int64) (uncovered string, err error) {
-	if err := s.look(ctx); err != nil {
+	if err := s.look(ctx, requestTimeout); err != nil {
 		return "", err
 	}
-	if fits, _ := s.window.Fit(messages, size); fits == messages {
+	if fits, _ := s.window.Fit(messages, size); fits == messages || s.consumers.Silent {
 		return "", nil
 	}
 	var patience window.Patience
-	if patience.MaxWait = time.Duration(s.job.Config.MaxWait); s.job.Expiry != nil && s.consumers.AnyHolds() {
+	if patience.MaxWait = time.Duration(s.job.Config.MaxWait); s.job.Expiry != nil && len(s.consumers.Holders()) > 0 {
 		patience.Expiry, patience.Horizon = s.job.Expiry(ctx, st.start)
 	}
 	needed := s.consumers.FirstNeeded(patience)
@@ -95,33 +94,40 @@ func (s *session) uncovered(ctx context.Context) (string, error) {
 	filters := s.consumers.Filters(all)
 	if len(filters) == 0 {
 		return all, nil
-	} else if slices.Contains(filters, all) {
-		return "", nil
 	}
-	info, err := s.stream.Info(ctx, natsjs.WithSubjectFilter(all))
-	if err != nil {
-		return "", explain("look up the stream "+s.Stream, err)
+	filters = slices.Compact(slices.Sorted(slices.Values(append(filters, s.Covered...))))
+	var subjects []string
+	if !slices.Contains(filters, all) {
+		info, err := s.stream.Info(ctx, natsjs.WithSubjectFilter(all))
+		if err != nil {
+			return "", explain("look up the stream "+s.Stream, err)
+		}
+		subjects = slices.Sorted(maps.Keys(info.State.Subjects))
 	}
-	for _, name := range slices.Sorted(maps.Keys(info.State.Subjects)) {
+	for _, name := range subjects {
 		parts, err := subject.Parse(s.job.Config.prefix(), name)
 		if err == nil && parts.Op.IsRow() && !slices.ContainsFunc(filters, func(filter string) bool { return window.Matches(filter, name) }) {
 			return name, nil
 		}
 	}
+	s.Covered = filters
 	return "", nil
 }
 
 // wait says whom the publisher waits for, and pauses.
 func (s *session) wait(ctx context.Context, st *step, uncovered string) error {
-	waiting := "consumer " + strings.Join(s.consumers.Holders(), ", ")
-	if uncovered != "" {
+	holders := s.consumers.Holders()
+	waiting, unread := "consumer "+strings.Join(holders, ", "), uncovered != "" && len(holders) == 0
+	if unread {
 		waiting = "a consumer of " + uncovered
+	} else if len(holders) == 0 || s.consumers.Silent {
+		waiting = "its consumers to answer"
 	}
 	pause, _ := s.polls.Next(nil)
-	if waiting != s.status.Waiting && uncovered != "" {
+	if waiting != s.status.Waiting && unread {
 		s.Logger.Info("the stream is full, and the rest of the step waits for a consumer", "subject", uncovered)
 	}
-	s.status.Waiting, s.status.Unread, s.status.Sequence = waiting, uncovered != "", s.last
+	s.status.Waiting, s.status.Unread, s.status.Sequence = waiting, unread, s.last
 	s.status.Consumers = s.consumers.Describe(s.Losses)
 	s.Moved(s.status.Cursor)
 	// What has been diffed may outlast its snapshots, but a consumer that comes later would get only part of a step.
@@ -135,26 +141,26 @@ func (s *session) wait(ctx context.Context, st *step, uncovered string) error {
 
 // Unread implements [delivery.Unread].
 func (s *session) Unread(ctx context.Context) bool {
-	return s.stream != nil && s.look(ctx) == nil && !s.consumers.AnyRead()
+	return s.stream != nil && s.look(ctx, requestTimeout) == nil && !s.consumers.AnyRead()
 }
 
 // look takes in the stream's size and consumers, and what no message would tell: a lost tail, a deleted stream, an operator's edit.
-func (s *session) look(ctx context.Context) error {
+// Consumers that do not answer in time only keep the stream from being purged.
+func (s *session) look(ctx context.Context, patience time.Duration) error {
 	if err := s.measure(ctx); err != nil {
 		return err
 	}
 	info := s.stream.CachedInfo()
 	var listed []*natsjs.ConsumerInfo
 	if info.State.Consumers > 0 {
-		bounded, cancel := context.WithTimeout(ctx, requestTimeout)
+		bounded, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
 		listing := s.stream.ListConsumers(bounded)
 		for consumer := range listing.Info() {
 			listed = append(listed, consumer)
 		}
-		// A consumer without a leader is left out of a listing, and may need anything.
-		if err := listing.Err(); err != nil || len(listed) < info.State.Consumers && s.hasMore(ctx, len(listed)) {
-			return explain("list the consumers of the stream "+s.Stream, errors.Join(err, errors.New("not all of them answer")))
+		if listing.Err() != nil {
+			listed = nil
 		}
 	}
 	if s.consumers.See(info, listed, &s.Losses) {
@@ -165,12 +171,6 @@ func (s *session) look(ctx context.Context) error {
 	s.status.Consumers = s.consumers.Describe(s.Losses)
 	s.report()
 	return s.applyLimits(ctx)
-}
-
-// hasMore tells a consumer that does not answer from one that has just been deleted.
-func (s *session) hasMore(ctx context.Context, listed int) bool {
-	info, err := s.stream.Info(ctx)
-	return err != nil || info.State.Consumers > listed
 }
 
 func (s *session) measure(ctx context.Context) error {
@@ -187,13 +187,15 @@ func (s *session) measure(ctx context.Context) error {
 
 // purge removes the messages before a sequence. Whoever loses by it is on record first.
 func (s *session) purge(ctx context.Context, keep uint64) error {
-	if givenUp, changed := s.consumers.Purging(keep, &s.Losses); changed {
-		if len(givenUp) > 0 {
-			s.Logger.Warn("giving up consumers that hold the stream", "consumers", givenUp)
-		}
-		if err := s.save(ctx); err != nil {
-			return err
-		}
+	last, err := s.messageTime(ctx, keep-1)
+	if err != nil {
+		return err
+	}
+	if givenUp := s.consumers.Purging(keep, last, &s.Losses); len(givenUp) > 0 {
+		s.Logger.Warn("giving up consumers that hold the stream", "consumers", givenUp)
+	}
+	if err := s.save(ctx); err != nil {
+		return err
 	}
 	if err := s.stream.Purge(ctx, natsjs.WithPurgeSequence(keep)); err != nil {
 		return explain("purge the stream "+s.Stream, err)
@@ -201,9 +203,17 @@ func (s *session) purge(ctx context.Context, keep uint64) error {
 	return s.measure(ctx)
 }
 
+func (s *session) messageTime(ctx context.Context, sequence uint64) (time.Time, error) {
+	m, err := s.stream.GetMsg(ctx, sequence)
+	if err != nil {
+		return time.Time{}, explain(fmt.Sprint("read message ", sequence, " of the stream ", s.Stream), err)
+	}
+	return m.Time, nil
+}
+
 // ageOut looks at the stream, and purges what is older than max_age, of the steps that are finished.
 func (s *session) ageOut(ctx context.Context) error {
-	if err := s.look(ctx); err != nil {
+	if err := s.look(ctx, time.Second); err != nil {
 		return err
 	}
 	info := s.stream.CachedInfo()
@@ -212,13 +222,13 @@ func (s *session) ageOut(ctx context.Context) error {
 		return nil
 	}
 	keep := info.State.FirstSeq
-	for limit := min(s.consumers.FirstNeeded(window.Patience{}), s.Sequence+1); keep < limit; {
+	for limit := min(s.consumers.FirstNeeded(window.Patience{}), s.Sequence+1, s.last+1); keep < limit; {
 		middle := keep + (limit-keep)/2
-		m, err := s.stream.GetMsg(ctx, middle)
+		stored, err := s.messageTime(ctx, middle)
 		if err != nil {
-			return explain(fmt.Sprint("read message ", middle, " of the stream ", s.Stream), err)
+			return err
 		}
-		if m.Time.After(cutoff) {
+		if stored.After(cutoff) {
 			limit = middle
 		} else {
 			keep = middle + 1

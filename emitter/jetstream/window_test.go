@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -232,4 +233,30 @@ func TestAStreamOfAnEarlierReleaseBecomesAWindow(t *testing.T) {
 	info := w.stream().CachedInfo()
 	assert.Equal(t, []any{natsjs.DiscardNew, time.Duration(0), uint64(32)}, []any{info.Config.Discard, info.Config.MaxAge, info.State.Msgs})
 	assert.Equal(t, 3*time.Hour, w.Config.window(info).MaxAge)
+}
+
+func TestAWorkerThatStallsInsideAStepCanBeGivenUpOrDeleted(t *testing.T) {
+	for _, maxWait := range []time.Duration{0, 2 * time.Second} {
+		w := newWorld(t, nil)
+		w.Config = Config{Shards: 2, MaxMessages: 30, MaxWait: units.Duration(maxWait)}
+		w.table.Append(plain(0, 200)...)
+		r := w.follow()
+		r.waitsFor("a consumer")
+		live := w.consumer("live", natsjs.ConsumerConfig{FilterSubjects: []string{"feedd.db.flights.*.0", "feedd.db.flights.commit"}})
+		dead := w.consumer("dead", natsjs.ConsumerConfig{FilterSubject: "feedd.db.flights.*.1"})
+		var reading sync.WaitGroup
+		reading.Go(func() { drain(t, live) })
+		for range 20 {
+			msg, err := dead.Next()
+			require.NoError(t, err)
+			require.NoError(t, msg.DoubleAck(t.Context()))
+		}
+		if maxWait == 0 {
+			require.NoError(t, w.stream().DeleteConsumer(t.Context(), "dead"))
+		}
+		reading.Wait()
+		r.reachesHead()
+		require.ErrorIs(t, r.stop(), context.Canceled)
+		require.Equal(t, maxWait > 0, slices.Contains(w.lost(), "dead"))
+	}
 }

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -8,21 +9,19 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
-const (
-	// abandonedAfter is how long an ephemeral consumer is waited for without progress.
-	abandonedAfter = time.Minute
-	// graceShare is the part of a table's horizon that counts as "just before" expiry.
-	graceShare = 20
-)
+// abandonedAfter is how long an ephemeral consumer is waited for without progress.
+const abandonedAfter = time.Minute
 
 // Consumers are one stream's, as they were last seen. The zero value has seen nothing.
 type Consumers struct {
 	stream *jetstream.StreamInfo
 	byName map[string]*consumer
-	// first is where the stream begins, as far as the publisher has purged it.
-	first uint64
+	// Silent says that some consumer did not answer the last look, as during an election. It may need anything.
+	Silent bool
 }
 
 type consumer struct {
@@ -31,128 +30,101 @@ type consumer struct {
 	needs uint64
 	// progressed is when it last got further or had nothing to do, and held since when it has kept the publisher waiting.
 	progressed, held time.Time
-	// deadline is when it is given up, if it goes on like this.
-	deadline        time.Time
-	givenUp, passed bool
+	// deadline is when it is given up, if it goes on like this. Overdue says that the next purge may pass it.
+	deadline         time.Time
+	overdue, givenUp bool
 }
 
 func (c *consumer) durable() bool { return c.Config.Durable != "" }
 
 func (c *consumer) pending() uint64 { return c.NumPending + uint64(c.NumAckPending) }
 
-func (c *consumer) filters() []string {
-	if c.Config.FilterSubject != "" {
-		return []string{c.Config.FilterSubject}
-	}
-	return c.Config.FilterSubjects
-}
-
 // See takes in a look at the stream, and then at its consumers. It reports whether the losses have changed.
 func (cs *Consumers) See(stream *jetstream.StreamInfo, listed []*jetstream.ConsumerInfo, losses *Losses) (changed bool) {
 	if cs.stream != nil && cs.stream.Config.Name != stream.Config.Name {
 		*cs = Consumers{}
 	}
-	// A server counts pending messages a moment after it stores them, so its word is taken only for those of the look before.
-	counted, first := uint64(0), stream.State.FirstSeq
-	if cs.stream != nil {
-		counted = cs.stream.State.LastSeq
-	}
-	seen := map[string]*consumer{}
+	// A listing leaves out a consumer without a leader, repeats others then, and has no name for one whose servers are down.
+	seen, down := map[string]*consumer{}, map[time.Time]bool{}
 	for _, info := range listed {
-		c := &consumer{ConsumerInfo: info, needs: info.Delivered.Stream + 1, progressed: time.Now()}
-		if info.NumAckPending > 0 {
-			c.needs = info.AckFloor.Stream + 1
-		} else if info.NumPending == 0 {
-			c.needs = max(c.needs, counted+1)
+		if info.Name != "" {
+			seen[info.Name] = cs.follow(info, stream.State)
+		} else if info.Config.Durable == "" {
+			down[info.Created] = true
 		}
-		before := cs.byName[info.Name]
-		switch {
-		case before == nil || !before.Created.Equal(info.Created):
-			if before = nil; cs.stream != nil && c.asksBefore(stream) {
-				changed = losses.add(c, first, false) || changed
-			}
-		case before.pending() > 0 && before.needs < first && cs.first < first:
-			changed = losses.add(c, first, false) || changed // Someone else has purged the stream.
-		}
-		// A purge moves a consumer too, but only as far as the first message.
-		advanced := before != nil && (c.needs > max(before.needs, first) || c.pending() == 0)
-		if before != nil && !advanced && before.pending() > 0 {
-			c.progressed = before.progressed
-		}
-		if before != nil && c.needs < first+stream.State.Msgs/2 && c.pending() > 0 {
-			c.held, c.deadline = before.held, before.deadline
-		}
-		if before != nil && c.needs > first && c.Delivered.Consumer > before.Delivered.Consumer || advanced && c.pending() > 0 {
-			changed = losses.resume(c, first) || changed
-		}
-		c.givenUp, seen[info.Name] = losses.givenUp(c), c
 	}
-	cs.stream, cs.byName, cs.first = stream, seen, first
-	return losses.update(seen, stream) || changed
-}
-
-// asksBefore reports whether a new consumer was to start at a message that has gone. [Losses] knows of those that ask for all.
-func (c *consumer) asksBefore(stream *jetstream.StreamInfo) bool {
-	first := stream.State.FirstSeq
-	switch config := c.Config; {
-	case config.DeliverPolicy == jetstream.DeliverByStartSequencePolicy:
-		return config.OptStartSeq < first
-	case config.DeliverPolicy == jetstream.DeliverByStartTimePolicy:
-		return first > 1 && config.OptStartTime.Before(stream.State.FirstTime)
-	default:
+	if cs.Silent = len(seen)+len(down) < stream.State.Consumers; cs.Silent {
 		return false
 	}
+	first := stream.State.FirstSeq
+	byHand := first > max(losses.Purge.Keep, 1)
+	for name, c := range seen {
+		before := cs.byName[name]
+		known := before != nil && before.Created.Equal(c.Created)
+		switch {
+		case losses.givenUp(c):
+			if known && c.needs > max(before.needs, first) {
+				changed = losses.set(c, first, false)
+			}
+		case known && byHand && before.pending() > 0 && before.needs < first, !known && !losses.Purge.Seen.IsZero() && losses.cameTooLate(c, first):
+			changed = losses.set(c, first, false) || changed
+		}
+		c.givenUp = losses.givenUp(c)
+	}
+	if byHand {
+		losses.Purge.Keep, losses.Purge.Seen, changed = first, stream.TimeStamp, true
+	}
+	cs.stream, cs.byName = stream, seen
+	return losses.forget(seen) || changed
 }
 
-// Patience says how long a consumer may keep the publisher waiting. The zero value is for ever.
-type Patience struct {
-	// MaxWait is how long it may do so without any progress.
-	MaxWait time.Duration
-	// Expiry is when a snapshot that the publisher needs may expire, and Horizon how long the table keeps snapshots.
-	Expiry  time.Time
-	Horizon time.Duration
+// follow sets a consumer as it is now beside the last look at it.
+func (cs *Consumers) follow(info *jetstream.ConsumerInfo, stream jetstream.StreamState) *consumer {
+	c := &consumer{ConsumerInfo: info, needs: info.Delivered.Stream + 1, progressed: time.Now()}
+	if info.NumAckPending > 0 {
+		c.needs = info.AckFloor.Stream + 1
+	} else if info.NumPending == 0 && cs.stream != nil && info.Config.Metadata[subject.ReaderMark] == "" {
+		// A server counts pending messages a moment after it stores them, so its word is taken only for those of the look before.
+		c.needs = max(c.needs, cs.stream.State.LastSeq+1)
+	}
+	before := cs.byName[info.Name]
+	if before == nil || !before.Created.Equal(info.Created) || before.pending() == 0 || c.pending() == 0 {
+		return c
+	}
+	// A purge moves a consumer too, but only as far as the first message.
+	if c.needs <= max(before.needs, stream.FirstSeq) {
+		c.progressed = before.progressed
+	}
+	if c.needs <= stream.FirstSeq+stream.Msgs/2 {
+		c.held, c.deadline = before.held, before.deadline
+	}
+	return c
 }
 
-// deadline returns when a consumer is given up, or zero. One that makes progress is given up only for the sake of others.
-func (p Patience) deadline(c *consumer, othersWait bool) (deadline time.Time) {
-	if c.held.IsZero() {
-		return deadline
-	}
-	stalled := latest(c.held, c.progressed)
-	if grace := p.Horizon / graceShare; !p.Expiry.IsZero() && othersWait {
-		deadline = latest(p.Expiry.Add(-grace), c.held.Add(grace))
-	} else if !p.Expiry.IsZero() {
-		deadline = latest(p.Expiry.Add(-grace), stalled.Add(grace))
-	}
-	if sooner := stalled.Add(p.MaxWait); p.MaxWait > 0 && (deadline.IsZero() || sooner.Before(deadline)) {
-		return sooner
-	}
-	return deadline
-}
-
-func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
-
-// waitedFor returns the consumers that no purge may pass.
+// waitedFor returns the consumers that have not been given up or left behind.
 func (cs *Consumers) waitedFor() []*consumer {
 	return slices.DeleteFunc(slices.Collect(maps.Values(cs.byName)), func(c *consumer) bool {
-		return c.givenUp || c.passed || !c.durable() && time.Since(c.progressed) > abandonedAfter
+		return c.givenUp || !c.durable() && time.Since(c.progressed) > abandonedAfter
 	})
 }
 
-// FirstNeeded returns the first message that must stay, having judged who is waited for no longer.
+// FirstNeeded returns the first message that must stay, having judged who is overdue.
 func (cs *Consumers) FirstNeeded(patience Patience) uint64 {
+	if cs.Silent {
+		return 0
+	}
 	waited, needed := cs.waitedFor(), uint64(math.MaxUint64)
 	othersWait := slices.ContainsFunc(waited, func(c *consumer) bool { return c.pending() == 0 && c.Delivered.Consumer > 0 })
 	for _, c := range waited {
 		c.deadline = patience.deadline(c, othersWait)
-		if c.passed = !c.deadline.IsZero() && time.Now().After(c.deadline); !c.passed {
+		if c.overdue = !c.deadline.IsZero() && time.Now().After(c.deadline); !c.overdue {
 			needed = min(needed, cs.floor(c))
 		}
 	}
 	return needed
 }
 
-// floor leaves a margin behind a consumer that does not acknowledge. It has been sent more than it has dealt with, and may come back for that.
+// floor leaves a margin behind an ephemeral consumer that does not acknowledge. It has been sent more than it has dealt with, and may come back for that.
 func (cs *Consumers) floor(c *consumer) uint64 {
 	if c.Config.AckPolicy != jetstream.AckNonePolicy || c.durable() {
 		return c.needs
@@ -169,9 +141,6 @@ func (cs *Consumers) Hold(needed uint64) {
 	}
 }
 
-// AnyHolds reports whether a consumer keeps the publisher waiting.
-func (cs *Consumers) AnyHolds() bool { return len(cs.Holders()) > 0 }
-
 // Holders returns the names of the consumers that keep the publisher waiting.
 func (cs *Consumers) Holders() (names []string) {
 	for _, c := range cs.waitedFor() {
@@ -183,48 +152,53 @@ func (cs *Consumers) Holders() (names []string) {
 	return names
 }
 
-// AnyRead reports whether a durable consumer has been sent anything.
+// AnyRead reports whether a durable consumer has been sent anything, or may have.
 func (cs *Consumers) AnyRead() bool {
-	return slices.ContainsFunc(cs.waitedFor(), func(c *consumer) bool { return c.durable() && c.Delivered.Consumer > 0 })
+	return cs.Silent || slices.ContainsFunc(cs.waitedFor(), func(c *consumer) bool { return c.durable() && c.Delivered.Consumer > 0 })
 }
 
-// Filters returns the subjects of the consumers that get the stream's messages from its first on. One without any has all.
+// Filters returns the subjects of the consumers that get the messages from the first on; one without a filter has all.
+// It returns none unless one of them is still waited for, since there is nobody else to go on for.
 func (cs *Consumers) Filters(all string) (filters []string) {
-	state := cs.stream.State
-	for _, c := range cs.waitedFor() {
-		takes := c.Config.DeliverPolicy == jetstream.DeliverAllPolicy
-		switch config := c.Config; {
-		case config.DeliverPolicy == jetstream.DeliverByStartSequencePolicy:
-			takes = config.OptStartSeq <= max(state.FirstSeq, cs.first)
-		case config.DeliverPolicy == jetstream.DeliverByStartTimePolicy:
+	state, waited, anyLeft := cs.stream.State, cs.waitedFor(), false
+	for _, c := range cs.byName {
+		config := c.Config
+		takes := config.DeliverPolicy == jetstream.DeliverAllPolicy || !c.Created.After(state.FirstTime)
+		if config.OptStartTime != nil {
 			takes = !config.OptStartTime.After(state.FirstTime)
-		case !takes:
-			takes = !c.Created.After(state.FirstTime)
+		} else if config.OptStartSeq > 0 {
+			// An ephemeral one that starts later is a reader that has connected again.
+			takes = config.OptStartSeq <= state.FirstSeq || !c.durable()
 		}
-		if !takes || c.Config.HeadersOnly {
+		isWaited := slices.Contains(waited, c)
+		if !takes || config.HeadersOnly || !isWaited && !c.durable() {
 			continue
 		}
-		if filters = append(filters, c.filters()...); len(c.filters()) == 0 {
-			filters = append(filters, all)
+		anyLeft = anyLeft || isWaited && !c.overdue
+		if filters = append(filters, config.FilterSubjects...); len(config.FilterSubjects) == 0 {
+			filters = append(filters, cmp.Or(config.FilterSubject, all))
 		}
+	}
+	if !anyLeft {
+		return nil
 	}
 	return filters
 }
 
-// Purging records what it costs to purge the messages before keep. It returns the consumers that this gives up.
-func (cs *Consumers) Purging(keep uint64, losses *Losses) (givenUp []string, changed bool) {
-	for _, c := range cs.byName {
-		if c.passed && c.needs < keep && losses.add(c, keep, true) {
+// Purging records a purge of the messages before keep, the last of which has a time. It returns the consumers that this gives up.
+func (cs *Consumers) Purging(keep uint64, through time.Time, losses *Losses) (givenUp []string) {
+	for _, c := range cs.waitedFor() {
+		if c.overdue && c.needs < keep && losses.set(c, keep, true) {
 			c.givenUp, givenUp = true, append(givenUp, c.Name)
 		}
 	}
-	cs.first = keep
-	return givenUp, losses.begins(keep, cs.stream.TimeStamp) || len(givenUp) > 0
+	losses.Purge = Purge{Keep: keep, Through: through, Seen: cs.stream.TimeStamp}
+	return givenUp
 }
 
 // Matches reports whether a consumer's filter takes a subject.
-func Matches(filter, subject string) bool {
-	wanted, tokens := strings.Split(filter, "."), strings.Split(subject, ".")
+func Matches(filter, name string) bool {
+	wanted, tokens := strings.Split(filter, "."), strings.Split(name, ".")
 	if last := len(wanted) - 1; wanted[last] == ">" && len(tokens) > last {
 		wanted, tokens = wanted[:last], tokens[:last]
 	}

@@ -35,7 +35,7 @@ func (cs *Consumers) Describe(losses Losses) (described []Consumer) {
 		}
 		described = append(described, Consumer{
 			Name: c.Name, Durable: c.durable(), Pending: c.pending(), Unsent: c.NumPending, Progressed: c.progressed,
-			Holds: isWaited && !c.held.IsZero(), Deadline: c.deadline, Lost: losses.has(c),
+			Holds: isWaited && !c.held.IsZero(), Deadline: c.deadline, Lost: losses.of(c) != nil,
 			Unprotected: c.durable() && (c.Config.AckPolicy == jetstream.AckNonePolicy || c.Config.MaxDeliver > 0),
 		})
 	}

@@ -1,7 +1,6 @@
 package window
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -13,9 +12,17 @@ import (
 type Losses struct {
 	// Beginning is the first message of the latest reset, or 0 for the stream's first. A consumer can become exact from there.
 	Beginning uint64 `json:"beginning,omitempty"`
-	// Gone is when that message left the stream, by the server's clock. A consumer that asks for all messages after that has lost.
-	Gone      time.Time `json:"gone,omitzero"`
-	Consumers []Loss    `json:"consumers,omitempty"`
+	Purge     Purge  `json:"purge,omitzero"`
+	Consumers []Loss `json:"consumers,omitempty"`
+}
+
+// Purge is the last one. Its times are by the server's clock.
+type Purge struct {
+	// Keep is the first message that it left, and Through the time of the last that it took.
+	Keep    uint64    `json:"keep"`
+	Through time.Time `json:"through,omitzero"`
+	// Seen is when it looked at the consumers. Those that were created after that may have asked for what it took.
+	Seen time.Time `json:"seen"`
 }
 
 // Loss is a consumer that lacks some of the messages before a sequence.
@@ -26,9 +33,6 @@ type Loss struct {
 	// GivenUp says that it is not waited for, until it reads again.
 	GivenUp bool `json:"given_up,omitempty"`
 }
-
-// Restart notes that a reset begins at a sequence, which cures every consumer that gets it.
-func (l *Losses) Restart(sequence uint64) { l.Beginning, l.Gone = sequence, time.Time{} }
 
 func (l *Losses) of(c *consumer) *Loss {
 	if at := slices.IndexFunc(l.Consumers, func(loss Loss) bool { return loss.Name == c.Name && loss.Created.Equal(c.Created) }); at >= 0 {
@@ -42,14 +46,20 @@ func (l *Losses) givenUp(c *consumer) bool {
 	return loss != nil && loss.GivenUp
 }
 
-func (l *Losses) has(c *consumer) bool {
-	late := c.Config.DeliverPolicy == jetstream.DeliverAllPolicy && !l.Gone.IsZero() && c.Created.After(l.Gone)
-	return c.durable() && (late || l.of(c) != nil)
+// cameTooLate reports whether a consumer asked for messages that had gone, and no reset makes up for them.
+func (l *Losses) cameTooLate(c *consumer, first uint64) bool {
+	if !c.Created.After(l.Purge.Seen) || max(l.Beginning, 1) >= first || l.of(c) != nil {
+		return false
+	}
+	if start := c.Config.OptStartTime; start != nil {
+		return !start.After(l.Purge.Through)
+	}
+	return c.Config.DeliverPolicy == jetstream.DeliverAllPolicy || c.Config.OptStartSeq > 0 && c.Config.OptStartSeq < first
 }
 
-// add reports whether the loss is news. An ephemeral consumer has nobody to alarm.
-func (l *Losses) add(c *consumer, before uint64, givenUp bool) bool {
-	if !c.durable() || l.givenUp(c) {
+// set reports whether it has recorded a loss. An ephemeral consumer has nobody to alarm.
+func (l *Losses) set(c *consumer, before uint64, givenUp bool) bool {
+	if !c.durable() {
 		return false
 	}
 	if l.of(c) == nil {
@@ -60,31 +70,12 @@ func (l *Losses) add(c *consumer, before uint64, givenUp bool) bool {
 	return true
 }
 
-// resume waits for a consumer again, from the stream's first message. It reports whether it had been given up.
-func (l *Losses) resume(c *consumer, first uint64) bool {
-	if !l.givenUp(c) {
-		return false
-	}
-	loss := l.of(c)
-	loss.Before, loss.GivenUp = first, false
-	return true
-}
-
-// begins notes that the stream begins at a sequence from a time on, and reports whether that is news.
-func (l *Losses) begins(first uint64, now time.Time) bool {
-	if !l.Gone.IsZero() || first <= cmp.Or(l.Beginning, 1) {
-		return false
-	}
-	l.Gone = now
-	return true
-}
-
-// update forgets the consumers that have gone, or that a reset cures. It reports whether anything has changed.
-func (l *Losses) update(consumers map[string]*consumer, stream *jetstream.StreamInfo) bool {
+// forget drops the consumers that have gone, or that a reset cures. It reports whether there were any.
+func (l *Losses) forget(consumers map[string]*consumer) bool {
 	had := len(l.Consumers)
 	l.Consumers = slices.DeleteFunc(l.Consumers, func(loss Loss) bool {
 		c := consumers[loss.Name]
 		return c == nil || !c.Created.Equal(loss.Created) || !loss.GivenUp && l.Beginning >= loss.Before
 	})
-	return l.begins(stream.State.FirstSeq, stream.TimeStamp) || len(l.Consumers) < had
+	return len(l.Consumers) < had
 }

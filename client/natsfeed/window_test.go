@@ -1,0 +1,50 @@
+package natsfeed_test
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/client/natsfeed"
+	"github.com/feedd/feedd/emitter/jetstream"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
+)
+
+func TestWorkersTakeAStepOfManyTimesTheStream(t *testing.T) {
+	f := start(t, jetstream.Config{Shards: 2, MaxMessages: 50})
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	var reading, attached sync.WaitGroup
+	var counts [2]int
+	for shard := range counts {
+		attached.Add(1)
+		reading.Go(func() {
+			commits := 0
+			for e, err := range natsfeed.Subscribe(f.js, natsfeed.Request{Table: "db.t", Route: natsfeed.Route{Shards: 2, Shard: &shard}}).Events(ctx) {
+				if !assert.NoError(t, err) {
+					return
+				}
+				if counts[shard] += e.Batch.Len(); e.Op != change.OpCommit {
+					continue
+				}
+				if commits++; commits == 2 {
+					return
+				}
+				attached.Done()
+			}
+		})
+	}
+	attached.Wait()
+	var rows []tw.Row
+	for id := 4; id <= 500; id++ {
+		rows = append(rows, row(id))
+	}
+	f.commit(tw.Append(rows...))
+	reading.Wait()
+	require.Equal(t, 500, counts[0]+counts[1])
+}
