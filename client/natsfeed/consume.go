@@ -25,9 +25,6 @@ const (
 
 var errGap = errors.New("no longer holds the changes that follow the reader's position")
 
-// errPassed ends a pass whose position has moved past the messages of other routes.
-var errPassed = errors.New("the consumer is to be made again")
-
 func (s *Stream) gap() error {
 	return change.Errorf(change.LostHistory, "the NATS stream of table %s %w: refill over gRPC, or keep messages for longer", s.request.Table, errGap)
 }
@@ -65,7 +62,7 @@ func (s *Stream) consume(ctx context.Context, stream jetstream.Stream, yield fun
 	}
 	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: p.start + 1,
-		AckPolicy: jetstream.AckAllPolicy, AckWait: 24 * time.Hour, MaxAckPending: -1, Metadata: map[string]string{subject.ReaderMark: "1"},
+		AckPolicy: jetstream.AckAllPolicy, AckWait: 24 * time.Hour, MaxAckPending: -1, Metadata: s.share.marks(),
 		InactiveThreshold: time.Minute, MemoryStorage: true, Replicas: 1,
 		FilterSubjects: s.share.filters(subject.Table(s.request.Prefix, s.request.Table)),
 	})
@@ -86,9 +83,7 @@ func (s *Stream) consume(ctx context.Context, stream jetstream.Stream, yield fun
 	defer context.AfterFunc(ctx, messages.Stop)()
 	defer func() { p.movedOut.Batch.Release() }()
 	for {
-		if err := p.next(ctx, messages, yield); errors.Is(err, errPassed) {
-			return nil
-		} else if err != nil {
+		if err := p.next(ctx, messages, yield); err != nil {
 			return err
 		}
 	}
@@ -145,7 +140,7 @@ func (p *pass) next(ctx context.Context, messages jetstream.MessagesContext, yie
 	return nil
 }
 
-// vouch tells the messages of other routes from those that retention took: both leave holes in the sequence. Retention
+// vouch tells the messages of other routes from those that were purged: both leave holes in the sequence. A purge
 // removes only the oldest, so a stream that still has the first message in doubt had all that the consumer has passed.
 func (p *pass) vouch(ctx context.Context) error {
 	if p.share.isWhole() {
@@ -160,14 +155,20 @@ func (p *pass) vouch(ctx context.Context) error {
 		return p.unavailable(err)
 	}
 	if stream.State.FirstSeq > max(p.last, p.vouched)+1 {
-		return p.gap()
+		if !subject.Spared(stream, consumer) {
+			return p.gap()
+		}
+		// It was spared only if it outlasted that purge.
+		if _, err := p.consumer.Info(ctx); err != nil {
+			return p.unavailable(err)
+		}
 	}
 	p.vouched = max(p.vouched, consumer.Delivered.Stream)
 	return nil
 }
 
 // checkQuiet finds out why nothing comes. In the middle of a long step, the messages of other routes may be all that there is.
-// The publisher keeps those too, until a consumer that starts after them takes this one's place.
+// The position then moves past them, since they may leave the stream.
 func (p *pass) checkQuiet(ctx context.Context, yield func(change.Event) bool) error {
 	stream, err := p.stream.Info(ctx)
 	if err != nil {
@@ -184,15 +185,17 @@ func (p *pass) checkQuiet(ctx context.Context, yield func(change.Event) bool) er
 		return err
 	}
 	if out := p.movedOut; out.Batch.Len() > 0 {
+		defer out.Batch.Release()
+		p.movedOut = change.Event{}
 		out.Index++
 		if err := p.deliver(out, p.movedAt, yield); err != nil {
 			return err
 		}
 	}
 	if p.at.Stream == p.name && p.at.Sequence == p.last {
-		p.at.Sequence = end
+		p.at.Sequence, p.last = end, end
 	}
-	return errPassed
+	return nil
 }
 
 // hasMore reports whether the stream may have a message of the share after the last one received.

@@ -95,6 +95,13 @@ func (s share) filters(table string) []string {
 	return filters
 }
 
+func (s share) marks() map[string]string {
+	if s.isWhole() {
+		return nil
+	}
+	return map[string]string{subject.ReaderMark: "1"}
+}
+
 func (s share) takes(tokens []string) bool {
 	return slices.EqualFunc(s.tokens, tokens, func(own, token string) bool { return own == anyToken || own == token })
 }

@@ -1,10 +1,8 @@
 package natsfeed_test
 
 import (
-	"context"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,15 +15,13 @@ import (
 
 func TestWorkersTakeAStepOfManyTimesTheStream(t *testing.T) {
 	f := start(t, jetstream.Config{Shards: 2, MaxMessages: 50})
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
 	var reading, attached sync.WaitGroup
 	var counts [2]int
 	for shard := range counts {
 		attached.Add(1)
 		reading.Go(func() {
 			commits := 0
-			for e, err := range natsfeed.Subscribe(f.js, natsfeed.Request{Table: "db.t", Route: natsfeed.Route{Shards: 2, Shard: &shard}}).Events(ctx) {
+			for e, err := range natsfeed.Subscribe(f.js, natsfeed.Request{Table: "db.t", Route: natsfeed.Route{Shards: 2, Shard: &shard}}).Events(t.Context()) {
 				if !assert.NoError(t, err) {
 					return
 				}

@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -197,10 +198,31 @@ func (s *session) purge(ctx context.Context, keep uint64) error {
 	if err := s.save(ctx); err != nil {
 		return err
 	}
+	if err := s.tellWorkers(ctx); err != nil {
+		return explain("prepare to purge the stream "+s.Stream, err)
+	}
 	if err := s.stream.Purge(ctx, natsjs.WithPurgeSequence(keep)); err != nil {
 		return explain("purge the stream "+s.Stream, err)
 	}
 	return s.measure(ctx)
+}
+
+// tellWorkers does what [subject.ReaderMark] promises.
+func (s *session) tellWorkers(ctx context.Context) error {
+	anyMarked, unspared := s.consumers.Marked()
+	if !anyMarked {
+		return nil
+	}
+	for _, name := range unspared {
+		if err := s.stream.DeleteConsumer(ctx, name); err != nil && !errors.Is(err, natsjs.ErrConsumerNotFound) {
+			return err
+		}
+	}
+	info := s.stream.CachedInfo()
+	config := s.job.Config.limit(info.Config, info.State)
+	subject.MarkPurge(config.Metadata, s.Losses.Purge.Keep, s.Losses.Purge.Seen)
+	_, err := s.job.JS.UpdateStream(ctx, config)
+	return err
 }
 
 func (s *session) messageTime(ctx context.Context, sequence uint64) (time.Time, error) {

@@ -22,9 +22,6 @@ const (
 	Absent = "_"
 	// StreamMark is the key under which a stream's metadata says that feedd made it under that name.
 	StreamMark = "feedd.stream"
-	// ReaderMark is a key in a consumer's metadata. Its reader checks that the stream still has every message
-	// after the last that it acknowledged, of any subject, so the publisher keeps them all.
-	ReaderMark = "feedd.reader"
 	// maxRouteToken keeps subjects far below a server's max_control_line.
 	maxRouteToken = 128
 	maxPrefix     = 128

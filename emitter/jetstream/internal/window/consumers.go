@@ -33,6 +33,8 @@ type consumer struct {
 	// deadline is when it is given up, if it goes on like this. Overdue says that the next purge may pass it.
 	deadline         time.Time
 	overdue, givenUp bool
+	// suspect says that a purge which did not look at it may have taken messages from it.
+	suspect bool
 }
 
 func (c *consumer) durable() bool { return c.Config.Durable != "" }
@@ -70,6 +72,7 @@ func (cs *Consumers) See(stream *jetstream.StreamInfo, listed []*jetstream.Consu
 			changed = losses.set(c, first, false) || changed
 		}
 		c.givenUp = losses.givenUp(c)
+		c.suspect = known && before.suspect || byHand || !known && c.Created.After(losses.Purge.Seen) && c.Config.OptStartSeq < first
 	}
 	if byHand {
 		losses.Purge.Keep, losses.Purge.Seen, changed = first, stream.TimeStamp, true
@@ -83,7 +86,7 @@ func (cs *Consumers) follow(info *jetstream.ConsumerInfo, stream jetstream.Strea
 	c := &consumer{ConsumerInfo: info, needs: info.Delivered.Stream + 1, progressed: time.Now()}
 	if info.NumAckPending > 0 {
 		c.needs = info.AckFloor.Stream + 1
-	} else if info.NumPending == 0 && cs.stream != nil && info.Config.Metadata[subject.ReaderMark] == "" {
+	} else if info.NumPending == 0 && cs.stream != nil {
 		// A server counts pending messages a moment after it stores them, so its word is taken only for those of the look before.
 		c.needs = max(c.needs, cs.stream.State.LastSeq+1)
 	}
@@ -183,6 +186,20 @@ func (cs *Consumers) Filters(all string) (filters []string) {
 		return nil
 	}
 	return filters
+}
+
+// Marked reports whether there are consumers with [subject.ReaderMark], and names those that a purge cannot vouch for.
+func (cs *Consumers) Marked() (anyMarked bool, unspared []string) {
+	waited := cs.waitedFor()
+	for _, c := range cs.byName {
+		if c.Config.Metadata[subject.ReaderMark] == "" || c.durable() {
+			continue
+		}
+		if anyMarked = true; c.suspect || c.overdue || !slices.Contains(waited, c) {
+			unspared = append(unspared, c.Name)
+		}
+	}
+	return anyMarked, unspared
 }
 
 // Purging records a purge of the messages before keep, the last of which has a time. It returns the consumers that this gives up.
