@@ -63,11 +63,11 @@ func history(b *bench) {
 	table := b.table(b.small)
 	commits := table.Branches[lake.Upserts]
 	at := firstCompaction(commits)
-	verified := b.timed(between(table.Dir, lake.Upserts, commits[at-1], commits[at:at+1]).with("--verify-rewrites"))
+	verified := b.timed(between(table.Dir, lake.Upserts, commits[at-1], commits[at:at+1]))
 	emptied := b.replay(table, commits[at+1])
 	require.NoError(b, emptied.KeepOnlyFilesOf())
-	trusted := b.timed(between(emptied.Dir, lake.Upserts, commits[at-1], commits[at:at+1]))
-	b.report(figure{"compaction, with every data file taken away", millis(trusted), "--verify-rewrites, with them", millis(verified), nil})
+	trusted := b.timed(between(emptied.Dir, lake.Upserts, commits[at-1], commits[at:at+1]).with("--trust-compactions"))
+	b.report(figure{"trusted compaction, with every data file taken away", millis(trusted), "checked, with them", millis(verified), nil})
 }
 
 type smallCommits struct {
