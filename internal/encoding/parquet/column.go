@@ -9,16 +9,12 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/parquet-go/parquet-go/compress/zstd"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/feedd/feedd/change"
 )
-
-// codec is shared for the sake of its pool of compressors.
-var codec = zstd.Codec{Level: zstd.SpeedFastest}
 
 // column collects the pages of one leaf in one row group. They are version 1 pages of plain values, which every reader has.
 type column struct {
@@ -74,7 +70,7 @@ func (c *column) endPage(s *scratch) (err error) {
 	if err := s.assemble(c); err != nil {
 		return err
 	}
-	if s.packed, err = codec.Encode(s.packed, s.plain); err != nil {
+	if s.packed, err = compress(s.packed, s.plain); err != nil {
 		return err
 	}
 	if max(len(s.plain), len(s.packed), len(c.defs)) > math.MaxInt32 {
