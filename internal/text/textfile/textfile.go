@@ -16,7 +16,7 @@ import (
 // MaxBytes is the size of the largest file that Read accepts.
 const MaxBytes = 16 << 20
 
-// Read returns a file as UTF-8 with LF line ends and no byte order mark. The file may be UTF-8 or UTF-16.
+// Read returns a file as UTF-8 with LF line ends and no byte order mark. The file may be UTF-8, or UTF-16 with such a mark.
 func Read(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -30,19 +30,10 @@ func Read(path string) ([]byte, error) {
 	if len(saved) > MaxBytes {
 		return nil, change.Errorf(change.Unsupported, "%s is larger than the limit of %d MiB for a settings file", path, MaxBytes>>20)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unmarked(saved)), saved)
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
 	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		return nil, change.Errorf(change.InvalidArgument, "%s is neither UTF-8 nor UTF-16 text: save it as UTF-8", path)
+		return nil, change.Errorf(change.InvalidArgument, "%s is neither UTF-8 text nor UTF-16 with a byte order mark: save it as UTF-8", path)
 	}
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n")), nil
-}
-
-// unmarked decodes a file that has no byte order mark. In UTF-16, a first character that is ASCII has a zero byte.
-func unmarked(saved []byte) transform.Transformer {
-	zero := bytes.IndexByte(saved, 0)
-	if zero != 0 && zero != 1 {
-		return transform.Nop
-	}
-	return unicode.UTF16(unicode.Endianness(zero == 1), unicode.IgnoreBOM).NewDecoder()
 }

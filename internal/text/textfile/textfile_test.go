@@ -18,7 +18,7 @@ func read(t *testing.T, saved string) (string, error) {
 func TestEverySavedFormReadsAlike(t *testing.T) {
 	for _, saved := range []string{
 		"aé\n", "\ufeffaé\r\n", "aé\r",
-		"\xff\xfea\x00\xe9\x00\r\x00\n\x00", "a\x00\xe9\x00\n\x00", "\xfe\xff\x00a\x00\xe9\x00\n", "\x00a\x00\xe9\x00\n",
+		"\xff\xfea\x00\xe9\x00\r\x00\n\x00", "\xfe\xff\x00a\x00\xe9\x00\n",
 	} {
 		text, err := read(t, saved)
 		require.NoError(t, err)
@@ -27,6 +27,8 @@ func TestEverySavedFormReadsAlike(t *testing.T) {
 }
 
 func TestAnotherEncodingIsNotGuessed(t *testing.T) {
-	_, err := read(t, "caf\xe9\n")
-	require.ErrorContains(t, err, "save it as UTF-8")
+	for _, saved := range []string{"caf\xe9\n", "a\x00\n\x00", "\x00a\x00\n"} {
+		_, err := read(t, saved)
+		require.ErrorContains(t, err, "save it as UTF-8", "%q", saved)
+	}
 }
