@@ -1,6 +1,7 @@
 package watcher
 
 import (
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -56,14 +57,20 @@ func TestAnIntervalThatIsSetStays(t *testing.T) {
 
 func TestARestrictionHoldsAtOnceAndThroughAnOutage(t *testing.T) {
 	watching(t, func(t *testing.T, catalog *memory, watch *Watch, known *table.Table) {
-		for _, fault := range []error{change.Errorf(change.Unsupported, "%w", ErrRestricted), change.Errorf(change.Unavailable, "away")} {
+		away := change.Errorf(change.Unavailable, "away")
+		for _, fault := range []error{change.Errorf(change.Unsupported, "%w", ErrRestricted), away, change.Errorf(change.Denied, "revoked"), away} {
 			catalog.fail(fault)
+			if !errors.Is(fault, ErrRestricted) {
+				time.Sleep(time.Minute)
+			}
 			_, refreshErr := watch.Refresh(t.Context())
 			_, currentErr := watch.Current(t.Context())
 			_, nextErr := watch.Next(t.Context(), known)
 			_, behindErr := watch.Next(t.Context(), version(t, 1, 1))
 			for _, err := range []error{refreshErr, currentErr, nextErr, behindErr} {
 				require.ErrorIs(t, err, ErrRestricted)
+				require.Equal(t, change.Unsupported, change.ReasonOf(err))
+				require.ErrorContains(t, err, fault.Error())
 			}
 		}
 		catalog.fail(nil)

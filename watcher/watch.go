@@ -3,6 +3,7 @@ package watcher
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -28,6 +29,7 @@ type Watch struct {
 	latest            *table.Table
 	floor             *table.Table // a predecessor's version, until there is a latest; its store is out of date
 	status            Status
+	restriction       error         // the catalog's, until a poll succeeds
 	activeAt          time.Time     // the start, or the last commit or nudge
 	started, finished int64         // polls
 	refreshing        int           // callers who wait for a poll to finish, whatever it finds
@@ -171,9 +173,12 @@ func (w *Watch) known() *table.Table {
 // record stores a poll's outcome. The caller holds the lock.
 func (w *Watch) record(found *table.Table, err error) {
 	before := w.status.Err
-	if err != nil && errors.Is(before, ErrRestricted) && transient(err) {
-		// An outage must not let readers go on with the last version.
-		err = before
+	switch {
+	case err == nil || errors.Is(err, ErrRestricted):
+		w.restriction = err
+	case w.restriction != nil:
+		// No other fault may let readers go on with the last version.
+		err = fmt.Errorf("%w (and the last poll failed: %s)", w.restriction, err.Error())
 	}
 	if err == nil && found != w.latest {
 		w.markActive()
