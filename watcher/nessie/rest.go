@@ -46,10 +46,12 @@ func (d *Detector) detect(ctx context.Context) (*Catalog, error) {
 
 func (d *Detector) open(properties pointer.Properties) (*Catalog, error) {
 	// The address that the user gave is known to work from here, and the one that the server advertises is not.
-	// Only the user chooses a kind of sign-in, or a catalog could ask for this machine's cloud identity.
-	settings := pointer.Merge(properties, map[string]string{"rest.auth.type": "", "auth.type": ""}, d.options.Properties)
-	client, base, err := web.New("Nessie", d.options.Properties["uri"], settings, nil)
+	// Only the user says how and where to sign in, or a catalog could ask for a secret or for this machine's cloud identity.
+	client, base, err := web.New("Nessie", d.options.Properties["uri"], d.options.Properties, nil)
 	if err != nil {
+		return nil, err
+	}
+	if err := client.SetHeaders(properties); err != nil {
 		return nil, err
 	}
 	at := strings.LastIndex(base, "/iceberg")

@@ -50,8 +50,8 @@ func (c *Catalog) negotiate(ctx context.Context, name watcher.Name, request web.
 		switch response.Status {
 		case http.StatusBadRequest, http.StatusNotAcceptable, http.StatusNotImplemented:
 		case http.StatusForbidden:
-			// A first refusal stands: who may not have a table's data must not get it by other keys, unasked.
-			if first {
+			// Who may not have a table's data must not get it by other keys, unasked. Only a signer that was a second choice may refuse.
+			if first || delegations[0] != signing {
 				return response, delegations, nil
 			}
 		default:

@@ -95,7 +95,7 @@ func (c *Catalog) configure(ctx context.Context) error {
 	if err := c.client.SetHeaders(c.properties); err != nil {
 		return err
 	}
-	c.root = strings.TrimRight(cmp.Or(config.Overrides["uri"], c.base), "/") + "/v1"
+	c.root = strings.TrimRight(addressOf(c.base, config.Overrides["uri"]), "/") + "/v1"
 	if prefix := strings.Trim(c.properties.First("prefix"), "/"); prefix != "" {
 		c.root += "/" + escapePrefix(prefix)
 	}
@@ -105,6 +105,19 @@ func (c *Catalog) configure(ctx context.Context) error {
 	c.opener = pointer.NewOpener(c.options)
 	c.configured.Store(true)
 	return nil
+}
+
+// addressOf prefers the address that a catalog advertises, unless credentials would go there in the clear.
+// A catalog behind a proxy that ends TLS may not know that it is reached by https.
+func addressOf(given, advertised string) string {
+	if advertised == "" || dropsTLS(given, advertised) {
+		return given
+	}
+	return advertised
+}
+
+func dropsTLS(from, to string) bool {
+	return strings.HasPrefix(from, "https:") && !strings.HasPrefix(strings.ToLower(to), "https:")
 }
 
 func canonical(properties map[string]string) map[string]string {

@@ -260,3 +260,31 @@ func TestAWSHostsImplyTheirSignature(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusalToVendStands(t *testing.T) {
+	catalog := serve(t, nil, func(w http.ResponseWriter, r *http.Request) {
+		switch r.Header.Get(delegationHeader) {
+		case vending + "," + signing:
+			refuse(w, http.StatusBadRequest, "BadRequestException", "one at a time")
+		case vending:
+			refuse(w, http.StatusForbidden, "ForbiddenException", "not this table's data")
+		default:
+			answer(w, loaded(1))
+		}
+	})
+	require.NoError(t, catalog.configure(t.Context()))
+	catalog.endpoints = []string{"POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/sign"}
+	_, err := catalog.Load(t.Context(), orders, nil)
+	require.ErrorContains(t, err, "not this table's data")
+}
+
+func TestAnAdvertisedAddressKeepsTLS(t *testing.T) {
+	for _, test := range [][3]string{
+		{"https://a/catalog", "", "https://a/catalog"},
+		{"https://a/catalog", "http://a:8181/catalog", "https://a/catalog"},
+		{"https://a", "https://b/", "https://b/"},
+		{"http://a", "http://b", "http://b"},
+	} {
+		require.Equal(t, test[2], addressOf(test[0], test[1]))
+	}
+}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/access/redact"
 	"github.com/feedd/feedd/internal/storage/s3"
 	"github.com/feedd/feedd/watcher"
 	"github.com/feedd/feedd/watcher/internal/pointer"
@@ -17,6 +16,12 @@ import (
 )
 
 const remoteSigning = "s3.remote-signing-enabled"
+
+// The two names of each property that says where the signer is.
+var (
+	signerURI      = []string{"signer.uri", "s3.signer.uri"}
+	signerEndpoint = []string{"signer.endpoint", "s3.signer.endpoint"}
+)
 
 // signingConfig holds what a catalog wants back with each request to sign.
 type signingConfig struct {
@@ -45,7 +50,7 @@ func (c *Catalog) offersSigning(given access) bool {
 // signerURL prefers the older properties where they are set, as the protocol asks.
 func (c *Catalog) signerURL(name watcher.Name, given access) string {
 	settings := pointer.Merge(c.properties, given.Config)
-	base, endpoint := settings.First("signer.uri", "s3.signer.uri"), settings.First("signer.endpoint", "s3.signer.endpoint")
+	base, endpoint := settings.First(signerURI...), settings.First(signerEndpoint...)
 	if base+endpoint == "" && (given.Signing != nil || c.serves(http.MethodPost, "/tables/{table}/sign")) {
 		return c.tableURL(name) + "/sign"
 	}
@@ -62,19 +67,54 @@ func (c *Catalog) signer(name watcher.Name, given access) s3.Signer {
 	for header, values := range config.Headers {
 		call.Header.Set(header, strings.Join(values, ", "))
 	}
+	var cache signatures
 	return func(ctx context.Context, request *http.Request, region string) error {
-		err := c.sign(ctx, call, config.Properties, request, region)
-		if err != nil && change.ReasonOf(err) != change.Unavailable {
+		// These differ from one request to the next, so a signature that covered them could not be used again.
+		request.Header.Del("Amz-Sdk-Invocation-Id")
+		request.Header.Del("Amz-Sdk-Request")
+		key := signatureKey{request.Method, region, request.URL.String()}
+		if known := cache.get(key); known != nil {
+			known.apply(request)
+			return nil
+		}
+		fresh, err := c.sign(ctx, call, config.Properties, request, region)
+		switch {
+		case err == nil:
+			cache.keep(key, fresh)
+			fresh.apply(request)
+		case change.ReasonOf(err) != change.Unavailable:
 			err = fmt.Errorf("remote signing failed: %w; or set %s=false, and give feedd S3 credentials of its own", err, remoteSigning)
 		}
 		return err
 	}
 }
 
-func (c *Catalog) sign(ctx context.Context, call web.Request, properties map[string]string, request *http.Request, region string) error {
-	if strings.HasPrefix(c.base, "https:") && !strings.HasPrefix(call.URL, "https:") {
+// admitSigner says whether feedd's credentials may go to an address. One table's config does not vouch
+// for a host, since a catalog may fill it from properties that the table's writers set.
+func (c *Catalog) admitSigner(address string) error {
+	signer, err := url.Parse(address)
+	if err != nil {
+		return change.Errorf(change.InvalidArgument, "%s names a signer whose address is not valid: correct the address that it advertises", c.client.Name)
+	}
+	// The path may hold a secret.
+	origin := signer.Scheme + "://" + signer.Host
+	if dropsTLS(c.base, address) {
 		return change.Errorf(change.Denied, "%s names the signer %s, to which feedd's credentials would go without TLS: correct the address that it advertises",
-			c.client.Name, redact.URI(call.URL))
+			c.client.Name, origin)
+	}
+	trusted := []string{c.base, c.root, c.given.First(signerURI...), c.properties.First(signerURI...), c.properties.First(signerEndpoint...)}
+	for _, other := range trusted {
+		if known, err := url.Parse(other); err == nil && strings.EqualFold(known.Hostname(), signer.Hostname()) {
+			return nil
+		}
+	}
+	return change.Errorf(change.Denied, "%s names a signer on another host for this table: if feedd's credentials may go there, set signer.uri=%s",
+		c.client.Name, origin)
+}
+
+func (c *Catalog) sign(ctx context.Context, call web.Request, properties map[string]string, request *http.Request, region string) (*signature, error) {
+	if err := c.admitSigner(call.URL); err != nil {
+		return nil, err
 	}
 	headers := request.Header.Clone()
 	headers.Set("Host", request.URL.Host)
@@ -85,25 +125,27 @@ func (c *Catalog) sign(ctx context.Context, call web.Request, properties map[str
 	call.Body = body
 	response, err := c.client.Do(ctx, call)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var signed struct {
 		URI     string
 		Headers map[string][]string
 	}
 	if err := c.client.Decode(call, response, &signed); err != nil {
-		return err
+		return nil, err
 	}
 	address, err := url.Parse(cmp.Or(signed.URI, request.URL.String()))
 	if err != nil || address.Host == "" || signed.URI == "" && len(signed.Headers) == 0 {
-		return c.client.Malformed(call)
+		return nil, c.client.Malformed(call)
 	}
-	request.URL, request.Host = address, address.Host
-	for header, values := range signed.Headers {
-		// Cache-Control is the signer's word to its client, and is not signed.
-		if header = http.CanonicalHeaderKey(header); header != "Cache-Control" {
-			request.Header[header] = values
-		}
+	header := http.Header{}
+	for name, values := range signed.Headers {
+		header[http.CanonicalHeaderKey(name)] = values
 	}
-	return nil
+	// Lakekeeper puts its word on caching among the headers for the store.
+	private := cmp.Or(response.Header.Get("Cache-Control"), header.Get("Cache-Control")) == "private"
+	header.Del("Cache-Control")
+	// Signers echo the range, but each request must keep its own.
+	header.Del("Range")
+	return &signature{address: *address, header: header, private: private}, nil
 }

@@ -84,10 +84,15 @@ func (s *Service) signRemotely(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	request.Header = asked.Headers
+	// As Lakekeeper does, it leaves the range unsigned, and lets the signature of a read be used again.
 	request.Header.Del("Host")
+	request.Header.Del("Range")
 	if err := sign(request, "s3", s.Region, keysOf(s.keys.issue()), time.Now()); err != nil {
 		refuse(w, http.StatusInternalServerError, "ServerError", err.Error())
 		return
+	}
+	if asked.Method == http.MethodGet {
+		request.Header.Set("Cache-Control", "private")
 	}
 	answer(w, http.StatusOK, object{"uri": request.URL.String(), "headers": request.Header})
 }
