@@ -124,6 +124,7 @@ func (r *runner) attempt(ctx context.Context) error {
 	if err != nil {
 		return Advise(err, r.key, r.job.Flags)
 	}
+	j.Attach(r.job.Feed)
 	ctx, abort := context.WithCancelCause(ctx)
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -299,6 +300,12 @@ func (s *Session) deliver(ctx context.Context, to Destination, options feed.Opti
 	}
 	if reader.Idle() {
 		s.Moved(s.Position)
+		// A reader that starts at the head has confirmed no step, with which the digest would have been saved.
+		if reader.NoteHead(ctx); len(s.Digests) < len(s.Feed.Digests(s.Position)) {
+			if err := s.Save(ctx); err != nil {
+				return err
+			}
+		}
 	}
 	return s.pump(ctx, reader.Events, to)
 }

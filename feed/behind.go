@@ -35,6 +35,9 @@ func (b branch) checkCaughtUp(ctx context.Context, cursor change.Cursor, resets 
 			return err
 		}
 		behind = err != nil || recent
+	case cursor.To.Valid && cursor.To.Locator == "":
+		// The snapshot that has the cursor's ID here may be one whose ID has been given out again.
+		behind = recent && !slices.ContainsFunc(b.Version.Snapshots(), func(s *table.Snapshot) bool { return s.Time.Equal(committed) })
 	}
 	if !behind {
 		return nil

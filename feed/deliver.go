@@ -57,6 +57,10 @@ func (r *Reader) deliver(ctx context.Context, s *plan.Step, yield func(change.Ev
 	if s.IsCompaction() && !r.planner.Bounded {
 		r.feed.engine.Warm(context.WithoutCancel(ctx), s.To, s.Request(0))
 	}
+	// Whoever confirms the step stores the digest with it.
+	if len(r.steps) == 1 && r.route.Len() == 0 {
+		r.noteDigest(ctx, s.To)
+	}
 	return emit(commit)
 }
 

@@ -66,16 +66,20 @@ func (f *Feed) DescribeWith(ctx context.Context, options Options) (Description, 
 	if err != nil {
 		return Description{}, f.named(err)
 	}
-	description, err := describe(ctx, branchOf(version, options.Branch), options.View)
+	description, err := f.describe(ctx, f.branch(version, options.Branch), options.View)
 	if err != nil {
 		return Description{}, f.named(err)
 	}
 	return description, nil
 }
 
-func describe(ctx context.Context, on branch, chosen View) (Description, error) {
+func (f *Feed) describe(ctx context.Context, on branch, chosen View) (Description, error) {
 	description := Description{Table: on.Version, Branch: cmp.Or(on.Name, table.MainBranch)}
-	bound, err := view.Bind(chosen, on.Version, on.Version.Schema())
+	withheld, err := f.withheld.Bind(ctx, on.Version, chosen.Withhold, change.Cursor{})
+	if err != nil {
+		return description, err
+	}
+	bound, err := view.Bind(chosen, withheld, on.Version, on.Version.Schema())
 	if err != nil {
 		return description, err
 	}
@@ -104,7 +108,7 @@ func (f *Feed) Commits(ctx context.Context, branchName string, before change.Sna
 	if err != nil {
 		return nil, f.named(err)
 	}
-	on := branchOf(version, branchName)
+	on := f.branch(version, branchName)
 	snapshot, err := on.Head(ctx)
 	if err == nil && before.Valid {
 		if snapshot, err = on.Snapshot(ctx, before); err == nil {

@@ -55,6 +55,21 @@ func TestANewColumnIsAResetOnlyIfImportedFilesHaveIt(t *testing.T) {
 	says(t, f.read(resume), "schema", "end of commit", "truncate", "schema", `insert {"a":2,"b":null,"extra":3,"id":1}`, "end of reset")
 }
 
+func TestAnEditedNameMappingIsAReset(t *testing.T) {
+	w := imported(t)
+	f := watch(t, w.Dir())
+	live := f.follow(feed.Options{})
+	live.step()
+	w.RenameColumn("a", "b")
+	w.SetProperty(mappingProperty, `[{"field-id":1,"names":["id"]},{"field-id":2,"names":["a","b"]}]`)
+	w.Commit()
+	f.refresh()
+	says(t, live.step(), "schema", "end of commit")
+	w.SetProperty(mappingProperty, `[{"field-id":1,"names":["id"]},{"field-id":2,"names":["extra"]}]`)
+	f.refresh()
+	says(t, live.step(), "truncate", "schema", `insert {"b":3,"id":1}`, "end of reset")
+}
+
 // A view reads its columns in the steps before they were added too, which does not mean that it delivered them.
 func TestANewColumnThatAViewNamesIsAResetUnlessItWasDelivered(t *testing.T) {
 	w := imported(t)

@@ -32,8 +32,8 @@ func (r *Reader) overcome(ctx context.Context, err error) error {
 	if change.ReasonOf(err) != change.Unavailable || r.planner.Bounded && !again {
 		return err
 	}
-	r.options.Logger.Warn("trying again", "table", r.feed.name, "reader", r.options.Reader, "in", pause.Round(time.Millisecond), "error", r.redacted(err))
-	r.update(func(status *ReaderStatus) { status.Retrying = r.redacted(err) })
+	r.options.Logger.Warn("trying again", "table", r.feed.name, "reader", r.options.Reader, "in", pause.Round(time.Millisecond), "error", r.options.Redact(err))
+	r.update(func(status *ReaderStatus) { status.Retrying = r.options.Redact(err) })
 	if err := retry.Sleep(ctx, pause); err != nil {
 		return cmp.Or(context.Cause(r.feed.open), err)
 	}
@@ -50,7 +50,9 @@ func (r *Reader) checkHistory(ctx context.Context, missing error, again bool) er
 	if version.UUID() != r.journal.At.Table {
 		missing = errReplaced(r.journal.At.Table, version)
 	} else if version != r.planner.Version || forgot {
-		r.planner.Version = version
+		if err := r.adopt(ctx, version); err != nil {
+			return err
+		}
 		r.forget()
 		// A file that is still missing in a newer version did not expire.
 		if err := r.planAhead(ctx); err != nil {
@@ -65,7 +67,7 @@ func (r *Reader) checkHistory(ctx context.Context, missing error, again bool) er
 	if !plan.IsLost(missing) || !r.options.ResetOnLostHistory {
 		return missing
 	}
-	r.options.Logger.Warn("resetting the feed", "table", r.feed.name, "reader", r.options.Reader, "cause", r.redacted(missing))
+	r.options.Logger.Warn("resetting the feed", "table", r.feed.name, "reader", r.options.Reader, "cause", r.options.Redact(missing))
 	return r.reset(ctx, version)
 }
 

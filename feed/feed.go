@@ -6,8 +6,10 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ"
+	"github.com/feedd/feedd/feed/internal/digest"
 	"github.com/feedd/feedd/feed/internal/share"
 	"github.com/feedd/feedd/feed/internal/view"
+	"github.com/feedd/feedd/feed/internal/withhold"
 	"github.com/feedd/feedd/table"
 )
 
@@ -45,6 +47,8 @@ type Feed struct {
 	engine   *differ.Engine
 	diffs    *share.Diffs
 	imports  *view.Imports
+	digests  *digest.Set
+	withheld *withhold.Keeper
 	open     context.Context
 	close    context.CancelCauseFunc
 	mu       sync.Mutex
@@ -59,6 +63,7 @@ type Feed struct {
 func New(name string, source Source, engine *differ.Engine, defaults Options) *Feed {
 	f := &Feed{name: name, source: source, engine: engine, defaults: defaults, readers: map[*Reader]struct{}{}, failures: map[[2]change.SnapshotRef]Failure{}}
 	f.diffs, f.imports = share.New(engine), view.NewImports(engine.Manifests())
+	f.digests, f.withheld = digest.NewSet(engine.Manifests()), withhold.NewKeeper(name, nil)
 	f.open, f.close = context.WithCancelCause(context.Background())
 	return f
 }

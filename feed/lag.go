@@ -25,7 +25,7 @@ func (f *Feed) Lag(ctx context.Context, branchName string, cursor change.Cursor)
 	if err != nil {
 		return Lag{}, f.named(err)
 	}
-	hops, err := branchOf(version, branchName).remaining(ctx, cursor)
+	hops, err := f.branch(version, branchName).remaining(ctx, cursor)
 	if err != nil {
 		return Lag{}, f.named(err)
 	}
@@ -33,7 +33,7 @@ func (f *Feed) Lag(ctx context.Context, branchName string, cursor change.Cursor)
 	if len(hops) == 0 {
 		return lag, nil
 	}
-	lag.Behind = max(0, time.Since(branchOf(version, branchName).owedSince(hops)))
+	lag.Behind = max(0, time.Since(f.branch(version, branchName).owedSince(hops)))
 	return lag, nil
 }
 
@@ -84,7 +84,7 @@ func (f *Feed) Ahead(ctx context.Context, branchName string, cursor change.Curso
 	if err != nil {
 		return nil, f.named(err)
 	}
-	hops, err := branchOf(version, branchName).remaining(ctx, cursor)
+	hops, err := f.branch(version, branchName).remaining(ctx, cursor)
 	if err != nil {
 		return nil, f.named(err)
 	}
@@ -104,7 +104,7 @@ func (f *Feed) Needs(ctx context.Context, cursor change.Cursor, pending []change
 	if err != nil {
 		return nil, f.named(err)
 	}
-	needed, err := plan.Branch{Version: version}.Needs(ctx, cursor, pending)
+	needed, err := f.branch(version, "").Needs(ctx, cursor, pending)
 	if err != nil {
 		return nil, f.named(err)
 	}

@@ -17,8 +17,8 @@ import (
 // branch finds what users name in one branch of one version of a table.
 type branch struct{ plan.Branch }
 
-func branchOf(version *table.Table, name string) branch {
-	return branch{plan.Branch{Version: version, Name: name}}
+func (f *Feed) branch(version *table.Table, name string) branch {
+	return branch{plan.Branch{Version: version, Name: name, Digests: f.digests}}
 }
 
 // find returns the snapshot at a position, or nil for one before the first commit.
@@ -40,7 +40,7 @@ func (b branch) find(ctx context.Context, position Position) (*table.Snapshot, e
 		if position.cursor.Table != b.Version.UUID() {
 			return nil, errReplaced(position.cursor.Table, b.Version)
 		}
-		return b.Snapshot(ctx, position.cursor.To)
+		return b.EndOf(ctx, position.cursor)
 	case atSnapshot:
 		snapshot, err := b.Snapshot(ctx, change.SnapshotRef{ID: position.snapshot, Valid: true})
 		if tagged != nil && change.ReasonOf(err) == change.LostHistory {

@@ -95,5 +95,5 @@ func TestAReaderKeepsWithholdingAfterOldSchemasExpire(t *testing.T) {
 	resume.View = view
 	says(t, f.read(resume), `update {"city":"Oslo","id":1} {"city":"Rome","id":1}`, "end of commit")
 	resume.Withhold = []string{"city"}
-	f.refuses(resume, change.BadCursor, "withheld columns")
+	f.refuses(resume, change.Denied, "old schemas have been removed")
 }

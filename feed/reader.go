@@ -14,6 +14,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed/internal/plan"
 	"github.com/feedd/feedd/feed/internal/share"
+	"github.com/feedd/feedd/feed/internal/view"
 	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/table"
 )
@@ -39,6 +40,8 @@ type Reader struct {
 	backoff *retry.Backoff
 	// live is set once the reader has waited at the head.
 	live bool
+	// remapped says that the rows that the reader holds were read by a name mapping that has since been edited.
+	remapped bool
 	// turnedBack is the last step that the gate had planned again.
 	turnedBack change.Cursor
 
@@ -73,15 +76,16 @@ func (f *Feed) Open(ctx context.Context, options Options) (*Reader, error) {
 	return r, nil
 }
 
+// named is the one exit of a feed's errors.
 func (f *Feed) named(err error) error {
-	if errors.Is(err, context.Canceled) {
+	if err = f.Defaults().Redact(err); errors.Is(err, context.Canceled) {
 		return err
 	}
 	return fmt.Errorf("table %q: %w", f.name, err)
 }
 
-// explain is the one exit of a reader's errors.
-func (r *Reader) explain(err error) error { return r.feed.named(r.redacted(err)) }
+// explain also redacts what the reader alone withholds.
+func (r *Reader) explain(err error) error { return r.feed.named(r.options.Redact(err)) }
 
 // Position returns the cursor after the last event. Before the first, it is one that stands for the options' From.
 func (r *Reader) Position() change.Cursor { return r.Status().Cursor }
@@ -197,14 +201,21 @@ func (r *Reader) planAhead(ctx context.Context) error {
 func (r *Reader) forget() { r.route, r.steps = nil, nil }
 
 // adopt plans on a newer version of the table from now on.
-func (r *Reader) adopt(version *table.Table) error {
+func (r *Reader) adopt(ctx context.Context, version *table.Table) error {
 	if version.UUID() != r.journal.At.Table {
 		return errReplaced(r.journal.At.Table, version)
 	}
-	if version != r.planner.Version {
-		r.planner.Version = version
-		r.forget()
+	if version == r.planner.Version {
+		return nil
 	}
+	withheld, err := r.withheld(ctx, version)
+	if err != nil {
+		return err
+	}
+	r.remapped = r.remapped || !r.planner.Bounded && view.Remapped(r.planner.Version, version)
+	r.planner.Version = version
+	r.planner.Binding.Withhold(withheld)
+	r.forget()
 	return nil
 }
 
@@ -224,6 +235,11 @@ func (r *Reader) next(ctx context.Context, yield func(change.Event) bool) (more 
 	if err := cmp.Or(ctx.Err(), r.catchUpWithTable(ctx)); err != nil {
 		return false, err
 	}
+	if r.remapped && r.journal.At.Done && len(r.journal.Pending) == 0 {
+		if err := r.reset(ctx, r.planner.Version); err != nil {
+			return false, err
+		}
+	}
 	if err := r.planAhead(ctx); err != nil {
 		return false, err
 	}
@@ -242,7 +258,7 @@ func (r *Reader) catchUpWithTable(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := r.adopt(version); err != nil {
+		if err := r.adopt(ctx, version); err != nil {
 			return err
 		}
 		return r.findEnd(ctx)
@@ -251,7 +267,7 @@ func (r *Reader) catchUpWithTable(ctx context.Context) error {
 	if err != nil {
 		return refusal(err)
 	}
-	return r.adopt(version)
+	return r.adopt(ctx, version)
 }
 
 // refusal returns a source's error if it forbids reading the table. Steps that are planned can be delivered whatever else ails the catalog.
@@ -274,11 +290,12 @@ func (r *Reader) awaitCommit(ctx context.Context) error {
 		r.live = true
 		r.warm(ctx)
 	}
+	r.NoteHead(ctx)
 	r.update(func(status *ReaderStatus) { status.Cursor, status.Waiting, status.Retrying = r.journal.At, true, nil })
 	defer r.update(func(status *ReaderStatus) { status.Waiting = false })
 	version, err := r.feed.source.Next(waitCtx, r.planner.Version)
 	if err == nil {
-		return r.adopt(version)
+		return r.adopt(ctx, version)
 	}
 	if waitCtx.Err() != nil && ctx.Err() == nil {
 		return nil

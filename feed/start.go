@@ -7,12 +7,13 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed/internal/plan"
 	"github.com/feedd/feedd/feed/internal/view"
+	"github.com/feedd/feedd/feed/internal/withhold"
 	"github.com/feedd/feedd/table"
 )
 
 // start turns the reader's options into its first journal and its policy.
 func (r *Reader) start(ctx context.Context, version *table.Table) error {
-	r.planner = plan.Planner{Branch: plan.Branch{Version: version, Name: r.options.Branch}, Policy: plan.Policy{Imports: r.feed.imports, Net: r.options.Net}}
+	r.planner = plan.Planner{Branch: r.feed.branch(version, r.options.Branch).Branch, Policy: plan.Policy{Imports: r.feed.imports, Net: r.options.Net}}
 	r.journal = plan.Journal{Pending: r.options.Pending}
 	if err := r.findEnd(ctx); err != nil {
 		return err
@@ -48,7 +49,7 @@ func (r *Reader) findStart(ctx context.Context) (err error) {
 	p, from := &r.planner, r.options.From.Or(Earliest())
 	if from.kind == atCursor {
 		err = r.resume(ctx, from.cursor)
-	} else if p.Binding, err = view.Bind(r.options.View, p.Version, p.Version.Schema()); err == nil {
+	} else if p.Binding, err = r.bind(ctx, p.Version); err == nil {
 		r.journal.At, err = r.cursorAt(ctx, from)
 	}
 	if err == nil && r.options.CatchUp {
@@ -75,8 +76,23 @@ func (r *Reader) resume(ctx context.Context, cursor change.Cursor) (err error) {
 	} else if r.options.Announce && at.Delivered == 0 {
 		at.Announces = true
 	}
-	p.Binding, err = view.Rebind(r.options.View, p.Version, cursor)
+	withheld, err := r.withheld(ctx, p.Version)
+	if err == nil {
+		p.Binding, err = view.Rebind(r.options.View, withheld, p.Version, cursor)
+	}
 	return err
+}
+
+func (r *Reader) withheld(ctx context.Context, version *table.Table) (withhold.Fields, error) {
+	return r.feed.withheld.Bind(ctx, version, r.options.Withhold, r.journal.At)
+}
+
+func (r *Reader) bind(ctx context.Context, version *table.Table) (*view.Binding, error) {
+	withheld, err := r.withheld(ctx, version)
+	if err != nil {
+		return nil, err
+	}
+	return view.Bind(r.options.View, withheld, version, version.Schema())
 }
 
 func (r *Reader) cursorAt(ctx context.Context, from Position) (none change.Cursor, _ error) {
@@ -109,7 +125,7 @@ func (r *Reader) cursorAt(ctx context.Context, from Position) (none change.Curso
 func (r *Reader) reset(ctx context.Context, version *table.Table) (err error) {
 	p := r.planner
 	if p.Version = version; p.Binding == nil || r.journal.At.Table != version.UUID() {
-		if p.Binding, err = view.Bind(r.options.View, version, version.Schema()); err != nil {
+		if p.Binding, err = r.bind(ctx, version); err != nil {
 			return err
 		}
 	}
@@ -119,7 +135,7 @@ func (r *Reader) reset(ctx context.Context, version *table.Table) (err error) {
 	}
 	start, err := p.Begin(ctx, r.journal.At, change.StepReset, target)
 	if err == nil {
-		r.planner, r.journal = p, plan.Journal{At: start}
+		r.planner, r.journal, r.remapped = p, plan.Journal{At: start}, false
 		r.forget()
 	}
 	return err

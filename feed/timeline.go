@@ -26,7 +26,7 @@ func (f *Feed) Timeline(ctx context.Context, branchName string, limit int) ([]Mo
 	if err != nil {
 		return nil, f.named(err)
 	}
-	moves, err := branchOf(version, branchName).timeline(ctx, limit)
+	moves, err := f.branch(version, branchName).timeline(ctx, limit)
 	if err != nil {
 		return nil, f.named(err)
 	}

@@ -112,4 +112,6 @@ type Manifest struct {
 	// The counts are -1 where the list does not state them.
 	AddedFiles, ExistingFiles, DeletedFiles int64
 	AddedRows, ExistingRows, DeletedRows    int64
+	// OnlyExisting leaves out the files that came with the manifest. See [Snapshot.WithoutAdditions].
+	OnlyExisting bool
 }

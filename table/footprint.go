@@ -60,6 +60,7 @@ func (f Footprint) size() int64 { return 4 * int64(cap(f.marks)) }
 // summaries, which writers get wrong, and stays cached long after the manifest itself has gone.
 func (m *Manifests) Footprint(ctx context.Context, snapshot *Snapshot, manifest Manifest) (Footprint, error) {
 	t := snapshot.Table
+	manifest.OnlyExisting = false // a footprint may be too large
 	key := cacheKey{table: t.uuid, path: t.Resolve(manifest.Path), spec: manifest.SpecID, sequence: manifest.Sequence}
 	found, err := m.footprints.get(ctx, key, func() (sized, error) {
 		files, err := m.Files(ctx, snapshot, manifest)

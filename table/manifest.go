@@ -11,7 +11,7 @@ import (
 	"github.com/feedd/feedd/internal/format/avrofile"
 )
 
-const statusDeleted = 2
+const statusAdded, statusDeleted = 1, 2
 
 // entries are the live files of a manifest. What they inherit depends on the list that names the
 // manifest, but is nearly always the same, so they are kept with the values of the first one seen.
@@ -23,7 +23,10 @@ type entries struct {
 }
 
 // ownNumbers are a file's inheritable numbers as its entry has them: -1 for null.
-type ownNumbers struct{ sequence, firstRowID int64 }
+type ownNumbers struct {
+	sequence, firstRowID int64
+	added                bool
+}
 
 // inheritance is what a manifest list hands down to a manifest's entries.
 type inheritance struct{ sequence, firstRowID int64 }
@@ -38,6 +41,16 @@ func (e *entries) under(from inheritance) []File {
 	files := slices.Clone(e.files)
 	inherit(files, e.own, from)
 	return files
+}
+
+// existing returns those of the manifest's files that an earlier commit added.
+func (e *entries) existing(files []File) (kept []File) {
+	for i := range files {
+		if !e.own[i].added {
+			kept = append(kept, files[i])
+		}
+	}
+	return kept
 }
 
 func inherit(files []File, own []ownNumbers, from inheritance) {
@@ -127,7 +140,7 @@ func (d *entryDecoder) entry(v values) {
 	}
 	file.stats = bytes.Clone(d.stats)
 	d.out.files = append(d.out.files, file)
-	d.out.own = append(d.out.own, ownNumbers{file.Sequence, file.FirstRowID})
+	d.out.own = append(d.out.own, ownNumbers{file.Sequence, file.FirstRowID, status == statusAdded})
 	d.out.bytes += int64(len(file.Path) + len(file.ReferencedFile) + cap(file.stats) + 8*cap(file.EqualityIDs))
 }
 

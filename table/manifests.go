@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/feedd/feedd/change"
 )
@@ -28,13 +29,20 @@ func (m *Manifests) List(ctx context.Context, snapshot *Snapshot) ([]Manifest, e
 	key := cacheKey{table: t.uuid, path: t.Resolve(snapshot.manifestList), spec: listSpec}
 	load := m.readList
 	if snapshot.manifestList == "" {
-		key.path, load = fmt.Sprint(t.Resolve(t.location), "#", snapshot.Ref), m.describeManifests
+		key.path, load = fmt.Sprint(t.Resolve(t.location), "#", snapshot.manifests), m.describeManifests
 	}
 	list, err := m.cache.get(ctx, key, func() (sized, error) { return load(ctx, snapshot) })
 	if err != nil {
 		return nil, err
 	}
-	return list.(manifestList), nil
+	if !snapshot.less.Valid {
+		return list.(manifestList), nil
+	}
+	carried := slices.Clone(list.(manifestList))
+	for i := range carried {
+		carried[i].OnlyExisting = carried[i].AddedBy == snapshot.less.ID
+	}
+	return carried, nil
 }
 
 func (m *Manifests) readList(ctx context.Context, snapshot *Snapshot) (manifestList, error) {
@@ -106,5 +114,10 @@ func (m *Manifests) Files(ctx context.Context, snapshot *Snapshot, manifest Mani
 	if err != nil {
 		return nil, err
 	}
-	return decoded.(*entries).under(inheritance{manifest.Sequence, manifest.FirstRowID}), nil
+	all := decoded.(*entries)
+	files := all.under(inheritance{manifest.Sequence, manifest.FirstRowID})
+	if manifest.OnlyExisting {
+		return all.existing(files), nil
+	}
+	return files, nil
 }

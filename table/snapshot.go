@@ -22,6 +22,11 @@ type Snapshot struct {
 	// Table is the version whose specs and store read the snapshot's files.
 	Table *Table
 
+	// Forked says that the snapshot was not made from Parent but put in its place, as by a forced merge. Its field IDs may mean other columns.
+	Forked bool
+
+	// less, if valid, is the child whose additions the manifests are to be read without.
+	less         change.SnapshotRef
 	summary      []byte // JSON
 	manifestList string
 	manifests    []string // instead of a list, in early version 1 tables
@@ -40,6 +45,15 @@ func (s *Snapshot) Summary() map[string]string {
 
 // ManifestList returns the recorded path of the manifest list, or "" if the snapshot names its manifests itself.
 func (s *Snapshot) ManifestList() string { return s.manifestList }
+
+// WithoutAdditions returns a snapshot in the place of the parent, with the files that this one has carried over.
+// Those are the parent's only if the commit removed none.
+func (s *Snapshot) WithoutAdditions() *Snapshot {
+	return &Snapshot{
+		Ref: s.Parent, Sequence: max(0, s.Sequence-1), Time: s.Time, Schema: s.Schema, Table: s.Table,
+		less: s.Ref, summary: s.summary, manifestList: s.manifestList, manifests: s.manifests,
+	}
+}
 
 // History finds snapshots. A table's metadata holds one, and some catalogs keep their own.
 type History interface {

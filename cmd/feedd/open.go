@@ -90,6 +90,7 @@ func (o *openedFeed) open(ctx context.Context, settings config.Config, table str
 	o.closers = append(o.closers, func() { _ = engine.Close() })
 	o.settings = source.Settings
 	o.Feed = feed.New(source.Name, versions, engine, defaults)
+	sources.ConsultServer(o.Feed, settings)
 	return nil
 }
 

@@ -76,12 +76,12 @@ func (c *changesCommand) verify(command *cobra.Command, args []string) error {
 	if isTerminal(command.ErrOrStderr()) {
 		report.progress = command.ErrOrStderr()
 	}
-	return report.finish(verify.Run(ctx, verify.Job{
+	return report.finish(options.Redact(verify.Run(ctx, verify.Job{
 		History: version.History(), Events: reader.Events(ctx), End: reader.End(),
 		Replay: func(step *change.Step) verify.Events { return replayStep(ctx, opened.Feed, options, step) },
 		Memory: int64(settings.Memory) / 2, Threads: settings.Threads,
 		Verified: report.verified, Scanned: report.scanned,
-	}))
+	})))
 }
 
 func replayStep(ctx context.Context, f *feed.Feed, options feed.Options, step *change.Step) verify.Events {

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -48,9 +49,16 @@ type Hold struct {
 	Limit int64     `json:"limit"`
 	Since time.Time `json:"since"`
 	Seen  time.Time `json:"seen"`
+	// CommitMillis tells the step from an earlier one whose snapshot had the same ID. The first release's decisions lack it.
+	CommitMillis int64 `json:"commit_ms,omitempty"`
 }
 
-func (h Hold) id() string { return h.From + ">" + h.To }
+func (h Hold) id() string {
+	if h.CommitMillis == 0 {
+		return h.From + ">" + h.To
+	}
+	return h.From + ">" + h.To + "@" + strconv.FormatInt(h.CommitMillis, 10)
+}
 
 type stored struct {
 	Version int `json:"version"`

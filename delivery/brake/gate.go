@@ -68,6 +68,9 @@ func (g *gate) judge(ctx context.Context, plan feed.Plan, state stored) (feed.De
 		Step: plan.Start.Kind.String(), From: plan.Start.From.String(), To: plan.Start.To.String(),
 		Rows: plan.Estimate.Rows, Bytes: plan.Estimate.Bytes, Limit: g.Limit(), Since: time.Now().UTC(),
 	}
+	if !slices.Contains(state.Released, hold.id()) && !slices.Contains(state.Skipped, hold.id()) {
+		hold.CommitMillis = plan.Start.CommitMillis
+	}
 	if hold.Rows <= hold.Limit {
 		hold.Rows += plan.Estimate.Exposed
 	}

@@ -49,6 +49,10 @@ type Journal struct {
 	// Copied says that the record came from a copy of its folder, so the destination may have had more than it tells.
 	Copied bool `json:"copied,omitempty"`
 
+	// Digests are of the position's snapshots, as far as an attached feed knew them.
+	Digests []feed.Digest `json:"digests,omitempty"`
+
+	source *feed.Feed
 	// state is the destination's own part: a json.RawMessage until it is bound.
 	state any
 	store checkpoint.Store
@@ -114,6 +118,12 @@ func Update(ctx context.Context, store checkpoint.Store, key checkpoint.Key, edi
 	return context.Cause(ctx)
 }
 
+// Attach gives the reader's feed the journal's digests, and has each save store those of the position.
+func (j *Journal) Attach(source *feed.Feed) {
+	j.source = source
+	source.Recall(j.Digests)
+}
+
 // Exists reports whether the journal has ever been saved.
 func (j *Journal) Exists() bool { return j.revision != 0 }
 
@@ -157,6 +167,10 @@ func Starts(steps []Step) (starts []change.Cursor) {
 
 // Save replaces the record that was last loaded or saved. It is on stable storage once Save returns.
 func (j *Journal) Save(ctx context.Context) error {
+	if j.source != nil {
+		j.source.Recall(j.Digests) // other readers' may have taken their place
+		j.Digests = j.source.Digests(j.Position)
+	}
 	state, err := j.encode()
 	if err != nil {
 		return err

@@ -54,7 +54,7 @@ func (r *Reader) Sending(ctx context.Context, start change.Cursor) error {
 
 // record adds a step that is being sent, or finds it among those that are being repeated.
 func record(steps []journal.Step, start change.Cursor, number uint64) []journal.Step {
-	next := journal.Step{Start: change.Cursor{Kind: start.Kind, To: start.To}, Number: number + 1}
+	next := journal.Step{Start: change.Cursor{Kind: start.Kind, To: start.To, CommitMillis: start.CommitMillis}, Number: number + 1}
 	sent, owed := splitAt(steps, number, start)
 	// An acknowledgement that comes late can put the reader at the end of a step that is owed.
 	if len(owed) > 0 && start.From.Valid && owed[0].Start.Kind != change.StepReset && owed[0].Start.To.Same(start.From) {
@@ -63,6 +63,10 @@ func record(steps []journal.Step, start change.Cursor, number uint64) []journal.
 	}
 	if len(owed) > 0 {
 		reaches := owed[0].Start.To.Same(next.Start.To)
+		// The ID may have been given to another snapshot.
+		if was := owed[0].Start.CommitMillis; next.Start.Kind == change.StepReset && was != 0 && was != start.CommitMillis {
+			reaches = false
+		}
 		// A reset that is not a repeat undoes all that is owed.
 		if next.Start.Kind != change.StepReset || reaches && owed[0].Start.Kind == change.StepReset {
 			if reaches {

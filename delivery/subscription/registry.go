@@ -11,6 +11,7 @@ import (
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/delivery/journal"
+	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/text/names"
 )
 
@@ -21,6 +22,9 @@ var validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile
 
 // Registry is one server's access to the subscriptions. It is safe for concurrent use.
 type Registry struct {
+	// Feeds, if it is set before the registry is used, finds the feed whose digests a subscription's journal stores.
+	Feeds func(table string) (*feed.Feed, bool)
+
 	store checkpoint.Store
 	limit int
 	flags []string
@@ -150,6 +154,11 @@ func (r *Registry) update(ctx context.Context, key checkpoint.Key, edit func(*en
 	err := journal.Update(ctx, r.store, key, func(j *journal.Journal) (_ bool, err error) {
 		if !j.Exists() {
 			return false, r.notFound(ctx, key)
+		}
+		if r.Feeds != nil {
+			if source, served := r.Feeds(key.Table); served {
+				j.Attach(source)
+			}
 		}
 		if e, err = entryOf(j); err != nil {
 			return false, err

@@ -114,6 +114,7 @@ func New(options Options) *Server {
 		admission:     subscriber.NewAdmission(limits, options.Logger),
 		subscriptions: subscription.NewRegistry(options.Store, limits.MaxSubscriptions, options.Flags),
 	}}
+	s.service.subscriptions.Feeds = options.Tables.Feed
 	s.service.stopping, s.stop = context.WithCancel(context.Background())
 	s.grpc = grpc.NewServer(append([]grpc.ServerOption{
 		grpc.ForceServerCodecV2(newCodec()),

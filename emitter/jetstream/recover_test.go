@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -79,6 +80,29 @@ func TestAStepSaysWhatItDidOfItsTransactionOnceTheMetadataHasForgotten(t *testin
 	}
 	w.publish()
 	require.Equal(t, acknowledged, w.messages()[:len(acknowledged)])
+}
+
+func TestAPublisherAtTheHeadRestartsAfterItsSnapshotHasExpired(t *testing.T) {
+	w := newWorld(t, nil)
+	w.table.Append(flights(0, 3)...)
+	w.publish()
+	// Only a publisher that follows keeps a digest, and this one has no step to save it with.
+	ctx, stop := context.WithCancel(t.Context())
+	following, done := w.Job, make(chan error)
+	following.Options.Follow = true
+	go func() { done <- Publish(ctx, following) }()
+	assert.Eventually(t, func() bool {
+		j, err := journal.Load(ctx, w.Store, w.Key())
+		return err == nil && len(j.Digests) == 1
+	}, time.Minute, 5*time.Millisecond)
+	stop()
+	require.ErrorIs(t, <-done, context.Canceled)
+
+	w.table.Append(flights(3, 6)...)
+	w.table.KeepLast(1)
+	w.Feed = worldOf(t, w.table, nil).Feed
+	w.publish()
+	w.requireExact()
 }
 
 func TestLostTailIsPublishedAgainAsItWas(t *testing.T) {

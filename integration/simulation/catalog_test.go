@@ -69,6 +69,22 @@ func (c *catalog) uri() string {
 	return c.w.web.URL
 }
 
+func (c *catalog) uuid() (id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.w.must(json.Unmarshal(c.metadata["table-uuid"], &id))
+	return id
+}
+
+// reuseHead has the model give the head's ID to another snapshot. Tags go with the one that is rolled back.
+func (c *catalog) reuseHead(parent, former int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.w.model.ReuseHeadID(parent, former)
+	maps.DeleteFunc(c.tags, func(_ string, t tag) bool { return t.Snapshot == c.w.model.Head() })
+	c.update()
+}
+
 func (c *catalog) etag() string { return strconv.Quote(strconv.Itoa(c.revision)) }
 
 func (c *catalog) location() string {

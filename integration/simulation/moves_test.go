@@ -22,6 +22,10 @@ var moves = []move{
 	{"commit", 5, func(w *world, _ *rand.Rand) { w.commit(w.model.Act) }},
 	{"evolve", 2, func(w *world, _ *rand.Rand) { w.commit(func() { w.model.Evolve(); w.model.Act() }) }},
 	{"replace", 1, func(w *world, _ *rand.Rand) { w.commit(w.model.ReplaceTable) }},
+	{"compact wrongly", 2, func(w *world, _ *rand.Rand) { w.commit(w.model.CompactWrongly) }},
+	{"overwrite in two", 2, func(w *world, _ *rand.Rand) { w.commit(w.model.OverwriteInTwo) }},
+	{"reuse an ID", 2, reuseID},
+	{"clean schemas", 2, cleanSchemas},
 	{"roll back", 5, rollBack},
 	{"expire", 3, expire},
 
@@ -75,13 +79,51 @@ func rollBack(w *world, random *rand.Rand) {
 	w.nudge()
 }
 
+// reuseID makes a commit, and then another with its ID in its place. That gives every reader cause to stop. Nessie knows snapshots by its own commits.
+func reuseID(w *world, random *rand.Rand) {
+	if w.nessie {
+		return
+	}
+	parent := w.model.Head()
+	w.commit(w.model.AppendRows)
+	if random.IntN(3) > 0 {
+		w.settle()
+	}
+	id, former := w.model.Head(), -w.model.Head()
+	w.catalog.reuseHead(parent, former)
+	w.note("%d is rolled back, and its ID given to another", id)
+	w.count("reused IDs")
+	w.former[id], w.firstView[former], w.touched = former, w.firstView[id], append(w.touched, former, id)
+	for _, r := range w.readers {
+		r.causes[change.LostHistory] = r.causes[change.LostHistory] || !w.resets
+	}
+	w.commit(w.model.Act)
+}
+
+// cleanSchemas renames the secret column and removes the schemas in which it had its name, once the server has seen those.
+func cleanSchemas(w *world, random *rand.Rand) {
+	w.settle()
+	w.commit(func() { w.model.RenameSecret(); w.model.Act() })
+	if random.IntN(2) == 0 {
+		w.settle()
+	}
+	w.expire(w.model.Snapshots())
+	w.note("unused schemas are removed")
+	w.count("schema clean-ups")
+	w.commit(func() { w.model.CleanSchemas(); w.model.Act() })
+}
+
 // expire removes the oldest snapshots or, except in Nessie, any. That gives cause to stop to a reader that may need one.
 func expire(w *world, random *rand.Rand) {
 	ids := w.model.Snapshots()
 	if !w.nessie && random.IntN(3) == 0 {
 		random.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
 	}
-	ids = w.catalog.expire(ids[:1+random.IntN(len(ids))])
+	w.expire(ids[:1+random.IntN(len(ids))])
+}
+
+func (w *world) expire(ids []int64) {
+	ids = w.catalog.expire(ids)
 	w.note("expiry of %d", ids)
 	for _, r := range w.readers {
 		if !w.resets && !r.protected && len(ids) > 0 && w.mayNeedExpired(r) {

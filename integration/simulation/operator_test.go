@@ -48,6 +48,7 @@ func (w *world) request(method, action string) []byte {
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, _ := io.ReadAll(response.Body)
+	w.inspect("the answer to "+action, body)
 	return body
 }
 
@@ -155,7 +156,7 @@ func (r *reader) stopIn(now status) *stop {
 
 // cure takes the way out, once for each cause that the reader was given.
 func (w *world) cure(r *reader, cause stop) {
-	if !r.causes[cause.Reason] {
+	if w.inspect("an error", []byte(cause.Message)); !r.causes[cause.Reason] {
 		w.fail(r.name, "it has stopped without cause, with %s: %s", cause.Reason, cause.Message)
 	}
 	w.note("%s has stopped with %s", r.name, cause.Reason)
@@ -183,6 +184,7 @@ func (w *world) run(args ...string) {
 	w.note("feedd %s", strings.Join(args, " "))
 	// The status shows an error until a reset that was asked for meanwhile has begun, and a move is refused until then.
 	output, err := exec.Command(w.binary, args...).CombinedOutput()
+	w.inspect("a command", output)
 	if w.wasReset = w.wasReset || args[1] == "reset"; err != nil && (!w.wasReset || args[1] != "move") {
 		w.fail("the server", "feedd %q fails: %s", args, output)
 	}

@@ -31,8 +31,6 @@ type view struct {
 
 func (v view) keeps(row tw.Row) bool { return v.below == 0 || row["id"].(int) < v.below }
 
-func (v view) withheld() []int { return []int{v.withhold} }
-
 // settings are the others that moves change.
 type settings struct {
 	routing     string
@@ -76,7 +74,9 @@ func (w *world) config(p *process) config.Config {
 		line("filter: id < %d", v.below)
 	}
 	if v.withhold != 0 {
-		line("withhold: ['%d']", v.withhold)
+		line("withhold: [secret, '%d@%s']", v.withhold, w.catalog.uuid())
+	} else {
+		line("withhold: [secret]")
 	}
 	var sinks []string
 	publishes := false
@@ -96,7 +96,9 @@ func (w *world) config(p *process) config.Config {
 
 // Write takes a line of the server's log.
 func (w *world) Write(line []byte) (int, error) {
-	w.note("    %s", strings.TrimSpace(string(line)))
+	if w.inspect("the log", line); *showLogs {
+		w.note("    %s", strings.TrimSpace(string(line)))
+	}
 	return len(line), nil
 }
 
@@ -115,10 +117,7 @@ func (w *world) start() {
 	p.ctx, p.crash = context.WithCancel(context.Background())
 	w.must(p.relayTo(w.nats))
 	w.fault.strikes(p)
-	logger := slog.New(slog.DiscardHandler)
-	if *showLogs {
-		logger = slog.New(slog.NewTextHandler(w, nil))
-	}
+	logger := slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	faulty := server.WrapStore(func(store checkpoint.Store) checkpoint.Store { return faultyStore{store, p} })
 	var err error
 	if p.Server, err = server.Start(p.ctx, w.config(p), logger, faulty); change.ReasonOf(err) == change.Conflict {

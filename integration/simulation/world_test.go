@@ -42,6 +42,10 @@ type world struct {
 	// views lists the views that the settings have had, and firstView is the one under which each snapshot was committed.
 	views     []view
 	firstView map[int64]int
+	// former has the ID under which the model keeps the snapshot that had an ID before.
+	former map[int64]int64
+	// leak describes the first output that had a withheld value.
+	leak atomic.Pointer[string]
 
 	settings settings
 	process  atomic.Pointer[process]
@@ -74,6 +78,7 @@ func (l *lab) play(p plan, patience time.Duration) (failed *failure) {
 	w := &world{
 		lab: l, plan: p, ctx: ctx, dir: filepath.Join(l.dir, name), table: "db." + name, patience: patience,
 		random: rand.New(rand.NewPCG(p.seed, 1)), settings: settings{window: wideWindow}, routes: http.NewServeMux(), views: []view{{}}, firstView: map[int64]int{},
+		former: map[int64]int64{},
 	}
 	defer func() {
 		thrown := recover()
@@ -101,7 +106,7 @@ func (w *world) open() {
 		now = now.Add(time.Second)
 		return now
 	}
-	w.model = histories.New(tableOwner{w.t, w}, histories.Options{Seed: w.seed, Keyed: w.keyed(), Linear: true, Rows: 5, Clock: clock})
+	w.model = histories.New(tableOwner{w.t, w}, histories.Options{Seed: w.seed, Keyed: w.keyed(), Linear: true, Secret: true, Rows: 5, Clock: clock})
 	w.catalog = newCatalog(w)
 	w.web = httptest.NewServer(w.routes)
 	w.dial()
@@ -187,6 +192,9 @@ func (w *world) rowsAt(snapshot int64, schema *change.Schema) (bags []guarantees
 		rows := slices.DeleteFunc(w.model.RowsIn(snapshot, schema), func(row tw.Row) bool { return !v.keeps(row) })
 		bags = append(bags, guarantees.BagOf(schema, rows))
 	}
+	if former, reused := w.former[snapshot]; reused {
+		bags = append(bags, w.rowsAt(former, schema)...)
+	}
 	return bags
 }
 
@@ -204,13 +212,14 @@ func (w *world) finish() {
 	w.commit(w.model.Act)
 	w.settle()
 	w.resume(oneOf(w.random, w.readers...))
-	want := without(w.model.Schema(), w.views[len(w.views)-1].withheld()).Arrow()
+	want := without(w.model.Schema(), []int{w.views[len(w.views)-1].withhold, w.model.SecretField}).Arrow()
 	for _, r := range w.readers {
 		w.validate(r, w.model.Head())
 		if got := r.seen.Schema.Arrow(); !got.Equal(want) {
 			w.fail(r.name, "it ends with the %s, and the table has the %s", got, want)
 		}
 	}
+	w.checkSecrets()
 }
 
 // resume reads the rest of a reader's last step over gRPC, for the validator that compares the two.

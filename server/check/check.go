@@ -176,7 +176,7 @@ func (c checker) tables(ctx context.Context, tables []sources.Source) []Finding 
 			var stale bool
 			findings[i] = Finding{Kind: "table", Name: source.Name}.ended(c.within(ctx, func(ctx context.Context) (detail string, err error) {
 				detail, stores[i], err = c.table(ctx, source)
-				stale = errors.Is(err, errStaleStart)
+				stale = errors.Is(err, errStaleStart) || errors.Is(err, errNeedsRecord)
 				return detail, err
 			}))
 			if stale {

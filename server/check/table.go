@@ -20,6 +20,9 @@ const manifestCacheBytes = 1 << 20
 // errStaleStart is only a warning: a start may rightly have expired, since a checkpoint wins over it.
 var errStaleStart = errors.New("only a reader that has a checkpoint can do without from")
 
+// errNeedsRecord is a warning too, since the server's checkpoints may be elsewhere.
+var errNeedsRecord = errors.New("only a server whose checkpoints say what it has withheld can serve it")
+
 // table describes a table that can be served, and names the store of each file that it read.
 func (c checker) table(ctx context.Context, source sources.Source) (detail string, stores []string, err error) {
 	version, err := source.Catalog.Load(ctx, source.Table, nil)
@@ -30,7 +33,10 @@ func (c checker) table(ctx context.Context, source sources.Source) (detail strin
 	if err != nil {
 		return "", nil, err
 	}
-	if err := c.open(ctx, source.Name, version, options, feed.Latest()); err != nil {
+	defer func() { err = options.Redact(err) }()
+	if err := c.open(ctx, source.Name, version, options, feed.Latest()); errors.Is(err, feed.ErrWithholdInDoubt) {
+		return "", nil, fmt.Errorf("%w: %w", errNeedsRecord, err)
+	} else if err != nil {
 		return "", nil, err
 	}
 	if source.Settings.Protected() {
@@ -55,7 +61,9 @@ func (c checker) table(ctx context.Context, source sources.Source) (detail strin
 // open binds the branch, key, columns and filter, and finds the position.
 func (c checker) open(ctx context.Context, name string, version *table.Table, options feed.Options, from feed.Position) error {
 	options.From = from
-	reader, err := feed.New(name, feed.Fixed(version), c.engine, options).Open(ctx, options)
+	source := feed.New(name, feed.Fixed(version), c.engine, options)
+	sources.ConsultServer(source, c.settings)
+	reader, err := source.Open(ctx, options)
 	if err == nil {
 		reader.Close()
 	}

@@ -56,7 +56,7 @@ type Settings struct {
 	Columns          []string         `yaml:"columns" doc:"The columns that a reader gets unless it chooses its own; all by default."`
 	Filter           string           `yaml:"filter" doc:"The condition on rows for a reader that has none of its own."`
 	Ops              []change.Op      `yaml:"ops" doc:"Which of insert, update and delete a reader gets unless it chooses; all by default."`
-	Withhold         []string         `yaml:"withhold" doc:"Fields that no reader may see or filter by: field IDs, or any name that the field ever had. A table's add to those at the top."`
+	Withhold         []string         `yaml:"withhold" doc:"Fields that no reader may see or filter by: any name that the field ever had, or its ID, alone or as ID@UUID with the table's UUID. A table's add to those at the top."`
 	Upsert           *bool            `yaml:"upsert" doc:"Deliver equality deletes as keys alone, and read no old rows."`
 	TrustCompactions *bool            `yaml:"trust_compactions" doc:"Take replace commits to change no row, and read none of their files. By default they are checked."`
 	VerifyRewrites   *bool            `yaml:"verify_rewrites" doc:"The opposite of trust_compactions."`

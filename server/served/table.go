@@ -39,6 +39,7 @@ type Table struct {
 func (s *Set) newTable(source sources.Source) *Table {
 	t := &Table{Name: source.Name, Brake: brake.New(s.options.Store, source.Name), set: s}
 	t.Feed = feed.New(source.Name, versions{t}, s.options.Engine, feed.Options{})
+	t.Feed.Remember(s.options.Store)
 	t.guard = protect.New(t.Feed, s.options.Store, t.protectTarget, t.positions)
 	return t
 }
@@ -95,7 +96,7 @@ func (t *Table) duties() []Duty {
 		duties = append(duties, Duty{Key: checkpoint.Key{Kind: protect.Kind, Table: t.Name}, Run: t.keepTags})
 	}
 	if len(t.Source().Settings.Withhold) > 0 {
-		duties = append(duties, Duty{Key: checkpoint.Key{Kind: kindWithheld, Table: t.Name}, Run: t.noteIdentity})
+		duties = append(duties, Duty{Key: checkpoint.Key{Kind: feed.KindWithheld, Table: t.Name}, Run: t.bindWithheld})
 	}
 	return duties
 }

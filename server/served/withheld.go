@@ -6,16 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/server/sources"
 )
-
-// kindWithheld is the kind of the records that say which tables, by UUID, have been served under a name with columns withheld.
-const kindWithheld = "withheld"
 
 const (
 	// firstPollPatience bounds a discovered table's wait for the first look at the tables that withhold columns.
@@ -30,21 +24,16 @@ type verdict struct {
 	refusal error
 }
 
-// noteIdentity records each UUID that the table's name comes to have, so that a later run knows it under any other name.
-func (t *Table) noteIdentity(ctx context.Context, report func(Report)) error {
-	for noted := [16]byte{}; ctx.Err() == nil; {
+// bindWithheld stores what each version of the table withholds, whether or not anyone reads it. By that record a later run also knows the table under any other name.
+func (t *Table) bindWithheld(ctx context.Context, report func(Report)) error {
+	for ctx.Err() == nil {
 		watch := t.Watch()
 		version, err := watch.Current(ctx)
-		if err == nil && version.UUID() != noted {
-			noted = version.UUID()
-			key := checkpoint.Key{Kind: kindWithheld, Table: t.Name, Name: uuid.UUID(noted).String()}
-			_, err := t.set.options.Store.Put(ctx, checkpoint.Record{Key: key, Cursor: change.Cursor{Table: noted}})
-			if err != nil && change.ReasonOf(err) != change.Conflict {
+		if err == nil {
+			if err := t.Feed.BindWithheld(ctx, version); err != nil {
 				return err
 			}
 			report(Report{Status: delivery.Status{Working: true}})
-		}
-		if err == nil {
 			_, err = watch.Next(ctx, version)
 		}
 		// What ails the table is reported as the table's.

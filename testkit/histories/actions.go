@@ -133,6 +133,9 @@ func (h *History) moveHead() {
 func (h *History) repartition() {
 	part, number := h.fieldName(partField), h.fieldName(numberField)
 	spec := pick(h, nil, []string{part}, []string{"bucket[3](id)"}, []string{number}, []string{"truncate[1](" + part + ")", "truncate[16](id)"})
+	if h.options.Secret && h.random.IntN(3) == 0 {
+		spec = []string{h.fieldName(h.SecretField)}
+	}
 	h.PartitionBy(spec...)
 	h.note("partition by %q", spec)
 }
@@ -144,10 +147,11 @@ func (h *History) evolve() {
 	if h.version == 3 && strings.HasSuffix(added, "int") {
 		added += " default 7"
 	}
+	droppable := field.ID > numberField && field.ID != h.SecretField
 	switch choice := h.random.IntN(6); {
-	case choice == 0 && field.ID > numberField:
+	case choice == 0 && droppable:
 		h.DropColumn(field.Name)
-	case choice == 1 && field.ID > numberField:
+	case choice == 1 && droppable:
 		// The name returns with a new ID, and so without its values.
 		h.DropColumn(field.Name)
 		h.AddColumn(field.Name + " string")

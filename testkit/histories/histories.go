@@ -32,6 +32,8 @@ type Options struct {
 	Keyed bool
 	// FixedSchema leaves out schema changes, and Linear leaves out rollbacks and roll-forwards.
 	FixedSchema, Linear bool
+	// Secret adds a column "secret", whose values start with [Secret], as one in every file's path does. It may be renamed or partitioned by, and is never dropped.
+	Secret bool
 	// Rows is the most that one commit adds; 0 means 8.
 	Rows int
 	// Clock gives the time of each commit; nil means now.
@@ -41,6 +43,9 @@ type Options struct {
 // History is a table and its model. Tags, branches and expiry may be added through the writer, but no commits.
 type History struct {
 	*tw.Writer
+	// SecretField is the ID of the secret column, or 0.
+	SecretField int
+
 	t       testing.TB
 	options Options
 	random  *rand.Rand
@@ -60,10 +65,18 @@ func New(t testing.TB, options Options) *History {
 	if options.Keyed {
 		id += " key"
 	}
+	columns := id + ", part string, n int, ratio float, note string, tags list<string>, place struct<x: int, label: string>"
+	folder := ""
+	if options.Secret {
+		columns, folder = columns+", secret string", "secret="+Secret
+	}
 	h.Writer = tw.New(t, tw.Options{
-		Columns: id + ", part string, n int, ratio float, note string, tags list<string>, place struct<x: int, label: string>",
+		Columns: columns, DataFolder: folder,
 		Version: h.version, Seed: options.Seed + 1, Clock: options.Clock, RowGroupRows: pick(h, options.Rows/2+1, 0), MaxManifests: pick(h, 4, 0),
 	})
+	if fields := h.Schema().Fields; options.Secret {
+		h.SecretField = fields[len(fields)-1].ID
+	}
 	h.repartition()
 	t.Cleanup(func() {
 		if t.Failed() {

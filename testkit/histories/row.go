@@ -16,6 +16,9 @@ const (
 	numberField
 )
 
+// Secret starts the values of the secret column, and no others.
+const Secret = "SECRET"
+
 // row holds values by field ID, and a struct's as another row. It lacks the fields that were added after it.
 type row map[int]any
 
@@ -76,7 +79,9 @@ func (h *History) randomValue(t change.Type) any {
 func (h *History) randomRow(fields []change.Field) row {
 	r := row{}
 	for _, field := range fields {
-		r[field.ID] = h.randomValue(field.Type)
+		if r[field.ID] = h.randomValue(field.Type); field.ID == h.SecretField {
+			r[field.ID] = Secret + pick(h, "1", "2")
+		}
 	}
 	return r
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"path"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -91,10 +92,11 @@ func (w *Writer) writeParquet(content Content, schema *change.Schema, batch arro
 		}
 		file.stats = append(file.stats, stats.detached())
 	}
-	pattern := "data/%s.parquet"
+	pattern := "%s.parquet"
 	if content != Data {
-		pattern = "data/%s-deletes.parquet"
+		pattern = "%s-deletes.parquet"
 	}
+	pattern = path.Join("data", w.options.DataFolder, pattern)
 	file.Path, err = w.writeFile(pattern, out.Bytes())
 	return file, err
 }

@@ -1,5 +1,11 @@
 package tablewriter
 
+import (
+	"slices"
+
+	"github.com/feedd/feedd/change"
+)
+
 // UnderstateBounds records each column's lower bound as its upper one too, for the files that the commit has added so far.
 func UnderstateBounds() Op {
 	return func(c *commit) error {
@@ -20,4 +26,34 @@ func Misplace(beside *File) Op {
 		}
 		return nil
 	}
+}
+
+// ClaimCompaction has the commit say that it changes no row, whatever it does.
+func ClaimCompaction() Op {
+	return func(c *commit) error {
+		c.next.Summary["operation"] = "replace"
+		return nil
+	}
+}
+
+// ReuseHead takes main's head back and out of the metadata, and gives its ID to a new commit, as Paimon does. No other ref or snapshot may need the head.
+func (w *Writer) ReuseHead(ops ...Op) (id int64) {
+	w.Transaction(func() {
+		abandoned := w.find(w.Head())
+		w.snapshots = slices.DeleteFunc(w.snapshots, func(s *snapshot) bool { return s == abandoned })
+		w.snapshotLog = slices.DeleteFunc(w.snapshotLog, func(e snapshotLogEntry) bool { return e.SnapshotID == abandoned.ID })
+		w.refs[mainBranch] = ref{SnapshotID: abandoned.Parent, Type: "branch"}
+		id = w.Commit(append([]Op{func(c *commit) error { c.next.ID = abandoned.ID; return nil }}, ops...)...)
+	})
+	return id
+}
+
+// CleanSchemas removes the schemas that neither the table nor a snapshot has, as Iceberg's clean_expired_metadata does.
+func (w *Writer) CleanSchemas() {
+	w.publish(func() error {
+		w.schemas = slices.DeleteFunc(slices.Clone(w.schemas), func(schema *change.Schema) bool {
+			return schema != w.schema && !slices.ContainsFunc(w.snapshots, func(s *snapshot) bool { return s.SchemaID == schema.ID })
+		})
+		return nil
+	})
 }

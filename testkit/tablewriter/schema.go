@@ -112,7 +112,10 @@ func (w *Writer) editFields(path []int, edit func([]change.Field) []change.Field
 }
 
 func (w *Writer) useSchema(fields []change.Field, key []int) {
-	w.schema = &change.Schema{ID: len(w.schemas), Fields: fields}
+	w.schema = &change.Schema{Fields: fields}
+	if n := len(w.schemas); n > 0 {
+		w.schema.ID = w.schemas[n-1].ID + 1
+	}
 	w.schemas = append(w.schemas, w.schema)
 	for column := range w.schema.Columns() {
 		w.lastColumnID = max(w.lastColumnID, column.ID)

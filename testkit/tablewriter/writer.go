@@ -31,6 +31,8 @@ import (
 
 // Options describe a new table. Only Columns or Schema is needed.
 type Options struct {
+	// DataFolder is a folder below "data" for all Parquet files. It stands in for those of partitions, such as "region=eu".
+	DataFolder string
 	// Columns is a list such as `id long key, at timestamptz required, tags list<string>,
 	// place struct<x: int, y: int>, n int default 5`. The word "key" makes an identifier field.
 	Columns string
@@ -227,5 +229,8 @@ func (w *Writer) newUUID() string {
 func (w *Writer) writeFile(pattern string, content []byte) (string, error) {
 	path := w.options.Location + "/" + fmt.Sprintf(pattern, w.newUUID())
 	w.written[path] = true
+	if err := os.MkdirAll(filepath.Dir(w.LocalPath(path)), 0o700); err != nil {
+		return "", err
+	}
 	return path, os.WriteFile(w.LocalPath(path), content, 0o600)
 }

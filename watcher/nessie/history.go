@@ -1,9 +1,11 @@
 package nessie
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/hex"
+	"reflect"
 	"strings"
 	"time"
 
@@ -218,10 +220,30 @@ func (h *history) adopt(ctx context.Context, from state, orphan *table.Snapshot)
 	}
 	adopted.Parent = refAt(before, before.content.SnapshotID)
 	// A "replace" changes no row of its true parent, but one commit of the log may stand for several of the table's.
-	if direct := parent != nil && parent.Sequence+1 == adopted.Sequence && !brought.merge; !direct && adopted.Operation == "replace" {
+	if direct := parent != nil && parent.Sequence+1 == adopted.Sequence && brought.merged == ""; !direct && adopted.Operation == "replace" {
 		adopted.Operation = "overwrite"
 	}
-	return &adopted, nil
+	var err error
+	if parent != nil && brought.merged != "" && !reflect.DeepEqual(parent.Schema.Fields, adopted.Schema.Fields) {
+		adopted.Forked, err = h.wasForced(ctx, brought, parent)
+	}
+	return &adopted, err
+}
+
+// wasForced reports whether a merge came from a line that never had the snapshot that it replaced. In doubt it was.
+func (h *history) wasForced(ctx context.Context, merge state, replaced *table.Snapshot) (bool, error) {
+	const skew = time.Hour
+	for at, err := range h.changes(ctx, state{hash: merge.merged, key: merge.key, content: merge.content}) {
+		switch {
+		case ctx.Err() != nil || change.ReasonOf(err) == change.Unavailable:
+			return true, cmp.Or(err, ctx.Err())
+		case err == nil && at.content.SnapshotID == replaced.Ref.ID:
+			return false, nil
+		case err != nil || !at.time.IsZero() && at.time.Before(replaced.Time.Add(-skew)):
+			return true, nil
+		}
+	}
+	return true, nil
 }
 
 func newer(a, b *table.Snapshot) bool {

@@ -23,6 +23,8 @@ import (
 type put struct {
 	versions.Version
 	merge, collected bool
+	// source is the commit of the log that a merge comes from.
+	source int
 	// file, if set, is a metadata file to point to instead.
 	file string
 }
@@ -43,7 +45,7 @@ func served(t *testing.T, log ...put) table.History {
 		}
 		parents := []string{"00"}
 		if p.merge {
-			parents = append(parents, "ff")
+			parents = append(parents, fmt.Sprintf("%04d", p.source))
 		}
 		commits = append(commits, object{
 			"commitMeta": object{"hash": fmt.Sprintf("%04d", i), "parentCommitHashes": parents},
@@ -72,6 +74,16 @@ func served(t *testing.T, log ...put) table.History {
 	version, err := catalog.Load(t.Context(), watcher.Name{Table: "t"}, nil)
 	require.NoError(t, err)
 	return version.History()
+}
+
+func TestAForcedMergeIsToldFromAPlainOne(t *testing.T) {
+	for source, forced := range []bool{true, false} {
+		merge := put{Version: versions.Version{Number: 3}, merge: true, source: source, file: t.TempDir() + "/3.metadata.json"}
+		require.NoError(t, os.WriteFile(merge.file, []byte(strings.Replace(string(merge.JSON()), `"name": "id"`, `"name": "other"`, 1)), 0o600))
+		head, err := served(t, append(appended(1, 2), merge)...).Head(t.Context(), "")
+		require.NoError(t, err)
+		require.Equal(t, forced, head.Forked)
+	}
 }
 
 func lineage(t *testing.T, log ...put) []string {

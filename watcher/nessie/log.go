@@ -14,8 +14,9 @@ type state struct {
 	key     key
 	content content
 	// What follows is known only if this commit itself changed the table.
-	time  time.Time
-	merge bool
+	time time.Time
+	// merged is the commit that it merged, if any.
+	merged string
 }
 
 // stateAt finds the table at any reference, under whatever name it had there. It reports whether it existed.
@@ -66,7 +67,11 @@ func (h *history) changesUnderName(ctx context.Context, from state, yield func(s
 			continue
 		}
 		put, meta := entry.Operations[at], entry.CommitMeta
-		if !yield(state{hash: meta.Hash, key: put.Key, content: put.Content, time: meta.CommitTime, merge: len(meta.ParentCommitHashes) > 1}, nil) {
+		changed := state{hash: meta.Hash, key: put.Key, content: put.Content, time: meta.CommitTime}
+		if len(meta.ParentCommitHashes) > 1 {
+			changed.merged = meta.ParentCommitHashes[1]
+		}
+		if !yield(changed, nil) {
 			return state{}, false, nil
 		}
 		// A rename is a put and a delete in one commit.

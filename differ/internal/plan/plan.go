@@ -107,10 +107,11 @@ type manifestID struct {
 	path                 string
 	spec                 int
 	sequence, firstRowID int64
+	onlyExisting         bool
 }
 
 func idOfManifest(m *table.Manifest) manifestID {
-	return manifestID{m.Path, m.SpecID, m.Sequence, m.FirstRowID}
+	return manifestID{m.Path, m.SpecID, m.Sequence, m.FirstRowID, m.OnlyExisting}
 }
 
 // splitManifests counts manifests, as a scan reads one that is listed twice twice.

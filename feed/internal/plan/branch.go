@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/feed/internal/digest"
 	"github.com/feedd/feedd/table"
 )
 
@@ -13,6 +14,7 @@ import (
 type Branch struct {
 	Version *table.Table
 	Name    string
+	Digests *digest.Set
 }
 
 // Head returns nil for a branch without a commit.
@@ -36,9 +38,40 @@ func (b Branch) Snapshot(ctx context.Context, ref change.SnapshotRef) (*table.Sn
 	}
 	snapshot, err := b.Version.History().Snapshot(ctx, ref)
 	if snapshot == nil && err == nil {
+		snapshot, err = b.Digests.Restore(ctx, b.Version, ref)
+	}
+	if snapshot == nil && err == nil {
 		return nil, b.Lost(ctx, fmt.Sprintf("snapshot %s has expired, or was never in this table", ref))
 	}
 	return snapshot, err
+}
+
+// EndOf returns the snapshot at which a cursor's step ends. It is lost history if another has taken its ID.
+func (b Branch) EndOf(ctx context.Context, step change.Cursor) (*table.Snapshot, error) {
+	return b.identify(ctx, step, step.To, step.From)
+}
+
+// identify finds one end of a step. A writer may give the ID of a snapshot that it has rolled back to a new one,
+// so the snapshot must also fit the cursor's commit time, which is that of the later end. A locator says more than that.
+func (b Branch) identify(ctx context.Context, step change.Cursor, end, otherEnd change.SnapshotRef) (*table.Snapshot, error) {
+	found, err := b.Snapshot(ctx, end)
+	if found == nil || step.CommitMillis == 0 || end.Locator != "" || millisOf(found) == step.CommitMillis {
+		return found, err
+	}
+	reused := millisOf(found) > step.CommitMillis
+	// A time that is too early shows only if this end is known to have been the later one.
+	if !reused && end.Same(step.To) {
+		other, err := b.Version.History().Snapshot(ctx, otherEnd)
+		if err != nil {
+			return nil, err
+		}
+		isCursors := func(d digest.Digest) bool { return d.Names(step.Table, end) && d.Millis == step.CommitMillis }
+		reused = other != nil && step.Kind == change.StepCommit && millisOf(other) < step.CommitMillis || len(b.Digests.Find(isCursors)) > 0
+	}
+	if reused {
+		return nil, b.Lost(ctx, fmt.Sprintf("snapshot %s was rolled back, and its ID has been given to another", end))
+	}
+	return found, nil
 }
 
 // Lost completes the cause of lost history with the way out.

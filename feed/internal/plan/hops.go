@@ -26,6 +26,9 @@ func Hops(ctx context.Context, history table.History, from, to *table.Snapshot) 
 	slices.Reverse(line)
 	var hops []Hop
 	switch {
+	case fork == nil && from != nil && line[0].Parent.Same(from.Ref):
+		// From has expired, and what stands in for it is not in the history.
+		hops = []Hop{{change.StepCommit, from, line[0]}}
 	case fork == nil:
 		hops = Direct(from, line[0])
 	case !fork.Ref.Same(from.Ref):

@@ -9,7 +9,7 @@ import (
 
 // repeat returns the legs of the steps that are pending after a cursor's own, and where they end.
 func (b Branch) repeat(ctx context.Context, at change.Cursor, pending []change.Cursor) (legs []leg, end *table.Snapshot, err error) {
-	if end, err = b.Snapshot(ctx, at.To); err != nil {
+	if end, err = b.EndOf(ctx, at); err != nil {
 		return nil, nil, err
 	}
 	for i, step := range pending {
@@ -30,11 +30,11 @@ func (b Branch) repeat(ctx context.Context, at change.Cursor, pending []change.C
 // hopsOf returns the very hops that a pending step stands for. A net step cannot bridge an expired one:
 // it would say nothing of a row that the consumer got there and that a later commit removed.
 func (b Branch) hopsOf(ctx context.Context, from *table.Snapshot, step change.Cursor) ([]Hop, error) {
-	const expired = "a step that was sent and not acknowledged has expired"
+	const expired = "a step that was sent and not acknowledged has expired, or another has taken its snapshot's ID"
 	if step.Kind == 0 {
 		return nil, b.Lost(ctx, "more steps were sent and not acknowledged than are kept on record")
 	}
-	to, err := b.Snapshot(ctx, step.To)
+	to, err := b.EndOf(ctx, step)
 	switch {
 	case IsLost(err):
 		return nil, b.Lost(ctx, expired)

@@ -19,7 +19,7 @@ import (
 type Journal struct {
 	At change.Cursor
 	// Pending are the steps that the reader may have got already. They come first, on the branch or not, and no
-	// other step takes their place. Only the Kind and To of each count, and a commit stands for all commits up to its own.
+	// other step takes their place. Only the Kind, To and CommitMillis of each count, and a commit stands for all commits up to its own.
 	Pending []change.Cursor
 	// Skip is where the first new step ends, whatever lies between. If that has left the branch, it ends at the target.
 	Skip change.SnapshotRef

@@ -112,21 +112,25 @@ func (p Planner) keepsRows(ctx context.Context, held, fitted *view.Shape, next H
 }
 
 // reusedIDs returns the fields of both shapes that may be two columns with one ID: they differ in name,
-// and the hop leaves the reader's line of history at a snapshot that did not have them.
+// and the hop leaves the reader's line of history at a snapshot that did not have them, or crosses a forced merge.
 func (p Planner) reusedIDs(ctx context.Context, held, fitted *view.Shape, next Hop) ([]int, error) {
-	if held == nil || next.From == nil || next.To == nil || next.Kind == change.StepCommit {
+	if held == nil || next.From == nil || next.To == nil {
 		return nil, nil
 	}
 	renamed := view.Renamed(held, fitted)
 	if len(renamed) == 0 {
 		return nil, nil
 	}
-	_, fork, err := climb(ctx, p.Version.History(), next.From, next.To)
-	if err != nil || fork != nil && fork.Ref.Same(next.From.Ref) {
-		return nil, err
+	onward, fork, err := climb(ctx, p.Version.History(), next.From, next.To)
+	if err != nil || fork == nil {
+		return renamed, err
 	}
-	if fork == nil {
-		return renamed, nil
+	back, _, err := climb(ctx, p.Version.History(), fork, next.From)
+	if err != nil || slices.ContainsFunc(slices.Concat(onward, back), func(s *table.Snapshot) bool { return s.Forked && !s.Ref.Same(fork.Ref) }) {
+		return renamed, err
+	}
+	if fork.Ref.Same(next.From.Ref) {
+		return nil, nil
 	}
 	return slices.DeleteFunc(renamed, func(id int) bool {
 		_, had := fork.Schema.Column(id)

@@ -32,7 +32,7 @@ func (p Planner) unfinished(ctx context.Context, j Journal) (_ Journal, step *St
 func (j Journal) begun() bool { return j.At.Delivered > 0 || len(j.Pending) > 0 }
 
 func (p Planner) reconsider(ctx context.Context, j Journal) (change.Cursor, error) {
-	end, err := p.Snapshot(ctx, j.At.To)
+	end, err := p.EndOf(ctx, j.At)
 	if err == nil && j.Skip.Valid {
 		end, err = p.Snapshot(ctx, j.Skip)
 	}
@@ -81,10 +81,10 @@ func (p Planner) resume(ctx context.Context, j Journal) (_ *Step, err error) {
 	if j.At.Delivered == 0 && len(j.Pending) > 0 && j.Pending[0].Kind == s.Kind && j.Pending[0].To.Same(j.At.To) {
 		s.Pending = j.Pending[1:]
 	}
-	if s.From, err = p.Snapshot(ctx, j.At.From); err != nil {
+	if s.From, err = p.identify(ctx, j.At, j.At.From, j.At.To); err != nil {
 		return nil, err
 	}
-	if s.To, err = p.Snapshot(ctx, j.At.To); err != nil {
+	if s.To, err = p.EndOf(ctx, j.At); err != nil {
 		return nil, err
 	}
 	planned, err := p.ShapeAt(ctx, j.At)

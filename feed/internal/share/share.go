@@ -2,16 +2,20 @@
 package share
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/feed/internal/plan"
 	"github.com/feedd/feedd/internal/storage"
+	"github.com/feedd/feedd/table"
 )
 
 // A finished diff stays a little while, for readers that are a moment behind.
@@ -26,17 +30,36 @@ type Key struct {
 	view     uint64
 	kind     change.StepKind
 	from, to change.SnapshotRef
-	schemaID int
-	withheld change.FieldSet
-	grafted  string
+	// lists tell two snapshots with one ID apart.
+	lists        [2]string
+	commitMillis int64
+	mapping      uint64
+	schemaID     int
+	withheld     change.FieldSet
+	grafted      string
 }
 
 // KeyOf returns a step's key.
 func KeyOf(s *plan.Step) Key {
 	return Key{
 		table: s.Start.Table, view: s.Start.View, kind: s.Kind, from: s.Start.From, to: s.Start.To,
+		lists: [2]string{listOf(s.From), listOf(s.To)}, commitMillis: s.Start.CommitMillis, mapping: mappingOf(cmp.Or(s.To, s.From)),
 		schemaID: s.Start.SchemaID, withheld: s.Shape.Withheld, grafted: s.Shape.Grafted(),
 	}
+}
+
+func mappingOf(snapshot *table.Snapshot) uint64 {
+	if snapshot == nil {
+		return 0
+	}
+	return xxh3.HashString(snapshot.Table.Properties()["schema.name-mapping.default"])
+}
+
+func listOf(snapshot *table.Snapshot) string {
+	if snapshot == nil {
+		return ""
+	}
+	return snapshot.ManifestList()
 }
 
 // Diffs are one table's diffs in progress. It is safe for concurrent use.

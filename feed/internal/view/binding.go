@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/feed/internal/withhold"
 	"github.com/feedd/feedd/internal/text/names"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/table/filter"
@@ -19,6 +20,9 @@ type Binding struct {
 	filter       *filter.Filter
 	ops          []change.Op
 	view         View
+	condition    string
+	// withheld grows with the table. See [Binding.Withhold].
+	withheld withhold.Fields
 	// schema is the one in which the names were found.
 	schema *change.Schema
 	// checking and trusting go into cursors, so the way that they are computed never changes. See [Binding.Digest].
@@ -26,13 +30,9 @@ type Binding struct {
 }
 
 // Bind finds the view's names in one schema of the table, or else as former names of its fields.
-func Bind(view View, version *table.Table, schema *change.Schema) (*Binding, error) {
-	withheld, err := withheldFields(view.Withhold, version, schema)
-	if err != nil {
-		return nil, err
-	}
-	visible := without(schema, withheld)
-	b := &Binding{view: view, schema: schema}
+func Bind(view View, withheld withhold.Fields, version *table.Table, schema *change.Schema) (_ *Binding, err error) {
+	visible := without(schema, slices.Concat(withheld...))
+	b := &Binding{view: view, schema: schema, withheld: withheld}
 	if b.columns, err = fieldIDs(visible, version, view.Columns, "columns"); err != nil {
 		return nil, err
 	}
@@ -42,7 +42,6 @@ func Bind(view View, version *table.Table, schema *change.Schema) (*Binding, err
 	if b.ops, err = rowOps(view.Ops); err != nil {
 		return nil, err
 	}
-	condition := ""
 	if strings.TrimSpace(view.Filter) != "" {
 		parsed, err := filter.Parse(view.Filter)
 		if err != nil {
@@ -51,15 +50,24 @@ func Bind(view View, version *table.Table, schema *change.Schema) (*Binding, err
 		if b.filter, err = parsed.Bind(visible, version.Schemas()...); err != nil {
 			return nil, err
 		}
-		condition = b.filter.String()
+		b.condition = b.filter.String()
 	}
+	if b.Withholds() {
+		b.digestWith([]string{anySpelling})
+	} else {
+		b.digestWith(nil)
+	}
+	return b, nil
+}
+
+// digestWith sets the digests, in which the given words stand for what is withheld.
+func (b *Binding) digestWith(withheld []string) {
 	digest := func(checks bool) uint64 {
 		sum := sha256.Sum256(fmt.Appendf(nil, "key=%d columns=%d withheld=%q ops=%s upsert=%t verify=%t filter=%s",
-			b.key, b.columns, withheldNames(view.Withhold), b.ops, view.Upsert, checks, condition))
+			b.key, b.columns, withheld, b.ops, b.view.Upsert, checks, b.condition))
 		return binary.LittleEndian.Uint64(sum[:])
 	}
 	b.checking, b.trusting = digest(true), digest(false)
-	return b, nil
 }
 
 // Digest stands for the view in the cursors of a step. It also says whether the step is a compaction that
@@ -71,7 +79,7 @@ func (b *Binding) Digest(compaction bool) uint64 {
 	return b.trusting
 }
 
-func (b *Binding) made(cursor change.Cursor) bool {
+func (b *Binding) hasDigestOf(cursor change.Cursor) bool {
 	return cursor.View == b.checking || cursor.View == b.trusting
 }
 
@@ -82,13 +90,13 @@ func (b *Binding) Withholds() bool { return len(b.view.Withhold) > 0 }
 func (b *Binding) Schema() *change.Schema { return b.schema }
 
 // Rebind finds the binding that a cursor was made under. Its names may have been renamed or dropped since.
-func Rebind(view View, version *table.Table, cursor change.Cursor) (*Binding, error) {
-	b, currentErr := Bind(view, version, version.Schema())
-	if currentErr == nil && b.made(cursor) {
+func Rebind(view View, withheld withhold.Fields, version *table.Table, cursor change.Cursor) (*Binding, error) {
+	b, currentErr := Bind(view, withheld, version, version.Schema())
+	if currentErr == nil && b.adopts(version, cursor) {
 		return b, nil
 	}
 	for _, schema := range slices.Backward(version.Schemas()) {
-		if b, err := Bind(view, version, schema); err == nil && b.made(cursor) {
+		if b, err := Bind(view, withheld, version, schema); err == nil && b.adopts(version, cursor) {
 			return b, nil
 		}
 	}

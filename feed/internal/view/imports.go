@@ -39,7 +39,7 @@ func (im *Imports) hold(ctx context.Context, snapshot *table.Snapshot, schema *c
 	if len(ids) == 0 {
 		return false, nil
 	}
-	question, err := json.Marshal([]any{t.UUID(), snapshot.Ref.ID, schema.ID, ids, t.NameMapping()})
+	question, err := json.Marshal([]any{t.UUID(), snapshot.Ref.ID, snapshot.Time, snapshot.ManifestList(), schema, ids, t.NameMapping()})
 	if err != nil {
 		return false, err
 	}
@@ -71,14 +71,12 @@ func columnsAbove(schema *change.Schema, ids []int) *change.Schema {
 // errFound ends a search.
 var errFound = errors.New("a file has the column")
 
+// search reads every footer, since statistics may leave out any column that a file has.
 func (im *Imports) search(ctx context.Context, snapshot *table.Snapshot, schema *change.Schema, ids []int) (bool, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelFooters)
 	group.Go(panics.Task(func() error {
 		return im.eachDataFile(ctx, snapshot, func(file *table.File) {
-			if !mayHold(snapshot.Table, file, schema, ids) {
-				return
-			}
 			group.Go(panics.Task(func() error {
 				stores, err := datafile.Stores(ctx, snapshot.Table, file, schema, ids)
 				if stores {
@@ -93,20 +91,6 @@ func (im *Imports) search(ctx context.Context, snapshot *table.Snapshot, schema 
 		return true, nil
 	}
 	return false, err
-}
-
-// mayHold picks the files whose footers are worth reading. Importing files gives a table a name mapping,
-// and their statistics leave out the columns that it lacked.
-func mayHold(t *table.Table, file *table.File, schema *change.Schema, ids []int) bool {
-	return t.NameMapping() != nil || slices.ContainsFunc(ids, func(id int) bool {
-		stats := file.Stats(id)
-		if stats.Values > 0 && stats.Values == stats.Nulls {
-			// Nulls are what a consumer gives the column, unless it has a default.
-			column, _ := schema.Column(id)
-			return column.InitialDefault != nil
-		}
-		return stats.Values > 0 || stats.Lower != nil
-	})
 }
 
 func (im *Imports) eachDataFile(ctx context.Context, snapshot *table.Snapshot, visit func(*table.File)) error {

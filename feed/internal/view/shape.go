@@ -29,7 +29,7 @@ type Shape struct {
 // Fit returns the shape in which rows of the schema may be delivered now.
 // Held is the reader's schema so far, or nil, and kept what has been withheld from it.
 func (b *Binding) Fit(version *table.Table, schema, held *change.Schema, kept change.FieldSet) (*Shape, error) {
-	withheld, err := b.withheld(version, schema, kept)
+	withheld, err := b.hidden(schema, kept)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ type View struct {
 	DefaultKey []string `json:"default_key,omitempty"`
 	// Columns are the columns to deliver, in order. None means all.
 	Columns []string `json:"columns,omitempty"`
-	// Withhold names fields, by any name they ever had or by ID, that the reader may neither see nor use.
+	// Withhold names fields, by any name they ever had, by ID or as "ID@UUID", that the reader may neither see nor use.
 	Withhold []string `json:"withhold,omitempty"`
 	// Filter is a condition such as "origin = 'LHR' AND delay_min > 30".
 	Filter string `json:"filter,omitempty"`

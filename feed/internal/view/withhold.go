@@ -3,51 +3,84 @@ package view
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/feed/internal/withhold"
 	"github.com/feedd/feedd/table"
 )
 
-// withheldFields returns every field that has had one of the names, in any schema, so that neither a rename
-// nor a drop and re-add exposes it. A rename can thus withhold a field that readers already have.
-// A catalog that keeps history outside the metadata has schemas that the version lacks: those are the others.
-func withheldFields(typed []string, version *table.Table, others ...*change.Schema) (ids []int, _ error) {
-	for _, name := range typed {
-		name = strings.TrimSpace(name)
-		before := len(ids)
-		for _, schema := range slices.Concat(version.Schemas(), others) {
-			for column := range schema.Columns() {
-				if strings.EqualFold(column.FullName(), name) || strconv.Itoa(column.ID) == name {
-					ids = append(ids, column.ID)
-				}
+const (
+	// anySpelling stands for the withhold setting in a digest, since the cursor has the fields themselves. The first release had the setting's words.
+	anySpelling = "*"
+	// maxSpellings bounds the search for those words.
+	maxSpellings = 512
+)
+
+// Withhold takes what the setting stands for in a later version of the table.
+func (b *Binding) Withhold(fields withhold.Fields) { b.withheld = fields }
+
+// adopts reports whether a cursor was made under the binding, however its withheld fields were spelled. If so, the binding keeps the cursor's digests.
+func (b *Binding) adopts(version *table.Table, cursor change.Cursor) bool {
+	if matches := b.hasDigestOf(cursor); matches || !b.Withholds() {
+		return matches && b.withholdsAlike(version, cursor)
+	}
+	for i, words := range spellings(b.view.Withhold, version, cursor) {
+		if b.digestWith(slices.Compact(slices.Sorted(slices.Values(words)))); b.hasDigestOf(cursor) {
+			return i == 0 || b.withholdsAlike(version, cursor)
+		}
+	}
+	return false
+}
+
+// spellings returns the words that the first release may have had in a cursor's digest, starting with today's.
+func spellings(setting []string, version *table.Table, cursor change.Cursor) [][]string {
+	var today []string
+	for _, entry := range setting {
+		today = append(today, withhold.Fold(entry))
+	}
+	unpinned := slices.DeleteFunc(slices.Clone(today), withhold.IsPin)
+	// Each field was given by its ID or by one of its names.
+	made := [][]string{nil}
+	for _, id := range cursor.Withheld.IDs() {
+		before := made
+		made = nil
+		for _, word := range append(withhold.NamesOf(version, id), strconv.Itoa(id)) {
+			for _, words := range before[:min(len(before), maxSpellings)] {
+				made = append(made, append(slices.Clip(words), word))
 			}
 		}
-		if len(ids) == before {
-			return nil, change.Errorf(change.InvalidArgument, "withhold: the table never had a column %q: correct the name, or give the field's ID", name)
-		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(ids))), nil
+	return append([][]string{today, unpinned}, made...)
 }
 
-// withheldNames is the setting as a digest has it. Unlike the fields that it names, it does not change with the table.
-func withheldNames(typed []string) []string {
-	var folded []string
-	for _, name := range typed {
-		folded = append(folded, strings.ToLower(strings.TrimSpace(name)))
+// withholdsAlike is false if the setting has gained or lost a field since the cursor, as far as the schemas tell.
+// What only a rename has added to an entry does not count.
+func (b *Binding) withholdsAlike(version *table.Table, cursor change.Cursor) bool {
+	before, now := cursor.Withheld.IDs(), slices.Concat(b.withheld...)
+	schema, known := version.SchemaByID(cursor.SchemaID)
+	// A field that is only in a schema which the version lacks may have been withheld by its name there.
+	freed := func(id int) bool {
+		return !slices.Contains(now, id) && (known && has(schema, id) || has(version.Schema(), id))
 	}
-	slices.Sort(folded)
-	return slices.Compact(folded)
+	if slices.ContainsFunc(before, freed) {
+		return false
+	}
+	return !known || !slices.ContainsFunc(b.withheld, func(entry []int) bool {
+		return !slices.ContainsFunc(entry, func(id int) bool { return slices.Contains(before, id) || !has(schema, id) })
+	})
 }
 
-// withheld returns the fields to keep from a reader now, in a step of the schema. Those that were kept from it
-// before stay so, even if the schema that named them has expired. It refuses a view that needs one of them.
-func (b *Binding) withheld(version *table.Table, schema *change.Schema, before change.FieldSet) ([]int, error) {
-	ids, err := withheldFields(b.view.Withhold, version, b.schema, schema)
-	if err != nil || len(ids) == 0 {
-		return nil, err
+// hidden returns the fields to keep from a reader now, in a step of the schema. Those that were kept from it
+// before stay so. It refuses a view that needs one of them.
+func (b *Binding) hidden(schema *change.Schema, before change.FieldSet) ([]int, error) {
+	if !b.Withholds() {
+		return nil, nil
 	}
-	ids = append(ids, before.IDs()...)
+	ids := append(slices.Concat(b.withheld...), before.IDs()...)
+	// A catalog that keeps history outside the metadata has schemas that the version lacks.
+	for _, entry := range b.view.Withhold {
+		ids = append(ids, withhold.Named(schema, entry)...)
+	}
 	visible := without(b.schema, ids)
 	for _, id := range b.fields() {
 		if !has(visible, id) {
