@@ -44,6 +44,27 @@ func TestTheEventsAreTheFeeds(t *testing.T) {
 	}
 }
 
+func TestASubscriptionAtTheHeadOutlivesItsSnapshotAndItsServer(t *testing.T) {
+	server, writer, _ := serveItems(t, grpc.Options{})
+	first := func() client.Step[item] {
+		stream := server.Dial(client.Options{}).Subscribe(client.Request{Table: "db.t", Subscription: "s"})
+		for step, err := range client.Steps[item](stream.Events(t.Context())) {
+			require.NoError(t, err)
+			require.NoError(t, stream.Acknowledge(t.Context(), step.Cursor))
+			return step
+		}
+		return client.Step[item]{}
+	}
+	first()
+	server.Stop()
+	writer.Append(tw.Row{"id": 3})
+	writer.KeepLast(1)
+	server.Add("db.t", writer, feed.Options{})
+	server.Restart()
+	step := first()
+	require.Equal(t, []any{change.StepCommit, change.Counts{Inserts: 1}}, []any{step.Kind(), step.Counts})
+}
+
 func TestATransactionIsOneStep(t *testing.T) {
 	server, writer, table := serveItems(t, grpc.Options{})
 	before, halfway := writer.Head(), int64(0)

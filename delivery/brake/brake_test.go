@@ -53,6 +53,31 @@ func held(t *testing.T, b *Brake) []Hold {
 	return state.Held
 }
 
+func TestAReleaseIsNotForAnotherSnapshotWithTheSameID(t *testing.T) {
+	plan := feed.Plan{
+		Start:    change.Cursor{Kind: change.StepBackfill, To: change.SnapshotRef{ID: 2, Valid: true}, CommitMillis: 1000},
+		Estimate: differ.Estimate{Rows: 9}, Count: func(context.Context, int64) (int64, error) { return 9, nil },
+	}
+	store, err := file.Open(t.TempDir())
+	require.NoError(t, err)
+	defer func() { require.NoError(t, store.Close()) }()
+	synctest.Test(t, func(t *testing.T) {
+		b := New(store, "db.t")
+		gate := b.Gate(Rule{Limit: func() int64 { return 1 }})
+		decide := func() feed.Decision {
+			decision, err := gate(t.Context(), plan)
+			require.NoError(t, err)
+			return decision
+		}
+		require.Equal(t, feed.Replan, decide())
+		_, err := b.Release(t.Context(), "2")
+		require.NoError(t, err)
+		require.Equal(t, feed.Proceed, decide())
+		plan.Start.CommitMillis++
+		require.Equal(t, feed.Replan, decide())
+	})
+}
+
 func TestALargeStepWaitsForAnyReplicaToReleaseIt(t *testing.T) {
 	replicas(t, func(t *testing.T, one, other *Brake) {
 		gate := one.Gate(atMostTen)
