@@ -29,12 +29,13 @@ func (b branch) checkCaughtUp(ctx context.Context, cursor change.Cursor, resets 
 		// More often the cursor is simply another table's, and saying so does no harm unless the reader resets on it.
 		behind = recent && resets
 	case !b.records(cursor.To):
-		// A catalog with a history of its own still finds a snapshot that its branch was reset from.
+		// A catalog with a history of its own still finds a snapshot that its branch was reset from, until it collects the files.
 		_, err := b.Snapshot(ctx, cursor.To)
 		if err != nil && !plan.IsLost(err) {
 			return err
 		}
-		behind = err != nil || recent
+		_, kept := b.Version.History().(table.CatalogHistory)
+		behind = recent || err != nil && !kept
 	case cursor.To.Valid && cursor.To.Locator == "":
 		// The snapshot that has the cursor's ID here may be one whose ID has been given out again.
 		behind = recent && !slices.ContainsFunc(b.Version.Snapshots(), func(s *table.Snapshot) bool { return s.Time.Equal(committed) })

@@ -61,6 +61,7 @@ func (r *Reader) deliver(ctx context.Context, s *plan.Step, yield func(change.Ev
 	if len(r.steps) == 1 && r.route.Len() == 0 {
 		r.noteDigest(ctx, s.To)
 	}
+	r.halfway = described.Continues
 	return emit(commit)
 }
 

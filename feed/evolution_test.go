@@ -15,13 +15,17 @@ import (
 	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
-const mappingProperty = "schema.name-mapping.default"
+const (
+	mappingProperty = "schema.name-mapping.default"
+	plainMapping    = `[{"field-id":1,"names":["id"]},{"field-id":2,"names":["a"]}]`
+)
 
 // imported returns a table of id and a. Its file has no field IDs, and one row: id 1, a 2 and extra 3.
 func imported(t *testing.T) *tw.Writer {
-	w := tw.New(t, tw.Options{
-		Columns: "id int, a int", Properties: map[string]string{mappingProperty: `[{"field-id":1,"names":["id"]},{"field-id":2,"names":["a"]}]`},
-	})
+	return withoutFieldIDs(t, tw.New(t, tw.Options{Columns: "id int, a int", Properties: map[string]string{mappingProperty: plainMapping}}))
+}
+
+func withoutFieldIDs(t *testing.T, w *tw.Writer) *tw.Writer {
 	w.Append(tw.Row{"id": 1, "a": 2})
 	var columns schema.FieldList
 	for _, name := range []string{"id", "a", "extra"} {
@@ -68,6 +72,69 @@ func TestAnEditedNameMappingIsAReset(t *testing.T) {
 	w.SetProperty(mappingProperty, `[{"field-id":1,"names":["id"]},{"field-id":2,"names":["extra"]}]`)
 	f.refresh()
 	says(t, live.step(), "truncate", "schema", `insert {"b":3,"id":1}`, "end of reset")
+}
+
+func TestACursorKnowsItsNameMapping(t *testing.T) {
+	w := imported(t)
+	w.AddColumn("extra int")
+	w.Commit()
+	f := watch(t, w.Dir())
+	items := f.read(feed.Options{From: feed.Current()})
+	says(t, items, "schema", `insert {"a":2,"extra":null,"id":1}`, "end of backfill")
+
+	// What writers do to a mapping is no edit.
+	w.RenameColumn("a", "b")
+	w.AddColumn("c int")
+	w.SetProperty(mappingProperty, `[{"field-id":1,"names":["id"]},{"field-id":2,"names":["a","b"]},{"field-id":4,"names":["c"]}]`)
+	says(t, f.read(after(items)))
+
+	w.SetProperty(mappingProperty, `[{"field-id":1,"names":["id"]},{"field-id":2,"names":["a","b"]},{"field-id":3,"names":["extra"]}]`)
+	reset := []string{"truncate", "schema", `insert {"a":2,"extra":3,"id":1}`, "end of reset"}
+	again := f.read(after(items))
+	says(t, again, reset...)
+	says(t, f.read(after(again)))
+
+	// A step that has begun ends first, and its last cursor still calls for the reset.
+	rest := f.read(feed.Options{}.Finishing(items[1].cursor))
+	says(t, rest, "end of backfill")
+	says(t, f.read(after(rest)), reset...)
+	w.Commit()
+	says(t, f.read(after(items)), "truncate", "schema", `insert {"b":2,"c":null,"extra":3,"id":1}`, "end of reset")
+}
+
+func TestAFirstNameMappingIsAResetOnlyIfItDepartsFromTheNames(t *testing.T) {
+	w := withoutFieldIDs(t, tw.New(t, tw.Options{Columns: "id int, a int, extra int"}))
+	f := watch(t, w.Dir())
+	live := f.follow(feed.Options{})
+	resume := after(live.step())
+	w.SetProperty(mappingProperty, `[{"field-id":1,"names":["id"]},{"field-id":2,"names":["a"]},{"field-id":3,"names":["extra"]}]`)
+	says(t, f.read(resume))
+	w.SetProperty(mappingProperty, `[{"field-id":1,"names":["id"]},{"field-id":2,"names":["extra"]},{"field-id":3,"names":["a"]}]`)
+	says(t, f.read(resume), "truncate", "schema", `insert {"a":3,"extra":2,"id":1}`, "end of reset")
+	w.SetProperty(mappingProperty, plainMapping)
+	f.refresh()
+	says(t, live.step(), "truncate", "schema", `insert {"a":2,"extra":null,"id":1}`, "end of reset")
+}
+
+func TestANewColumnOpensNoFileThatIsShownToBeOlder(t *testing.T) {
+	w, ids := counting(t, 2)
+	proof := w.MetadataFile()
+	w.AddColumn("m int")
+	w.Commit()
+	for _, file := range w.Files(tw.Data) {
+		require.NoError(t, os.Remove(w.LocalPath(file.Path)))
+	}
+	options := feed.Options{From: feed.AtSnapshot(ids[1])}
+	says(t, watch(t, w.Dir()).read(options), "schema", "end of commit")
+	require.NoError(t, os.Remove(proof))
+	watch(t, w.Dir()).refuses(options, change.Damaged, ".parquet")
+}
+
+func TestAnUnmappedColumnThatMayBeOlderThanItsFieldIsRefused(t *testing.T) {
+	w := withoutFieldIDs(t, tw.New(t, tw.Options{Columns: "id int, a int"}))
+	w.AddColumn("extra int")
+	w.Commit()
+	watch(t, w.Dir()).refuses(feed.Options{}, change.Unsupported, "before the table did")
 }
 
 // A view reads its columns in the steps before they were added too, which does not mean that it delivered them.

@@ -190,3 +190,15 @@ func TestFilesThatACatalogCollectedAreLostHistory(t *testing.T) {
 	c.collected = []int64{first}
 	says(t, c.read(resume), "truncate", "schema", `insert {"id":2,"v":null}`, "end of reset")
 }
+
+func TestACollectedLineThatABranchWasSetBackFromIsLostHistory(t *testing.T) {
+	c := newForking(t)
+	fork := c.commit(tw.Row{"id": 1})
+	abandoned := c.commit(tw.Row{"id": 2})
+	resume := after(c.read(feed.Options{}))
+	c.setBack(fork)
+	delete(c.snapshots, abandoned)
+	c.refuses(resume, change.LostHistory, "has expired")
+	resume.ResetOnLostHistory = true
+	says(t, c.read(resume), "truncate", "schema", `insert {"id":1,"v":null}`, "end of reset")
+}

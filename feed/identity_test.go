@@ -8,6 +8,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
+	"github.com/feedd/feedd/internal/wire/subject"
 	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
@@ -93,4 +94,17 @@ func TestAForcedMergeDoesNotRenameAColumn(t *testing.T) {
 	require.ElementsMatch(t, []string{"truncate", "schema", `insert {"email":null,"id":1,"v":"a"}`, `insert {"email":"c","id":3,"v":null}`, "end of reset"},
 		texts(c.read(after(items))))
 	require.Equal(t, change.ColumnDropped, change.ReasonOf(bound.failure()))
+}
+
+// A NATS reader is refilled by such a step, and then compares its cursor with the stream's.
+func TestAResetToTheRowsOfACompactionKeepsItsDigest(t *testing.T) {
+	w, _ := counting(t, 1)
+	w.Commit(tw.ClaimCompaction())
+	f := watch(t, w.Dir())
+	items := f.read(feed.Options{})
+	end := items[len(items)-1].cursor
+	require.NotEqual(t, items[0].cursor.View, end.View)
+	refill := f.read(feed.Options{From: feed.AtCursor(subject.StartOver(end, change.StepReset)), To: feed.AtCursor(end)})
+	says(t, refill, "truncate", "schema", one, "end of reset")
+	require.Equal(t, end.View, refill[3].cursor.View)
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed/internal/plan"
 	"github.com/feedd/feedd/feed/internal/share"
-	"github.com/feedd/feedd/feed/internal/view"
 	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/table"
 )
@@ -40,8 +39,8 @@ type Reader struct {
 	backoff *retry.Backoff
 	// live is set once the reader has waited at the head.
 	live bool
-	// remapped says that the rows that the reader holds were read by a name mapping that has since been edited.
-	remapped bool
+	// halfway says that the reader's last commit event said that its transaction goes on.
+	halfway bool
 	// turnedBack is the last step that the gate had planned again.
 	turnedBack change.Cursor
 
@@ -212,7 +211,7 @@ func (r *Reader) adopt(ctx context.Context, version *table.Table) error {
 	if err != nil {
 		return err
 	}
-	r.remapped = r.remapped || !r.planner.Bounded && view.Remapped(r.planner.Version, version)
+	r.planner.Unmapped = r.planner.Unmapped || len(r.planner.Version.NameMapping()) == 0
 	r.planner.Version = version
 	r.planner.Binding.Withhold(withheld)
 	r.forget()
@@ -234,11 +233,6 @@ func (r *Reader) advance(cursor change.Cursor) {
 func (r *Reader) next(ctx context.Context, yield func(change.Event) bool) (more bool, err error) {
 	if err := cmp.Or(ctx.Err(), r.catchUpWithTable(ctx)); err != nil {
 		return false, err
-	}
-	if r.remapped && r.journal.At.Done && len(r.journal.Pending) == 0 {
-		if err := r.reset(ctx, r.planner.Version); err != nil {
-			return false, err
-		}
 	}
 	if err := r.planAhead(ctx); err != nil {
 		return false, err
@@ -267,7 +261,17 @@ func (r *Reader) catchUpWithTable(ctx context.Context) error {
 	if err != nil {
 		return refusal(err)
 	}
+	if r.isStranded(version) {
+		return nil
+	}
 	return r.adopt(ctx, version)
+}
+
+// isStranded reports whether a version has gone back to the very snapshot, within a transaction, at which the reader is. No step would then
+// tell its consumer to show those rows, so it takes the planned step first, and then the rollback. One that the gate holds is given up.
+func (r *Reader) isStranded(version *table.Table) bool {
+	head, known := version.Refs()[cmp.Or(r.options.Branch, table.MainBranch)]
+	return r.halfway && known && head.SnapshotID == r.journal.At.To.ID && r.journal.At.Done && len(r.steps) > 0 && r.turnedBack != r.steps[0].Start
 }
 
 // refusal returns a source's error if it forbids reading the table. Steps that are planned can be delivered whatever else ails the catalog.

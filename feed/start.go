@@ -135,7 +135,7 @@ func (r *Reader) reset(ctx context.Context, version *table.Table) (err error) {
 	}
 	start, err := p.Begin(ctx, r.journal.At, change.StepReset, target)
 	if err == nil {
-		r.planner, r.journal, r.remapped = p, plan.Journal{At: start}, false
+		r.planner, r.journal = p, plan.Journal{At: start}
 		r.forget()
 	}
 	return err

@@ -49,3 +49,20 @@ func TestAStepSaysThatItsTransactionGoesOn(t *testing.T) {
 		})
 	}
 }
+
+func TestARollbackIntoATransactionEndsIt(t *testing.T) {
+	w, _ := counting(t, 1)
+	var halfway int64
+	w.Transaction(func() {
+		halfway = w.Commit(tw.Truncate())
+		w.Append(tw.Row{"n": 2})
+	})
+	f := watch(t, w.Dir())
+	live := f.follow(feed.Options{})
+	live.step()
+	says(t, live.step(), `delete {"n":1}`, "end of commit")
+	w.SetHead(halfway)
+	f.refresh()
+	says(t, live.step(), `insert {"n":2}`, "end of commit")
+	says(t, live.step(), `delete {"n":2}`, "end of rollback")
+}

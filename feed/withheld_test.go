@@ -77,6 +77,20 @@ func TestWithholdOutlivesTheSchemasOrRefuses(t *testing.T) {
 	serve(t, w, store).doubts(card)
 }
 
+func TestANameThatPassedThroughAnotherFieldUnseenIsInDoubt(t *testing.T) {
+	w, store, card := cardTable(t, "id int, card string", 1), newStore(t), withholding("card")
+	says(t, serve(t, w, store).read(card), onlyID...)
+	w.DropColumn("card")
+	w.AddColumn("card string")
+	w.Append(tw.Row{"id": 2, "card": "secret"})
+	w.RenameColumn("card", "pan")
+	w.Commit()
+	w.KeepLast(1)
+	w.CleanSchemas()
+	pin := serve(t, w, store).doubts(card)[0]
+	require.ElementsMatch(t, append([]string{`insert {"id":2}`}, onlyID...), texts(serve(t, w, store).read(withholding("card", pin, "3"+pin[1:]))))
+}
+
 func TestAFieldIDIsOfOneTable(t *testing.T) {
 	w, store, second := cardTable(t, "id int, card string", 1), newStore(t), withholding("2")
 	says(t, serve(t, w, store).read(second), onlyID...)
@@ -127,7 +141,7 @@ func TestRespellingWithholdKeepsCursors(t *testing.T) {
 }
 
 func TestNoErrorOfAFeedNamesAWithheldPartition(t *testing.T) {
-	w := tw.New(t, tw.Options{Columns: "id int, card string", DataFolder: "card=secret"})
+	w := tw.New(t, tw.Options{Columns: "id int, card string", DataFolder: "card=secret", Properties: map[string]string{mappingProperty: plainMapping}})
 	first := w.Append(tw.Row{"id": 1, "card": "secret"})
 	require.NoError(t, os.Remove(w.LocalPath(w.Files(tw.Data)[0].Path)))
 	w.AddColumn("more int")

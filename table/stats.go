@@ -65,3 +65,9 @@ func (f *File) Stats(fieldID int) Stats {
 	}
 	return stats
 }
+
+// StatsLeaveOut reports whether the file has statistics, but none of a column.
+func (f *File) StatsLeaveOut(fieldID int) bool {
+	stats := f.Stats(fieldID)
+	return len(f.stats) > 0 && max(stats.Values, stats.Nulls, stats.NaNs) < 0 && stats.Lower == nil && stats.Upper == nil
+}

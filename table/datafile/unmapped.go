@@ -36,10 +36,18 @@ func (r *Reader) inferIDs(parent int, fields []*stored.Field) (map[int]*stored.F
 			return nil, unidentified(field, "the table has no field of that name")
 		case len(ids) > 1 || byID[ids[0]] != nil:
 			return nil, unidentified(field, "the table's names have changed so that it could be several fields")
+		case r.entry.Content == table.Data && r.entry.StatsLeaveOut(ids[0]) && r.mayPredate(ids[0]):
+			return nil, unidentified(field, "the file may have had it before the table did")
 		}
 		byID[ids[0]] = field
 	}
 	return byID, nil
+}
+
+// mayPredate reports whether the file may be in a snapshot from before a field was added.
+func (r *Reader) mayPredate(id int) bool {
+	first := r.table.FirstSchemaWith(id)
+	return slices.ContainsFunc(r.table.Snapshots(), func(s *table.Snapshot) bool { return s.Sequence >= r.entry.Sequence && s.Schema.ID < first.ID })
 }
 
 // namesWithin returns the fields that have had each name in a struct, in any schema, and all of their IDs.

@@ -97,7 +97,7 @@ func (s *Set) Note(ctx context.Context, snapshot *table.Snapshot) error {
 	if isKnown() {
 		return nil
 	}
-	base, sum := s.nearest(ctx, snapshot)
+	base, sum := s.nearest(snapshot)
 	more, err := s.difference(ctx, base, snapshot)
 	if err == nil {
 		s.Add(Digest{
@@ -109,10 +109,14 @@ func (s *Set) Note(ctx context.Context, snapshot *table.Snapshot) error {
 }
 
 // nearest returns the latest snapshot of the same version whose sum is known, or nil and the sum of no files.
-func (s *Set) nearest(ctx context.Context, to *table.Snapshot) (base *table.Snapshot, sum uint64) {
-	for _, d := range s.Find(func(Digest) bool { return true }) {
-		other, _ := to.Table.History().Snapshot(ctx, change.SnapshotRef{ID: d.Snapshot, Valid: true})
-		if other != nil && d.isOf(other) && (base == nil || other.Time.After(base.Time)) {
+func (s *Set) nearest(to *table.Snapshot) (base *table.Snapshot, sum uint64) {
+	known := map[int64]Digest{}
+	for _, d := range slices.Backward(s.Find(func(Digest) bool { return true })) {
+		known[d.Snapshot] = d
+	}
+	// The table's history may search a folder for each snapshot that has expired.
+	for _, other := range to.Table.Snapshots() {
+		if d, ok := known[other.Ref.ID]; ok && d.isOf(other) && (base == nil || other.Time.After(base.Time)) {
 			base, sum = other, d.Files
 		}
 	}

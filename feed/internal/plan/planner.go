@@ -36,6 +36,8 @@ type Policy struct {
 	Named bool
 	// Net goes to the target in one step.
 	Net bool
+	// Unmapped says that the reader has seen the table without a name mapping.
+	Unmapped bool
 }
 
 // Planner plans on one version of a table.
@@ -112,6 +114,14 @@ func (p Planner) legs(ctx context.Context, j Journal) ([]leg, error) {
 	}
 	for _, hop := range hops {
 		legs = append(legs, leg{Hop: hop})
+	}
+	if err != nil || len(legs) > 0 || p.Named || from == nil {
+		return legs, err
+	}
+	// An edit of the name mapping makes no snapshot.
+	held, err := p.ShapeAt(ctx, j.At)
+	if p.remapped(j.At, held, Hop{From: from, To: from}) {
+		legs = []leg{{Hop: Hop{change.StepReset, nil, from}}}
 	}
 	return legs, err
 }

@@ -81,13 +81,13 @@ func (p Planner) stepAfter(ctx context.Context, previous change.Cursor, held *vi
 	if err != nil {
 		return nil, err
 	}
-	if !keepsRows {
+	if !keepsRows || p.remapped(previous, held, next) {
 		next = Hop{change.StepReset, nil, next.To}
 	}
 	// Where IDs fork, a schema is known by its snapshot alone.
 	differs := held == nil || !held.LooksLike(fitted) || p.forksIDs() && !previous.SchemaFrom.Valid
 	return &Step{Hop: next, Shape: fitted, Start: change.Cursor{
-		Table: p.Version.UUID(), View: p.Binding.Digest(next.IsCompaction()), Kind: next.Kind, From: RefOf(next.From), To: RefOf(next.To),
+		Table: p.Version.UUID(), View: fitted.Digest(next.IsCompaction(), p.readerOf(next.To)), Kind: next.Kind, From: RefOf(next.From), To: RefOf(next.To),
 		CommitMillis: max(millisOf(next.From), millisOf(next.To)),
 		SchemaID:     schema.ID, SchemaFrom: schemaFrom, Withheld: fitted.Withheld,
 		Announces: differs || previous.Kind == 0 || next.Kind == change.StepReset,
@@ -109,6 +109,19 @@ func (p Planner) keepsRows(ctx context.Context, held, fitted *view.Shape, next H
 		return true, nil
 	}
 	return p.Imports.TakesOn(ctx, held, fitted, next.From)
+}
+
+// remapped reports whether a hop is read by another name mapping than the rows that the reader holds at a cursor.
+func (p Planner) remapped(at change.Cursor, held *view.Shape, next Hop) bool {
+	return held != nil && next.From != nil && held.Remapped(at, p.readerOf(next.To), p.Unmapped)
+}
+
+// readerOf returns the version that reads the files of a snapshot, which may be nil.
+func (p Planner) readerOf(snapshot *table.Snapshot) *table.Table {
+	if snapshot == nil {
+		return p.Version
+	}
+	return snapshot.Table
 }
 
 // reusedIDs returns the fields of both shapes that may be two columns with one ID: they differ in name,

@@ -104,8 +104,9 @@ func (p Planner) resume(ctx context.Context, j Journal) (_ *Step, err error) {
 		}
 		s.Start.Withheld, s.Start.Announces = s.Shape.Withheld, true
 	}
-	if !j.begun() {
-		s.Start.View = p.Binding.Digest(s.IsCompaction())
+	// A backfill or a reset keeps its digest, by which a NATS reader knows that it has been refilled with a stream's rows.
+	if !j.begun() && s.Kind == change.StepCommit {
+		s.Start.View = p.Binding.Redigest(s.Start.View, s.IsCompaction())
 	}
 	return s, s.Shape.CheckFilter(s.snapshot())
 }
@@ -133,7 +134,7 @@ func (p Planner) Rest(before change.Cursor, snapshot *table.Snapshot) (change.Cu
 		return before, err
 	}
 	return change.Cursor{
-		Table: p.Version.UUID(), View: p.Binding.Digest(false), To: RefOf(snapshot), SchemaID: schema.ID, SchemaFrom: RefOf(snapshot), Done: true,
+		Table: p.Version.UUID(), View: held.Digest(false, p.readerOf(snapshot)), To: RefOf(snapshot), SchemaID: schema.ID, SchemaFrom: RefOf(snapshot), Done: true,
 		CommitMillis: millisOf(snapshot), Withheld: held.Withheld,
 	}, nil
 }

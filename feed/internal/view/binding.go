@@ -25,7 +25,7 @@ type Binding struct {
 	withheld withhold.Fields
 	// schema is the one in which the names were found.
 	schema *change.Schema
-	// checking and trusting go into cursors, so the way that they are computed never changes. See [Binding.Digest].
+	// checking and trusting go into cursors, so the way that they are computed never changes. See [Shape.Digest].
 	checking, trusting uint64
 }
 
@@ -70,9 +70,12 @@ func (b *Binding) digestWith(withheld []string) {
 	b.checking, b.trusting = digest(true), digest(false)
 }
 
-// Digest stands for the view in the cursors of a step. It also says whether the step is a compaction that
-// is checked, so one that has begun finishes as it began, whatever the reader that resumes it would choose.
-func (b *Binding) Digest(compaction bool) uint64 {
+// Redigest returns the digest of a commit that has not begun, with today's choice of whether to check a compaction.
+func (b *Binding) Redigest(planned uint64, compaction bool) uint64 {
+	return b.digest(compaction) ^ b.markOf(planned)
+}
+
+func (b *Binding) digest(compaction bool) uint64 {
 	if compaction && !b.view.TrustCompactions {
 		return b.checking
 	}
@@ -80,7 +83,7 @@ func (b *Binding) Digest(compaction bool) uint64 {
 }
 
 func (b *Binding) hasDigestOf(cursor change.Cursor) bool {
-	return cursor.View == b.checking || cursor.View == b.trusting
+	return isMarked(cursor.View, b.checking) || isMarked(cursor.View, b.trusting)
 }
 
 // Withholds reports whether the view keeps any field from its reader.

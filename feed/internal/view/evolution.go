@@ -111,13 +111,9 @@ func takesOverName(column change.Column, schema *change.Schema, version *table.T
 
 func existedBefore(id int, held *change.Schema, snapshot *table.Snapshot) bool {
 	// The ID had been given out, and the metadata no longer has the schemas that would say when.
-	if id <= snapshot.Table.LastColumnID() && !slices.ContainsFunc(snapshot.Table.Schemas(), func(s *change.Schema) bool { return has(s, id) }) {
+	first := snapshot.Table.FirstSchemaWith(id)
+	if first == nil && id <= snapshot.Table.LastColumnID() || first != nil && first.ID < held.ID {
 		return true
-	}
-	for _, schema := range snapshot.Table.Schemas() {
-		if schema.ID < held.ID && has(schema, id) {
-			return true
-		}
 	}
 	// A writer reuses the ID of an equal schema, so a later one may have come first.
 	parents := map[int64]*table.Snapshot{}

@@ -71,12 +71,22 @@ func columnsAbove(schema *change.Schema, ids []int) *change.Schema {
 // errFound ends a search.
 var errFound = errors.New("a file has the column")
 
-// search reads every footer, since statistics may leave out any column that a file has.
-func (im *Imports) search(ctx context.Context, snapshot *table.Snapshot, schema *change.Schema, ids []int) (bool, error) {
+// search reads footers, since statistics may leave out any column that a file has. A file that is older than the fields has none
+// of their IDs, so only its names could give them values. Without a name mapping, [datafile] refuses such a column if the statistics leave it out.
+func (im *Imports) search(ctx context.Context, snapshot *table.Snapshot, schema *change.Schema, ids []int) (_ bool, err error) {
+	var older bool
+	if len(snapshot.Table.NameMapping()) == 0 {
+		if older, err = snapshot.PredatesField(ctx, slices.Min(ids)); err != nil {
+			return false, err
+		}
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelFooters)
 	group.Go(panics.Task(func() error {
 		return im.eachDataFile(ctx, snapshot, func(file *table.File) {
+			if older && !slices.ContainsFunc(ids, func(id int) bool { return !file.StatsLeaveOut(id) }) {
+				return
+			}
 			group.Go(panics.Task(func() error {
 				stores, err := datafile.Stores(ctx, snapshot.Table, file, schema, ids)
 				if stores {
@@ -86,7 +96,7 @@ func (im *Imports) search(ctx context.Context, snapshot *table.Snapshot, schema 
 			}))
 		})
 	}))
-	err := group.Wait()
+	err = group.Wait()
 	if errors.Is(err, errFound) {
 		return true, nil
 	}

@@ -73,13 +73,10 @@ func (b *Binding) FitWithout(version *table.Table, schema, held *change.Schema, 
 
 // origin returns the first schema that has a bound field. Unlike the newest, it is the same whenever a step is replayed.
 func (b *Binding) origin(version *table.Table, id int) *change.Schema {
-	origin := b.schema
-	for _, schema := range version.Schemas() {
-		if schema.ID < origin.ID && has(schema, id) {
-			origin = schema
-		}
+	if first := version.FirstSchemaWith(id); first != nil && first.ID < b.schema.ID {
+		return first
 	}
-	return origin
+	return b.schema
 }
 
 // CheckFilter refuses a step to a snapshot whose rows the filter cannot be asked about.
@@ -101,7 +98,7 @@ func (s *Shape) LooksLike(other *Shape) bool {
 func (s *Shape) Request(step change.Cursor, from, to *table.Snapshot) differ.Request {
 	request := differ.Request{
 		From: from, To: to, Schema: s.read, Key: s.Key, Filter: s.filter, Ops: s.binding.ops, Upsert: s.binding.view.Upsert,
-		TrustRewrite: step.Kind == change.StepCommit && step.View == s.binding.trusting,
+		TrustRewrite: step.Kind == change.StepCommit && isMarked(step.View, s.binding.trusting),
 	}
 	if s.Delivered != s.read {
 		request.Columns = s.Delivered

@@ -119,7 +119,12 @@ func (b *binder) bindOne(entry string) (now bound, _ error) {
 	if !known {
 		before.Seen = -1
 	}
-	switch isNew := func(id int) bool { return !slices.Contains(slices.Concat(before.IDs, b.pinned, b.byID), id) }; {
+	settled := slices.Concat(b.pinned, b.byID)
+	// A name that its field has given up may have been another's in between.
+	if len(Named(b.version.Schema(), entry)) > 0 {
+		settled = append(settled, before.IDs...)
+	}
+	switch isOpen := func(id int) bool { return !slices.Contains(settled, id) }; {
 	case len(now.IDs) == 0:
 		return now, change.Errorf(change.InvalidArgument, "withhold: the table never had a column %q: correct the name, or give the field's ID", entry)
 	case isPin:
@@ -127,7 +132,7 @@ func (b *binder) bindOne(entry string) (now bound, _ error) {
 		if !known && !slices.Contains(b.pinned, id) {
 			return now, b.checkID(entry, now)
 		}
-	case slices.ContainsFunc(now.IDs, isNew) && lacksSchemas(b.version, before.Seen):
+	case slices.ContainsFunc(now.IDs, isOpen) && lacksSchemas(b.version, before.Seen):
 		return now, b.doubt(fmt.Sprintf("old schemas have been removed, in which another column may have been named %q", entry),
 			"add every field that has had that name", now.IDs...)
 	}
