@@ -30,6 +30,8 @@ var benchmarks = []benchmark{
 	{"transports", transports},
 	{"nats", publishing},
 	{"window", window},
+	{"updates", updates},
+	{"kafka", kafka},
 	{"stores", stores},
 	{"upsert", upsertMode},
 	{"idle", idle},

@@ -20,10 +20,11 @@ func Command(verb string, key checkpoint.Key, flags []string, more ...string) st
 	if key.Name != "" {
 		words = append(words, "--name", key.Name)
 	}
-	return shellText(append(words, flags...))
+	return ShellText(append(words, flags...))
 }
 
-func shellText(words []string) string {
+// ShellText returns a command between backquotes, ready to be pasted.
+func ShellText(words []string) string {
 	for i, word := range words {
 		if strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,:/@") != "" {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
@@ -51,7 +52,7 @@ func RefuseCopy(j *journal.Journal, flags []string) error {
 	}
 	return change.Errorf(change.Damaged,
 		"the %s is a copy, and its consumers may have had more than it knows of: if the data folder was restored, start over with %s; if it was only moved, run %s",
-		j.Key, Command("reset", j.Key, flags), shellText(append([]string{"feedd", "checkpoint", "confirm"}, flags...)))
+		j.Key, Command("reset", j.Key, flags), ShellText(append([]string{"feedd", "checkpoint", "confirm"}, flags...)))
 }
 
 // cannotGoOn reports whether only starting over, or putting the settings back, gets a reader further.

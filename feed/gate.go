@@ -64,8 +64,8 @@ func (r *Reader) askGate(ctx context.Context, s *plan.Step, estimate differ.Esti
 	case decision.skipTo.Valid:
 		r.journal.Skip = decision.skipTo
 		r.forget()
-	case r.journal.Skip.Valid:
-		// A skip that is held keeps its end, or a busy table would outrun every release.
+	case r.journal.Skip.Valid || r.options.Net:
+		// A net step that is held keeps its end, or a busy table would outrun every release.
 		r.journal.Skip = s.Start.To
 		fallthrough
 	default:

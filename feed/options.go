@@ -20,6 +20,8 @@ type Options struct {
 	Follow bool
 	// Net takes one step to the end, whatever lies between. CatchUp does so once, then goes commit by commit.
 	Net, CatchUp bool
+	// AsCommit, with Net, calls a step over a single commit that commit, so that a compaction is known for one.
+	AsCommit bool
 	// Pending are the steps after From that the consumer may have got. They come again first, on the branch or not, and if one
 	// has expired, history is lost. A commit stands for all commits up to its own, and the zero cursor for steps that are not on record.
 	Pending []change.Cursor
@@ -44,4 +46,11 @@ func (o Options) Finishing(at change.Cursor) Options {
 		o.Pending = []change.Cursor{at}
 	}
 	return o
+}
+
+// RowsAt returns the options for the rows that a reader holds at the end of a step, in the schema that it has them in, as one reset.
+func (o Options) RowsAt(end change.Cursor) Options {
+	start := end.Start()
+	start.Kind, start.From, start.Announces = change.StepReset, change.SnapshotRef{}, true
+	return o.Finishing(start)
 }

@@ -27,10 +27,8 @@ func (s *Server) duties(t *served.Table, settings config.Config) []served.Duty {
 	if s.publishes(t) {
 		duties = append(duties, s.publisher(t))
 	}
-	for _, sink := range settings.Sinks {
-		if sink.Table == t.Name {
-			duties = append(duties, s.sink(t, sink, settings.Storage))
-		}
+	for _, sink := range settings.SinksOf(t.Name) {
+		duties = append(duties, s.sink(t, sink))
 	}
 	return duties
 }
@@ -70,11 +68,8 @@ func (s *Server) publisher(t *served.Table) served.Duty {
 	return served.Duty{Key: job.Key(), HasStart: settings.From != "", Settings: []any{settings, job.Config}, Run: run}
 }
 
-func (s *Server) sink(t *served.Table, sink sinks.Config, shared config.Properties) served.Duty {
+func (s *Server) sink(t *served.Table, sink sinks.Config) served.Duty {
 	key, settings := sinks.CheckpointKey(t.Name, sink.Name), t.Source().Settings.Reading()
-	if sink.Path != "" {
-		sink.Storage = shared.Under(sink.Storage)
-	}
 	start := startOf(t, key, cmp.Or(sink.Branch, settings.Branch), cmp.Or(sink.From, settings.From))
 	run := func(ctx context.Context, report func(served.Report)) error {
 		from, err := start(ctx)
@@ -85,7 +80,7 @@ func (s *Server) sink(t *served.Table, sink sinks.Config, shared config.Properti
 		if settings.From = from; sink.From != "" {
 			sink.From = from
 		}
-		job := sinks.Job{Job: s.job(t), Config: sink, Dir: filepath.Join(s.dataDir, "sinks")}
+		job := sinks.Job{Job: s.job(t), Config: sink, Pools: &s.pools, Dir: filepath.Join(s.dataDir, "sinks")}
 		if job.Options, err = durableOptions(t, key, settings); err != nil {
 			return err
 		}

@@ -27,6 +27,7 @@ import (
 	"github.com/feedd/feedd/server/config"
 	"github.com/feedd/feedd/server/served"
 	"github.com/feedd/feedd/server/status"
+	"github.com/feedd/feedd/sinks"
 )
 
 // drainTime bounds the wait for calls in progress when the server closes.
@@ -46,6 +47,7 @@ type Server struct {
 	addresses Addresses
 
 	keyring atomic.Pointer[auth.Keyring]
+	pools   sinks.Pools
 	// certs is nil without TLS.
 	certs *certs.Source
 	// embedded is nil unless NATS runs in this process.

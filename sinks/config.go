@@ -2,42 +2,56 @@ package sinks
 
 import (
 	"cmp"
+	"crypto/tls"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
+	"github.com/feedd/feedd/internal/access/certs"
 	"github.com/feedd/feedd/internal/encoding"
 	"github.com/feedd/feedd/internal/text/units"
 	"github.com/feedd/feedd/sinks/internal/files"
+	"github.com/feedd/feedd/sinks/internal/kafka"
+	"github.com/feedd/feedd/sinks/internal/opensearch"
 	"github.com/feedd/feedd/sinks/internal/sqlcopy"
+	"github.com/feedd/feedd/sinks/internal/valkey"
 	"github.com/feedd/feedd/sinks/internal/webhook"
 	"github.com/feedd/feedd/table/filter"
 )
 
 // The types of sink.
 const (
-	typeFiles   = "files"
-	typeSQL     = "sql"
-	typeWebhook = "webhook"
+	typeFiles      = "files"
+	typeWebhook    = "webhook"
+	typeSQL        = "sql"
+	typeKafka      = "kafka"
+	typeOpenSearch = "opensearch"
+	typeValkey     = "valkey"
 )
 
-// Config describes one sink. Zero values mean the defaults.
-type Config struct {
-	Name  string `yaml:"name" doc:"Names the sink and its checkpoint; no two sinks of a table may share one."`
-	Table string `yaml:"table" doc:"The table to read, by the name under which it is served."`
-	Type  string `yaml:"type" doc:"files, sql or webhook."`
+// copyTypes keep the table's rows, where the others keep its changes.
+var copyTypes = []string{typeSQL, typeKafka, typeOpenSearch, typeValkey}
 
-	From    string      `yaml:"from" doc:"Where a sink without a position starts (default current); a sql sink takes only current or earliest."`
+// Config describes one sink, or with a pattern one for each table that matches. Zero values mean the defaults.
+// A setting's documentation starts with the types that have it, unless all do.
+type Config struct {
+	Name    string   `yaml:"name" doc:"Names the sink and its checkpoint; no two sinks of a table may share one."`
+	Table   string   `yaml:"table" doc:"The table to read, by the name under which it is served, or a pattern such as shop.*."`
+	Exclude []string `yaml:"exclude" doc:"Patterns of the tables that a pattern leaves out."`
+	Type    string   `yaml:"type" doc:"files, webhook, or one of the copies: sql, kafka, opensearch or valkey."`
+
+	From    string      `yaml:"from" doc:"Where a sink without a position starts (default current); a copy takes only current or earliest."`
 	Branch  string      `yaml:"branch" doc:"The branch to read, in place of the table's."`
-	Key     []string    `yaml:"key" doc:"The columns that pair a removed and an added row into an update, in place of the table's."`
+	Key     []string    `yaml:"key" doc:"The columns that pair rows into updates and are a copy's key, in place of the table's."`
 	Columns []string    `yaml:"columns" doc:"The columns to deliver, in place of the table's."`
 	Filter  string      `yaml:"filter" doc:"A condition that rows must meet, in place of the table's."`
 	Ops     []change.Op `yaml:"ops" doc:"files, webhook: the operations to deliver, of insert, update and delete."`
 
-	Format encoding.Format `yaml:"format" doc:"files: parquet (default), avro, jsonl, debezium, csv or arrow; webhook: jsonl (default) or debezium."`
+	Format encoding.Format `yaml:"format" doc:"files, webhook, kafka: for files parquet (default), avro, jsonl, debezium, csv or arrow; for a webhook jsonl (default) or debezium; for Kafka json (default), debezium or avro."`
 
 	Path      string            `yaml:"path" doc:"files: the folder that the sink has to itself, local or on an object store."`
 	Storage   map[string]string `yaml:"storage" doc:"files: properties of the object store, such as s3.endpoint."`
@@ -45,14 +59,37 @@ type Config struct {
 	RollRows  int64             `yaml:"roll_rows" doc:"files: finish a file at this many row changes (default no limit)."`
 	RollAfter units.Duration    `yaml:"roll_after" doc:"files: finish a file at the first end of a step once it is this old (default 1m)."`
 
-	URL         string `yaml:"url" doc:"sql: postgres://USER:PASSWORD@HOST/DATABASE or sqlite:PATH; webhook: the address to POST to."`
-	TargetTable string `yaml:"target_table" doc:"sql: the table that the sink creates and keeps (default the last part of the table's name)."`
-
+	URL       string            `yaml:"url" doc:"webhook, sql, opensearch, valkey: the address, such as https://HOST/PATH, postgres://USER:PASSWORD@HOST/DATABASE, sqlite:PATH or valkey://HOST."`
 	Secret    string            `yaml:"secret" doc:"webhook: the key that signs each request, as text or as whsec_ and base64."`
-	Headers   map[string]string `yaml:"headers" doc:"webhook: more request headers, such as Authorization."`
+	Headers   map[string]string `yaml:"headers" doc:"webhook, opensearch: more request headers, such as Authorization."`
 	BatchRows int               `yaml:"batch_rows" doc:"webhook: the most row changes in a request (default 1000)."`
 	BatchSize units.Bytes       `yaml:"batch_size" doc:"webhook: the most bytes of row changes in a request, unless one is larger (default 512KiB)."`
 	Timeout   units.Duration    `yaml:"timeout" doc:"webhook: how long to wait for an answer before trying again (default 30s)."`
+
+	EveryCommit bool           `yaml:"every_commit" doc:"sql, kafka, opensearch, valkey: apply each commit, instead of going to the head by one net step."`
+	CheckEvery  units.Duration `yaml:"check_every" doc:"sql, kafka, opensearch, valkey: compare the copy with the table this often, and show a difference in status (default never)."`
+	Connections int            `yaml:"connections" doc:"sql, opensearch, valkey: how many connections the sinks with this url share (default 4)."`
+
+	TargetTable string `yaml:"target_table" doc:"sql: the table that the sink keeps, and creates if need be (default {table})."`
+	PrimaryKey  *bool  `yaml:"primary_key" doc:"sql: false makes a new copy without a primary key, which can hold repeated keys."`
+	Index       string `yaml:"index" doc:"opensearch: the index that the sink keeps (default {name})."`
+	Prefix      string `yaml:"prefix" doc:"valkey: what the sink's keys start with (default {name}:)."`
+
+	Brokers    []string `yaml:"brokers" doc:"kafka: the addresses of some brokers, as HOST:PORT."`
+	Topic      string   `yaml:"topic" doc:"kafka: the topic that the sink keeps (default {name})."`
+	Partitions int      `yaml:"partitions" doc:"kafka: how many partitions a new topic has (default the cluster's)."`
+	Registry   string   `yaml:"registry" doc:"kafka: the address of the schema registry, for avro."`
+	SASL       string   `yaml:"sasl" doc:"kafka: plain, scram-sha-256 or scram-sha-512."`
+	Username   string   `yaml:"username" doc:"kafka: the user for sasl."`
+	Password   string   `yaml:"password" doc:"kafka: that user's password."`
+	TLS        bool     `yaml:"tls" doc:"kafka: speak TLS with the brokers."`
+
+	CAFile   string `yaml:"ca_file" doc:"kafka, opensearch, valkey: the certificates in PEM that vouch for the servers, in place of the system's; it turns TLS on."`
+	CertFile string `yaml:"cert_file" doc:"kafka, opensearch, valkey: the client's certificate in PEM; it turns TLS on."`
+	KeyFile  string `yaml:"key_file" doc:"kafka, opensearch, valkey: the private key of cert_file."`
+
+	// matched says that Table is a served table's name, whatever characters it has.
+	matched bool
 }
 
 // Validate says what is wrong with the settings, without touching the table or the destination.
@@ -72,6 +109,9 @@ func invalid(format string, args ...any) error {
 
 func (c Config) kind() string { return strings.ToLower(strings.TrimSpace(c.Type)) }
 
+// IsCopy reports whether the sink keeps the table's rows, and so can be checked and repaired.
+func (c Config) IsCopy() bool { return slices.Contains(copyTypes, c.kind()) }
+
 func (c Config) check() error {
 	if c.Table == "" {
 		return invalid("table is not set: name the table to read")
@@ -85,49 +125,51 @@ func (c Config) check() error {
 			return err
 		}
 	}
-	if c.RollSize < 0 || c.RollRows < 0 || c.RollAfter < 0 || c.BatchRows < 0 || c.BatchSize < 0 || c.Timeout < 0 {
+	switch {
+	case !c.IsCopy() && c.kind() != typeFiles && c.kind() != typeWebhook:
+		return invalid("%q is not a type of sink: use files, webhook, sql, kafka, opensearch or valkey", c.Type)
+	case c.RollSize < 0 || c.RollAfter < 0 || c.BatchSize < 0 || c.Timeout < 0 || c.CheckEvery < 0 || min(int(c.RollRows), c.BatchRows, c.Connections, c.Partitions) < 0:
 		return invalid("a size, count or duration is negative: leave it out for its default")
+	case c.IsCopy() && !from.IsZero() && from != feed.Current() && from != feed.Earliest():
+		return invalid("a copy that starts from %q would lack the rows before it: use current or earliest", c.From)
+	case (c.CertFile == "") != (c.KeyFile == ""):
+		return invalid("cert_file and key_file go together: set both")
 	}
+	if c.IsPattern() {
+		return cmp.Or(c.checkStrays(), c.checkTemplate(), c.forTable("namespace.table").checkDestination())
+	} else if len(c.Exclude) > 0 {
+		return invalid("exclude is for a pattern, and %q is one table: remove it", c.Table)
+	}
+	return cmp.Or(c.checkStrays(), c.checkDestination())
+}
+
+func (c Config) checkDestination() error {
 	switch c.kind() {
 	case typeFiles:
-		err = c.files().Validate()
+		return c.files().Validate()
 	case typeWebhook:
-		err = c.webhook().Validate()
+		return c.webhook().Validate()
 	case typeSQL:
-		if !from.IsZero() && from != feed.Current() && from != feed.Earliest() {
-			return invalid("a copy that starts from %q would lack the rows before it: use current or earliest", c.From)
-		}
-		err = c.sql().Validate()
-	default:
-		return invalid("%q is not a type of sink: use files, sql or webhook", c.Type)
+		return c.sql().Validate()
+	case typeKafka:
+		return c.kafka(nil).Validate()
+	case typeValkey:
+		return valkey.Validate(c.url(), c.target())
 	}
-	return cmp.Or(c.checkStrays(), err)
+	if c.CAFile+c.CertFile != "" && !strings.HasPrefix(c.url(), "https:") {
+		return invalid("certificates need a url that starts with https://")
+	}
+	return opensearch.Validate(c.url(), c.target(), c.Headers)
 }
 
 // checkStrays refuses a setting that this type of sink would ignore.
 func (c Config) checkStrays() error {
-	for _, setting := range []struct {
-		name  string
-		set   bool
-		types []string
-	}{
-		{"ops", len(c.Ops) > 0, []string{typeFiles, typeWebhook}},
-		{"format", c.Format != "", []string{typeFiles, typeWebhook}},
-		{"path", c.Path != "", []string{typeFiles}},
-		{"storage", len(c.Storage) > 0, []string{typeFiles}},
-		{"roll_size", c.RollSize != 0, []string{typeFiles}},
-		{"roll_rows", c.RollRows != 0, []string{typeFiles}},
-		{"roll_after", c.RollAfter != 0, []string{typeFiles}},
-		{"url", c.URL != "", []string{typeSQL, typeWebhook}},
-		{"target_table", c.TargetTable != "", []string{typeSQL}},
-		{"secret", c.Secret != "", []string{typeWebhook}},
-		{"headers", len(c.Headers) > 0, []string{typeWebhook}},
-		{"batch_rows", c.BatchRows != 0, []string{typeWebhook}},
-		{"batch_size", c.BatchSize != 0, []string{typeWebhook}},
-		{"timeout", c.Timeout != 0, []string{typeWebhook}},
-	} {
-		if setting.set && !slices.Contains(setting.types, c.kind()) {
-			return invalid("%s is a setting of %s sinks, and this is a %s sink: remove it", setting.name, strings.Join(setting.types, " and "), c.kind())
+	for field, value := range reflect.ValueOf(c).Fields() {
+		start, _, _ := strings.Cut(field.Tag.Get("doc"), ":")
+		types := strings.Split(start, ", ")
+		isSet := !value.IsZero() && (value.Kind() != reflect.Slice && value.Kind() != reflect.Map || value.Len() > 0)
+		if last := (Config{Type: types[len(types)-1]}); isSet && (last.IsCopy() || last.Type == typeFiles || last.Type == typeWebhook) && !slices.Contains(types, c.kind()) {
+			return invalid("%s is a setting of %s sinks, and this is a %s sink: remove it", field.Tag.Get("yaml"), strings.Join(types, " and "), c.kind())
 		}
 	}
 	return nil
@@ -148,9 +190,9 @@ func (c Config) reading(options feed.Options) (feed.Options, error) {
 	if len(c.Ops) > 0 {
 		options.Ops = c.Ops
 	}
-	if c.kind() == typeSQL {
-		// A copy needs every row, and finds the one to delete by all its values.
-		options.Ops, options.Upsert = nil, false
+	if c.IsCopy() {
+		// A copy needs every change, with the whole of its old row.
+		options.Ops, options.Upsert, options.Net, options.AsCommit = nil, false, !c.EveryCommit, true
 		if from != feed.Earliest() {
 			from = feed.AtReset() // unlike a backfill, a step even for a table without a commit, whose copy is then made at once
 		}
@@ -163,18 +205,39 @@ func (c Config) reading(options feed.Options) (feed.Options, error) {
 
 func (c Config) files() files.Options {
 	return files.Options{
-		Path: c.Path, Format: cmp.Or(c.Format, encoding.Parquet),
+		Path: c.target(), Format: cmp.Or(c.Format, encoding.Parquet),
 		RollBytes: cmp.Or(int64(c.RollSize), 128<<20), RollRows: c.RollRows, RollAfter: c.RollAfter.Or(time.Minute),
 	}
 }
 
+func (c Config) url() string { return strings.TrimSpace(c.URL) }
+
 func (c Config) sql() sqlcopy.Options {
-	return sqlcopy.Options{URL: strings.TrimSpace(c.URL), Target: cmp.Or(c.TargetTable, c.Table[strings.LastIndexByte(c.Table, '.')+1:])}
+	return sqlcopy.Options{URL: c.url(), Target: c.target(), Keyless: c.PrimaryKey != nil && !*c.PrimaryKey}
+}
+
+func (c Config) kafka(secure *tls.Config) kafka.Options {
+	format, err := encoding.ParseFormat(string(cmp.Or(c.Format, encoding.JSONL)))
+	if err != nil {
+		format = c.Format
+	}
+	return kafka.Options{
+		Brokers: c.Brokers, Topic: c.target(), Partitions: c.Partitions, Format: format, Registry: strings.TrimSpace(c.Registry),
+		SASL: c.SASL, Username: c.Username, Password: c.Password, TLS: secure,
+	}
+}
+
+// secure returns nil unless the settings ask for TLS.
+func (c Config) secure() (*tls.Config, error) {
+	if !c.TLS && c.CAFile == "" && c.CertFile == "" {
+		return nil, nil
+	}
+	return certs.Client(c.CAFile, c.CertFile, c.KeyFile)
 }
 
 func (c Config) webhook() webhook.Options {
 	return webhook.Options{
-		URL: strings.TrimSpace(c.URL), Secret: strings.TrimSpace(c.Secret), Headers: c.Headers, Format: cmp.Or(c.Format, encoding.JSONL),
+		URL: c.target(), Secret: strings.TrimSpace(c.Secret), Headers: c.Headers, Format: cmp.Or(c.Format, encoding.JSONL),
 		BatchRows: cmp.Or(c.BatchRows, 1000), BatchBytes: cmp.Or(int(c.BatchSize), 512<<10), Timeout: c.Timeout.Or(30 * time.Second),
 	}
 }

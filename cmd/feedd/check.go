@@ -20,10 +20,11 @@ func newCheckCommand() *cobra.Command {
 	var c checkCommand
 	command := &cobra.Command{
 		Use:   "check [TABLE...]",
-		Short: "Try every catalog, table and store, and say what is wrong",
+		Short: "Try every catalog, table, store and sink, and say what is wrong",
 		Long: `Try what serve would read with the same arguments: each catalog, each table's metadata and
-manifests, one of its data and delete files, and its key, columns and filter. A refusal names the
-permission that is missing. Nothing is written. With no table named, all of the catalogs' are tried.`,
+manifests, one of its data and delete files, and its key, columns and filter; and each sink's
+connection and rights. A refusal names the permission that is missing. Nothing is written.
+With no table named, all of the catalogs' are tried.`,
 		RunE: c.run,
 	}
 	command.Flags().StringVar(&c.format, "format", "", listingFormatHelp)

@@ -14,6 +14,7 @@ import (
 	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/delivery/subscription"
 	"github.com/feedd/feedd/emitter/jetstream"
+	"github.com/feedd/feedd/server/config"
 )
 
 var checkpointSettings = []setting{
@@ -79,6 +80,10 @@ func (c *checkpointCommand) withStore(command *cobra.Command, needed access, use
 	if err != nil {
 		return err
 	}
+	return withStore(command, settings, needed, use)
+}
+
+func withStore(command *cobra.Command, settings config.Config, needed access, use func(checkpoint.Store) error) (err error) {
 	var store checkpoint.Store
 	if flags := command.Flags(); flags.Changed("nats-url") && !flags.Changed("data-dir") || settings.Checkpoints.Shared() {
 		js, err := connectJetStream(settings.NATS.Outside, nil)

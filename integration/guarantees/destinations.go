@@ -109,7 +109,7 @@ func (r *Recorder) AddCopy(db *sql.DB, table string, schemaAt func(change.Cursor
 		return err
 	}
 	at, err := change.ParseCursor(text)
-	if last, _ := r.Last(); err != nil || last.Cursor.To == at.To && last.Cursor.View == at.View && last.Cursor.SchemaID == at.SchemaID {
+	if err != nil || r.Has(at) {
 		return err
 	}
 	rows, err := tx.Query("SELECT * FROM " + table)
@@ -117,24 +117,50 @@ func (r *Recorder) AddCopy(db *sql.DB, table string, schemaAt func(change.Cursor
 		return err
 	}
 	defer func() { _ = rows.Close() }()
-	r.record(func() error {
+	r.record(func() (err error) {
 		r.Schema = schemaAt(at)
-		announced, err := schemaText(r.Schema)
-		events := []Event{{Op: change.OpTruncate}, {Op: change.OpSchema, Schema: announced}}
+		var all []Row
 		for err == nil && rows.Next() {
 			var row Row
 			row, err = scan(rows, r.Schema)
-			events = append(events, Event{Op: change.OpInsert, After: row})
+			all = append(all, row)
 		}
-		at.Kind, at.From, at.Delivered = change.StepReset, change.SnapshotRef{}, 0
-		for _, e := range append(events, Event{Op: change.OpCommit, Counts: change.Counts{Inserts: int64(len(events) - 2)}}) {
-			at.Delivered, at.Done = at.Delivered+1, e.Op == change.OpCommit
-			e.Cursor = at
-			r.History.Events = append(r.History.Events, e)
-		}
-		return cmp.Or(err, rows.Err())
+		return cmp.Or(err, rows.Err(), r.addReset(at, all))
 	})
 	return nil
+}
+
+// Has reports whether the last copy that was recorded is of the place.
+func (r *Recorder) Has(at change.Cursor) bool {
+	last, _ := r.Last()
+	return last.Cursor.To == at.To && last.Cursor.View == at.View && last.Cursor.SchemaID == at.SchemaID
+}
+
+// AddValues is [Recorder.AddCopy] for a copy whose rows are JSON.
+func (r *Recorder) AddValues(at change.Cursor, schema *change.Schema, values [][]byte) {
+	r.record(func() (err error) {
+		r.Schema = schema
+		rows := make([]Row, len(values))
+		for i := 0; i < len(values) && err == nil; i++ {
+			rows[i], err = r.row(values[i])
+		}
+		return cmp.Or(err, r.addReset(at, rows))
+	})
+}
+
+func (r *Recorder) addReset(at change.Cursor, rows []Row) error {
+	announced, err := schemaText(r.Schema)
+	events := []Event{{Op: change.OpTruncate}, {Op: change.OpSchema, Schema: announced}}
+	for _, row := range rows {
+		events = append(events, Event{Op: change.OpInsert, After: row})
+	}
+	at.Kind, at.From, at.Delivered = change.StepReset, change.SnapshotRef{}, 0
+	for _, e := range append(events, Event{Op: change.OpCommit, Counts: change.Counts{Inserts: int64(len(rows))}}) {
+		at.Delivered, at.Done = at.Delivered+1, e.Op == change.OpCommit
+		e.Cursor = at
+		r.History.Events = append(r.History.Events, e)
+	}
+	return err
 }
 
 func scan(rows *sql.Rows, schema *change.Schema) (Row, error) {

@@ -87,3 +87,12 @@ func (s *PostgresServer) Restart(t testing.TB) {
 		return conn.Close(context.Background())
 	})
 }
+
+// Command returns the command that has the server's own client run statements, and print bare rows.
+func (s *PostgresServer) Command(statements ...string) *exec.Cmd {
+	args := []string{"--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--set=ON_ERROR_STOP=1", s.URL}
+	for _, statement := range statements {
+		args = append(args, "--command", statement)
+	}
+	return exec.Command(filepath.Join(s.bin, "psql"), args...)
+}

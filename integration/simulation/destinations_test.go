@@ -96,7 +96,9 @@ func openSQL(w *world, r *reader) {
 	db, err := guarantees.OpenCopy(path)
 	w.must(err)
 	r.copies = true
-	r.settings = func() string { return fmt.Sprintf("type: sql, url: 'sqlite:%s', target_table: copy", path) }
+	r.settings = func() string {
+		return fmt.Sprintf("type: sql, url: 'sqlite:%s', target_table: copy, every_commit: %t", path, w.seed%5 == 0)
+	}
 	r.look = func() { _ = r.seen.AddCopy(db, "copy", w.catalog.schemaAt) } // there may be none yet
 	r.cure = w.adviceOr(func() {
 		w.stop()

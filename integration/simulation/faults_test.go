@@ -19,6 +19,7 @@ const (
 	checkpointWrite site = "checkpoint write"
 	natsPublish     site = "NATS publish"
 	webhookRequest  site = "webhook request"
+	storeWrite      site = "write to a store of keys"
 	tagCommit       site = "commit of tags"
 )
 

@@ -143,8 +143,11 @@ func injectFault(w *world, random *rand.Rand) {
 	if w.settings.protect {
 		sites = append(sites, tagCommit)
 	}
+	if w.keyed() {
+		sites = append(sites, storeWrite, storeWrite)
+	}
 	at, what := oneOf(random, sites...), oneOf(random, crashBefore, crashAfter, crashAfter, lostAnswer)
-	nth := 1 + random.IntN(map[site]int{checkpointWrite: 12, natsPublish: 4, webhookRequest: 2, tagCommit: 2}[at])
+	nth := 1 + random.IntN(map[site]int{checkpointWrite: 12, natsPublish: 4, webhookRequest: 2, tagCommit: 2, storeWrite: 3}[at])
 	w.note("armed: %s %s %d", what, at, nth)
 	w.fault.arm(at, nth, what)
 	w.commit(w.model.Act)

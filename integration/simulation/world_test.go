@@ -118,7 +118,7 @@ func (w *world) open() {
 	w.commit(w.model.Act)
 }
 
-func (w *world) keyed() bool { return w.seed%2 == 1 }
+func (p plan) keyed() bool { return p.seed%2 == 1 }
 
 func (w *world) close() {
 	for _, r := range w.readers {

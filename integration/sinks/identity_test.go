@@ -107,7 +107,7 @@ func leavesALookalikeAlone(s site) {
 	s.requireExact(b, "t")
 	s.table.Append(tw.Row{"id": 2})
 	err := s.runThrough(b, "CREATE TABLE mine AS SELECT * FROM t; DROP TABLE t; ALTER TABLE mine RENAME TO t")
-	assert.ErrorContains(s, err, `table "t" lacks the index`)
+	assert.ErrorContains(s, err, `table "t" has no primary key`)
 	var rows int
 	require.NoError(s, s.db.QueryRow("SELECT count(*) FROM t").Scan(&rows))
 	assert.Equal(s, 1, rows)

@@ -68,12 +68,44 @@ func TestPostgres(t *testing.T) {
 			s.table.Append(tw.Row{"id": 1, "v": c.fits})
 			require.NoError(t, s.run(b))
 			s.table.Append(tw.Row{"id": 2, "v": c.beyond})
+			assert.ErrorContains(t, s.run(b), `column "v" holds `+c.cause)
 			s.table.Commit(tw.Delete(tw.CopyOnWrite, tw.Where("id", 2)))
-			err := s.run(b)
-			assert.ErrorContains(t, err, `column "v" holds `+c.cause)
-			assert.ErrorContains(t, err, "drop the copy")
-			s.exec("DROP TABLE t")
 			require.NoError(t, s.run(b))
 		})
 	}
+	t.Run("numbers", func(t *testing.T) {
+		s := site{T: t, table: tw.New(t, tw.Options{Columns: "id int key, wide decimal(38,0), fine decimal(38,38), odd decimal(9,3)"})}
+		s.url, s.db = open(t)
+		nines := strings.Repeat("9", 38)
+		s.table.Append(tw.Row{"id": 1, "wide": "-" + nines, "fine": "0." + nines, "odd": "10000.010"}, tw.Row{"id": 2, "wide": "0", "fine": "-0." + strings.Repeat("0", 37) + "1", "odd": "-0.500"})
+		s.requireExact(s.sink("s", "t"), "t")
+	})
+	t.Run("a publication", func(t *testing.T) {
+		s := site{T: t, table: tw.New(t, tw.Options{Columns: "id int key, v string"})}
+		s.url, s.db = open(t)
+		s.exec("CREATE PUBLICATION everything FOR ALL TABLES")
+		defer s.exec("DROP PUBLICATION everything")
+		keyed, keyless := s.sink("keyed", "keyed"), s.sink("keyless", "keyless")
+		keyless.Config.PrimaryKey = new(false)
+		for _, rows := range [][]tw.Row{sinktest.Numbered(3, "a"), sinktest.Numbered(2, "b")} {
+			s.table.Commit(tw.Truncate(), tw.Append(rows...))
+			s.requireExact(keyed, "keyed")
+			s.requireExact(keyless, "keyless")
+		}
+	})
+	t.Run("rights", func(t *testing.T) {
+		s := site{T: t, table: tw.New(t, tw.Options{Columns: "id int key, v string"})}
+		s.url, s.db = open(t)
+		s.table.Append(sinktest.Numbered(2, "a")...)
+		s.exec(fmt.Sprintf(`CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, v text); CREATE USER guest PASSWORD '%s';
+			GRANT ALL ON SCHEMA s%d TO guest; GRANT SELECT, INSERT, UPDATE ON t TO guest`, server.Password, schemas))
+		s.url = strings.Replace(s.url, "feedd:", "guest:", 1)
+		b := s.sink("s", "t")
+		_, _, err := sinks.Probe(t.Context(), b.Job(sinktest.Version(t, s.table)))
+		assert.ErrorContains(t, err, `DELETE on table "t"`)
+		s.exec("GRANT DELETE ON t TO guest")
+		_, _, err = sinks.Probe(t.Context(), b.Job(sinktest.Version(t, s.table)))
+		require.NoError(t, err)
+		s.requireExact(b, "t")
+	})
 }

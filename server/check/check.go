@@ -1,4 +1,4 @@
-// Package check tries the catalogs, tables and stores that settings name, and says what is wrong with each.
+// Package check tries the catalogs, tables, stores and sinks that settings name, and says what is wrong with each.
 //
 // It only reads, and goes on after a failure. For each table it takes the path that a feed
 // does: the catalog's pointer, the metadata, a manifest of each kind, and a file that each lists.
@@ -102,7 +102,7 @@ func Run(ctx context.Context, settings config.Config, timeout time.Duration) ([]
 		// Otherwise some tables are unknown.
 		clashes = append(clashes, sinksWithoutTable(settings, tables)...)
 	}
-	return slices.Concat(findings, clashes, c.tables(ctx, tables)), ctx.Err()
+	return slices.Concat(findings, clashes, c.tables(ctx, tables), c.sinks(ctx, tables)), ctx.Err()
 }
 
 func (c checker) within(ctx context.Context, try func(context.Context) (string, error)) (string, error) {

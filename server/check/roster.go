@@ -51,7 +51,7 @@ func sinksWithoutTable(settings config.Config, tables []sources.Source) (finding
 		served[i] = source.Name
 	}
 	for _, sink := range settings.Sinks {
-		if !slices.Contains(served, sink.Table) {
+		if !slices.ContainsFunc(served, sink.Covers) {
 			findings = append(findings, Finding{Kind: "sink", Name: sink.Name}.ended("", sources.NoTableForSink(sink, served)))
 		}
 	}

@@ -43,7 +43,7 @@ type Config struct {
 	Relocate []string              `yaml:"relocate" doc:"OLD=NEW pairs that map recorded path prefixes to where the files are." split:"no"`
 	Tables   []Table               `yaml:"tables" doc:"The tables to serve. Text alone stands for an entry with only its table."`
 	Exclude  []string              `yaml:"exclude" doc:"Patterns of tables that no pattern in tables takes."`
-	Sinks    []sinks.Config        `yaml:"sinks" doc:"Files, databases and webhooks to deliver tables into."`
+	Sinks    []sinks.Config        `yaml:"sinks" doc:"Files, webhooks, databases, topics, indexes and caches to deliver tables into."`
 	// Settings apply to every table that lacks its own.
 	Settings `yaml:",inline"`
 
@@ -162,6 +162,17 @@ func (c Config) Validate() error {
 		}
 	}
 	return cmp.Or(c.NATS.Outside.Validate(), c.Settings.Validate())
+}
+
+// SinksOf returns the sinks of a served table, each with the table's own name.
+func (c Config) SinksOf(table string) []sinks.Config {
+	own := sinks.Of(c.Sinks, table)
+	for i, sink := range own {
+		if sink.Path != "" {
+			own[i].Storage = c.Storage.Under(sink.Storage)
+		}
+	}
+	return own
 }
 
 // Engine returns the differ's options. With a dir they are a server's, which follows its tables and keeps

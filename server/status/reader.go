@@ -2,11 +2,14 @@ package status
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/delivery/protect"
 	"github.com/feedd/feedd/feed"
+	"github.com/feedd/feedd/sinks"
 )
 
 const (
@@ -65,6 +68,15 @@ func (s *survey) measure(ctx context.Context, reader *Reader, branch string, pos
 		return
 	}
 	s.measureExpiry(ctx, reader, branch, lag, append(protect.Ends(position), owed...))
+}
+
+func (r *Reader) addCheck(last sinks.Checked, sink checkpoint.Key) {
+	if r.CheckedAt, r.DifferingRows = last.At, last.Differing; last.Differing > 0 {
+		r.warn(fmt.Sprintf("rows in which the copy differs from the table: %d; %s shows them, and %s mends them",
+			last.Differing, sinks.Command("check", sink), sinks.Command("repair", sink)))
+	} else if last.Error != "" {
+		r.warn("the copy could not be compared with the table: " + last.Error)
+	}
 }
 
 func (r *Reader) warn(message string) {

@@ -22,7 +22,7 @@ const (
 	Behind State = "behind"
 	Paused State = "paused"
 	Held   State = "held"
-	// AtRisk is near to losing its position, or holds a NATS stream without reading it.
+	// AtRisk is near to losing its position, holds a NATS stream without reading it, or is a copy that differs from its table.
 	AtRisk State = "at_risk"
 	// Retrying is waiting out a fault, and Stopped has one that needs a person.
 	Retrying State = "retrying"
@@ -119,6 +119,9 @@ type Reader struct {
 	Rows             change.Counts `json:"rows"`
 	Errors           int64         `json:"errors"`
 	Progress         *Progress     `json:"progress,omitempty"`
+	// CheckedAt is when a copy was last compared with its table, and DifferingRows what that found.
+	CheckedAt     time.Time `json:"checked_at,omitzero"`
+	DifferingRows int64     `json:"differing_rows,omitempty"`
 	// Error is what stops it, or else what it is warned of.
 	Error *Problem `json:"error,omitempty"`
 }

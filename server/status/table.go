@@ -14,6 +14,7 @@ import (
 	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/server/served"
+	"github.com/feedd/feedd/sinks"
 	"github.com/feedd/feedd/table"
 )
 
@@ -155,6 +156,7 @@ func (s *survey) describeDurable(ctx context.Context, record checkpoint.Record, 
 			reader.State, reader.Error, reader.ExpiresInSeconds = OK, nil, nil
 		}
 	}
+	reader.addCheck(sinks.LastCheck(s.records, record.Key), record.Key)
 	unattended := s.unlisted
 	if record.Kind != journal.Subscription {
 		unattended = cmp.Or(unattended, s.vacant)

@@ -1,4 +1,4 @@
-// Package sinktest reads back what sinks have delivered, and holds the tests that every SQL database must pass.
+// Package sinktest reads back what sinks have delivered, and holds the tests that every keyed destination and every SQL database must pass.
 package sinktest
 
 import (
@@ -9,6 +9,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -70,6 +71,15 @@ func (b *Bench) JobOf(source feed.Source) sinks.Job {
 
 // Run runs [Bench.Job].
 func (b *Bench) Run(version *table.Table) error { return sinks.Run(b.t.Context(), b.Job(version)) }
+
+// Compare checks or repairs the sink's copy, and returns the rows that differed.
+func (b *Bench) Compare(version *table.Table, repair bool) (found []sinks.Difference) {
+	b.t.Helper()
+	result, err := sinks.Compare(b.t.Context(), b.Job(version), sinks.Comparison{Repair: repair, Found: func(d sinks.Difference) { found = append(found, d) }})
+	require.NoError(b.t, err)
+	require.Len(b.t, found, int(result.Differing()))
+	return found
+}
 
 // Checkpoint returns the sink's saved position.
 func (b *Bench) Checkpoint() change.Cursor {
@@ -167,7 +177,7 @@ func Copy(t testing.TB, db *sql.DB, name string, schema *change.Schema) cases.Ba
 	defer func() { _ = rows.Close() }()
 	names, err := rows.Columns()
 	require.NoError(t, err)
-	require.Len(t, names, len(schema.Fields)+1, "the columns and the fingerprint")
+	require.Len(t, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "_feedd_row" }), len(schema.Fields))
 	cells, bag := map[string]*any{}, cases.Bag{}
 	var into []any
 	for _, name := range names {

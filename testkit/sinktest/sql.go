@@ -39,6 +39,7 @@ func (b sqlBench) sync(version *table.Table) {
 	want, schema := b.Rows(version)
 	require.Equal(b.t, want, Copy(b.t, b.db, "t", schema))
 	require.Equal(b.t, b.one("SELECT feed_cursor FROM feedd_sinks"), b.Checkpoint().String())
+	require.Empty(b.t, b.Compare(version, false))
 }
 
 func (b sqlBench) one(query string) (value string) {
@@ -67,9 +68,20 @@ func SQL(t *testing.T, open Database) {
 		"a view":                   copiesAView,
 		"lost history":             resetsAfterLostHistory,
 		"two writers":              keepsOutASecondWriter,
+		"writes by key":            writesOnlyWhatDiffers(true),
+		"writes by fingerprint":    writesOnlyWhatDiffers(false),
+		"an existing table":        takesOnAnExistingTable,
+		"the copy's own key":       goesByTheCopysKey,
+		"refers to itself":         refersToItself,
+		"a foreign key":            waitsOutAForeignKey,
+		"required columns":         followsWhatIsRequired,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newSQLBench(t, open)) })
 	}
+	Keyed(t, func(t *testing.T) Destination {
+		url, db := open(t)
+		return InDatabase(t, url, db)
+	})
 	for _, name := range []string{"duplicates", "eq_upsert", "flink_cdc", "odd_names", "replaced", "rollback", "schema_evolution_cow", "types"} {
 		t.Run(name, func(t *testing.T) { CopiesCase(t, open, cases.Load(t, name)) })
 	}
@@ -78,7 +90,7 @@ func SQL(t *testing.T, open Database) {
 // CopiesCase follows a case version by version, through crashes, and ends with its rows.
 func CopiesCase(t *testing.T, open Database, c *cases.Case) {
 	b := newSQLBench(t, open)
-	b.Store, b.Config.From = Crashing(b.Store, 1), "earliest"
+	b.Store, b.Config.From, b.Config.EveryCommit, b.Config.PrimaryKey = Crashing(b.Store, 1), "earliest", true, new(false)
 	for i := range c.Versions {
 		b.RunThroughCrashes(c.Version(t, i))
 	}
@@ -135,7 +147,7 @@ func refillsForOtherShapes(t *testing.T, b sqlBench) {
 
 func keepsRepeatedKeysAndRows(t *testing.T, b sqlBench) {
 	w := tw.New(t, tw.Options{Columns: "id int, v string"})
-	b.Config.Key = []string{"id"}
+	b.Config.Key, b.Config.PrimaryKey = []string{"id"}, new(false)
 	b.sync(Version(t, w)) // a table without a commit has an empty copy
 	same := tw.Row{"id": 1, "v": "same"}
 	w.Append(same, same, same, same, tw.Row{"id": 1, "v": "other"}, tw.Row{}, tw.Row{})
@@ -143,6 +155,10 @@ func keepsRepeatedKeysAndRows(t *testing.T, b sqlBench) {
 	w.Commit(tw.DeleteAt(w.Files(tw.Data)[0], 0, 2, 5))
 	b.sync(Version(t, w))
 	assert.Equal(t, "2", b.one("SELECT count(*) FROM t WHERE v = 'same'"))
+	// A copy stays as it was made, as those of the first release do.
+	b.Config.PrimaryKey = nil
+	w.Append(same)
+	b.sync(Version(t, w))
 }
 
 func holdsEveryType(t *testing.T, b sqlBench) {
@@ -169,8 +185,9 @@ func keepsNamesAsText(t *testing.T, b sqlBench) {
 	b.Config.TargetTable = `odd"; table`
 	w.Append(row, row)
 	w.Commit(tw.DeleteAt(w.Files(tw.Data)[0], 0))
-	b.Config.From = "earliest"
+	b.Config.From, b.Config.EveryCommit = "earliest", true
 	require.NoError(t, b.Run(Version(t, w)))
+	require.Empty(t, b.Compare(Version(t, w), true))
 	rows, err := b.db.Query(`SELECT * FROM "odd""; table"`)
 	require.NoError(t, err)
 	defer func() { _ = rows.Close() }()
@@ -190,7 +207,7 @@ func showsOnlyWholeSteps(t *testing.T, b sqlBench) {
 	b.exec("CREATE UNIQUE INDEX mine ON t (id)")
 	w.AddColumn("note string")
 	w.Commit(tw.Delete(tw.MergeOnRead, tw.Where("id", 1)), tw.Append(tw.Row{"id": 2, "note": "twice"}))
-	assert.Equal(t, change.Conflict, change.ReasonOf(b.Run(Version(t, w))))
+	assert.Equal(t, change.Unsupported, change.ReasonOf(b.Run(Version(t, w))))
 	assert.Equal(t, "3", b.one("SELECT sum(id) FROM t"))
 	assert.Equal(t, before, b.Checkpoint())
 	b.exec("DROP INDEX mine")
@@ -201,7 +218,7 @@ func leavesForeignTablesAlone(t *testing.T, b sqlBench) {
 	w := tw.New(t, tw.Options{Columns: "id int"})
 	w.Append(tw.Row{"id": 1})
 	b.exec("CREATE TABLE t AS SELECT 7 AS id")
-	assert.ErrorContains(t, b.Run(Version(t, w)), "feedd did not make")
+	assert.ErrorContains(t, b.Run(Version(t, w)), "has no primary key")
 	assert.Equal(t, "7", b.one("SELECT id FROM t"))
 	b.exec("DROP TABLE t")
 	b.sync(Version(t, w))
@@ -216,6 +233,8 @@ func noticesAChangedCopy(t *testing.T, b sqlBench) {
 	b.exec("DELETE FROM t")
 	w.Commit(tw.Delete(tw.CopyOnWrite, tw.Where("id", 1)))
 	assert.Equal(t, change.Damaged, change.ReasonOf(b.Run(Version(t, w))))
+	assert.Len(t, b.Compare(Version(t, w), true), 2)
+	b.sync(Version(t, w))
 	b.exec("DROP TABLE t")
 	b.sync(Version(t, w))
 }

@@ -34,8 +34,8 @@ type Policy struct {
 	End     change.SnapshotRef
 	// Named says that a user chose End, so that it may lie among the pending steps.
 	Named bool
-	// Net goes to the target in one step.
-	Net bool
+	// Net goes to the target in one step. With AsCommit, one over a single commit is that commit.
+	Net, AsCommit bool
 	// Unmapped says that the reader has seen the table without a name mapping.
 	Unmapped bool
 }
@@ -106,7 +106,7 @@ func (p Planner) legs(ctx context.Context, j Journal) ([]leg, error) {
 	var hops []Hop
 	switch {
 	case p.Net:
-		hops = Direct(from, target)
+		hops, err = p.net(ctx, from, j.Skip, target)
 	case j.Skip.Valid:
 		hops, err = p.skip(ctx, from, j.Skip, target)
 	default:
@@ -124,6 +124,25 @@ func (p Planner) legs(ctx context.Context, j Journal) ([]leg, error) {
 		legs = []leg{{Hop: Hop{change.StepReset, nil, from}}}
 	}
 	return legs, err
+}
+
+// net returns one hop to the target, or two if a step that is held keeps its end.
+func (p Planner) net(ctx context.Context, from *table.Snapshot, held change.SnapshotRef, target *table.Snapshot) ([]Hop, error) {
+	end := target
+	if held.Valid {
+		hops, err := p.skip(ctx, from, held, target)
+		if len(hops) == 0 || err != nil {
+			return nil, err
+		}
+		end = hops[0].To
+	}
+	hops := append(Direct(from, end), Direct(end, target)...)
+	for i, hop := range hops {
+		if p.AsCommit && hop.From != nil && hop.To != nil && hop.To.Parent.Same(hop.From.Ref) {
+			hops[i].Kind = change.StepCommit
+		}
+	}
+	return hops, nil
 }
 
 // skip returns one hop to the end of a skip, and the commits after it.

@@ -7,6 +7,7 @@
 package debezium
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -52,16 +53,53 @@ func (enc *Encoder) Append(dst []byte, e change.Event) (_ []byte, err error) {
 // AppendRow adds the envelope of one row change.
 func (enc *Encoder) AppendRow(dst []byte, e change.Event, row int) ([]byte, error) {
 	enc.enter(e.Step)
-	op := enc.insert
-	switch e.Batch.Ops[row] {
-	case change.OpUpdate:
-		op = 'u'
-	case change.OpDelete:
-		op = 'd'
-	}
 	dst, err := enc.plain.AppendImages(append(dst, '{'), e, row)
 	delivered := e.Index + int64(row) + 1
-	return enc.appendTail(dst, op, delivered, delivered-enc.preamble), err
+	return enc.appendTail(dst, enc.letterOf(e.Batch.Ops[row]), delivered, delivered-enc.preamble), err
+}
+
+// AppendSpelled adds the envelope of a change whose images are JSON already, or nil. Delivered is the step's count
+// of events after it. A change that is none of the step's events has 0 for that, and a number of its own.
+func (enc *Encoder) AppendSpelled(dst []byte, step *change.Step, op change.Op, before, after []byte, delivered, number int64) []byte {
+	if enc.enter(step); delivered > 0 {
+		number = delivered - enc.preamble
+	} else if !json.Valid(before) {
+		before = nil // it was read back, and anyone may have written it
+	}
+	dst = appendImage(append(appendImage(append(dst, `{"before":`...), before), `,"after":`...), after)
+	return enc.appendTail(dst, enc.letterOf(op), delivered, number)
+}
+
+func appendImage(dst, image []byte) []byte {
+	if image == nil {
+		return append(dst, "null"...)
+	}
+	return append(dst, image...)
+}
+
+// After returns the row that an envelope leaves, or nil. Of a message that is no envelope it returns an empty value, which is no row's.
+func After(message []byte) []byte {
+	var envelope struct {
+		Op    string
+		After json.RawMessage
+	}
+	if json.Unmarshal(message, &envelope) != nil || envelope.Op != "d" && envelope.After == nil {
+		return []byte{}
+	} else if envelope.Op == "d" {
+		return nil
+	}
+	return envelope.After
+}
+
+func (enc *Encoder) letterOf(op change.Op) byte {
+	switch op {
+	case change.OpUpdate:
+		return 'u'
+	case change.OpDelete:
+		return 'd'
+	default:
+		return enc.insert
+	}
 }
 
 func (enc *Encoder) appendTail(dst []byte, op byte, delivered, order int64) []byte {

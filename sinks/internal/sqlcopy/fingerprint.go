@@ -36,15 +36,11 @@ func hashOf(data []byte) fingerprint {
 	return fingerprint{sum.Hi, sum.Lo}
 }
 
-func (l *layout) fingerprints(image arrow.RecordBatch, rows []int) []fingerprint {
-	prints := make([]fingerprint, len(rows))
+func (l *layout) fingerprint(image arrow.RecordBatch, row int) (sum fingerprint) {
 	for i, c := range l.columns {
-		data := image.Column(i)
-		for at, row := range rows {
-			prints[at] = prints[at].plus(l.hasher.cell(c.Field, data, row)).minus(c.baseline)
-		}
+		sum = sum.plus(l.hasher.cell(c.Field, image.Column(i), row)).minus(c.baseline)
 	}
-	return prints
+	return sum
 }
 
 // hasher spells each value in one way, whatever the width of its type.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/encoding/jsonl"
+	"github.com/feedd/feedd/sinks/internal/keyed"
 )
 
 const fields = `{"id":1,"name":"a","type":"string"},{"id":2,"name":"b","type":"string"},{"id":3,"name":"d","type":"double"},
@@ -21,11 +22,11 @@ func printOf(t *testing.T, row string) string {
 	t.Helper()
 	schema := new(change.Schema)
 	require.NoError(t, json.Unmarshal([]byte(`{"fields":[`+fields+`]}`), schema))
-	l, err := newLayout("t", schema)
+	l, err := newLayout("t", schema, keyed.Key{})
 	require.NoError(t, err)
 	batch, err := jsonl.DecodeRows(schema, []byte(`{"op":"insert","after":`+row+`}`))
 	require.NoError(t, err)
-	return hex.EncodeToString(l.fingerprints(batch.After, []int{0})[0].append(nil))
+	return hex.EncodeToString(l.fingerprint(batch.After, 0).append(nil))
 }
 
 // Copies hold these, so a change needs a new stateVersion.

@@ -1,7 +1,6 @@
 package sqlcopy
 
 import (
-	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 	"github.com/feedd/feedd/internal/encoding"
 	"github.com/feedd/feedd/internal/encoding/values"
 	"github.com/feedd/feedd/internal/format/literal"
+	"github.com/feedd/feedd/sinks/internal/keyed"
 )
 
 const (
@@ -34,8 +34,12 @@ type layout struct {
 	table      string
 	schema     *change.Schema
 	schemaText string
-	columns    []column
-	hasher     hasher
+	columns    []*column
+	// key is the one that the table declares. It is zero if that lies within a struct.
+	key keyed.Key
+	// printed says that the copy finds its rows by their fingerprints, and not by a key.
+	printed bool
+	hasher  hasher
 }
 
 type column struct {
@@ -47,12 +51,17 @@ type column struct {
 	baseline fingerprint
 }
 
-func newLayout(table string, schema *change.Schema) (*layout, error) {
+func newLayout(table string, schema *change.Schema, key keyed.Key) (*layout, error) {
 	text, err := json.Marshal(schema)
 	if err != nil {
 		return nil, change.Errorf(change.Damaged, "the schema cannot be written as JSON: %w", err)
 	}
 	l := &layout{table: table, schema: schema, schemaText: string(text)}
+	if !slices.ContainsFunc(key.Columns, func(c change.Column) bool {
+		return len(c.Path) > 1 || c.Type.IsNested() || c.Type.Kind == change.Variant
+	}) {
+		l.key = key
+	}
 	for i, name := range columnNames(schema.Fields) {
 		field := schema.Fields[i]
 		value, err := literal.FromJSON(field.Type, field.InitialDefault)
@@ -60,7 +69,7 @@ func newLayout(table string, schema *change.Schema) (*layout, error) {
 			return nil, fmt.Errorf("the default of column %q: %w", field.Name, err)
 		}
 		initial := array.MakeFromData(literal.Repeat(memory.NewGoAllocator(), field.Type, value, 1))
-		l.columns = append(l.columns, column{field, name, values.Text(field.Type), initial, l.hasher.cell(field, initial, 0)})
+		l.columns = append(l.columns, &column{field, name, values.Text(field.Type), initial, l.hasher.cell(field, initial, 0)})
 	}
 	return l, nil
 }
@@ -92,38 +101,71 @@ func columnNames(fields []change.Field) []string {
 	return names
 }
 
-func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
-func (l *layout) column(id int) (column, bool) {
-	if at := slices.IndexFunc(l.columns, func(c column) bool { return c.ID == id }); at >= 0 {
-		return l.columns[at], true
+func (l *layout) find(is func(*column) bool) *column {
+	if at := slices.IndexFunc(l.columns, is); at >= 0 {
+		return l.columns[at]
 	}
-	return column{}, false
+	return nil
 }
 
-// columnList ends in the fingerprint's column.
-func (l *layout) columnList() string {
-	var list strings.Builder
+func (l *layout) column(id int) *column { return l.find(func(c *column) bool { return c.ID == id }) }
+
+// names returns the columns that the sink writes.
+func (l *layout) names() (names []string) {
 	for _, c := range l.columns {
-		list.WriteString(quote(c.sqlName) + ", ")
+		names = append(names, c.sqlName)
 	}
-	return list.String() + printColumn
+	if l.printed {
+		names = append(names, printColumn)
+	}
+	return names
+}
+
+func (l *layout) keyNames() (names []string) {
+	for _, id := range l.key.IDs() {
+		names = append(names, l.column(id).sqlName)
+	}
+	return names
+}
+
+func (l *layout) purpose() purpose {
+	if l.printed {
+		return writingByFingerprint
+	}
+	return writingByKey
+}
+
+// definitions spells the columns for CREATE TABLE, with or without their constraints.
+func (l *layout) definitions(d dialect, constrained bool) string {
+	notNull := func(required bool) string {
+		if constrained && required {
+			return " NOT NULL"
+		}
+		return ""
+	}
+	text := list(l.columns, ", ", func(c *column) string {
+		return quote(c.sqlName) + " " + d.typeOf(c.Type) + notNull(!l.printed && (c.Required || slices.Contains(l.key.IDs(), c.ID)))
+	})
+	if l.printed {
+		text += ", " + printColumn + " " + d.typeOf(change.Type{Kind: change.Binary}) + notNull(true)
+	}
+	return text
 }
 
 // newIndexName identifies one build of a copy. Unlike a table's name or number, it lasts through a rename and a dump.
 func newIndexName() string { return indexPrefix + strings.ToLower(rand.Text()[:16]) }
 
-func (l *layout) indexStatement(name string) string {
+func (l *layout) printIndex(name string) string {
 	return fmt.Sprintf("CREATE INDEX %s ON %s (%s)", name, quote(l.table), printColumn)
 }
 
 // obstacle says why rows that were written in this layout would not be right in the next, or returns "".
 func (l *layout) obstacle(next *layout) string {
 	for _, old := range l.columns {
-		now, kept := next.column(old.ID)
-		switch {
-		case !kept:
+		switch now := next.column(old.ID); {
+		case now == nil && l.printed:
 			return fmt.Sprintf("column %q is dropped", old.Name)
+		case now == nil:
 		case !keepsValues(old.Type, now.Type):
 			return fmt.Sprintf("column %q changes from %s to %s", now.Name, old.Type, now.Type)
 		case old.baseline != now.baseline:
@@ -141,61 +183,4 @@ func keepsValues(old, now change.Type) bool {
 		return old.Kind == now.Kind && old.Length == now.Length &&
 			encoding.SameShape(&change.Schema{Fields: old.Fields}, &change.Schema{Fields: now.Fields})
 	}
-}
-
-func create(ctx context.Context, db database, l *layout) error {
-	var definitions strings.Builder
-	for _, c := range l.columns {
-		fmt.Fprintf(&definitions, "%s %s, ", quote(c.sqlName), db.typeOf(c.Type))
-	}
-	_, err := db.exec(ctx, fmt.Sprintf("CREATE TABLE %s (%s%s %s NOT NULL)", quote(l.table), &definitions, printColumn, db.typeOf(change.Type{Kind: change.Binary})))
-	return err
-}
-
-// alter changes the table in place, so that its grants and indexes stay. If there is an obstacle, the table must be empty.
-func alter(ctx context.Context, db database, from, to *layout) error {
-	if from == to {
-		return nil
-	}
-	// Renamed columns step aside first, since two may swap names.
-	var first, second []string
-	var filled []column
-	kept := map[int]bool{}
-	for _, old := range from.columns {
-		now, found := to.column(old.ID)
-		retyped := found && db.typeOf(old.Type) != db.typeOf(now.Type)
-		if !found || retyped && !keepsValues(old.Type, now.Type) {
-			first = append(first, "DROP COLUMN "+quote(old.sqlName))
-			continue
-		}
-		kept[old.ID] = true
-		if retyped {
-			first = append(first, fmt.Sprintf("ALTER COLUMN %s TYPE %s", quote(old.sqlName), db.typeOf(now.Type)))
-		}
-		if old.sqlName != now.sqlName {
-			aside := quote(fmt.Sprint(ownPrefix, "renaming", old.ID))
-			first = append(first, fmt.Sprintf("RENAME COLUMN %s TO %s", quote(old.sqlName), aside))
-			second = append(second, fmt.Sprintf("RENAME COLUMN %s TO %s", aside, quote(now.sqlName)))
-		}
-	}
-	for _, c := range to.columns {
-		if kept[c.ID] {
-			continue
-		}
-		second = append(second, fmt.Sprintf("ADD COLUMN %s %s", quote(c.sqlName), db.typeOf(c.Type)))
-		if !values.IsNull(c.initial, 0) {
-			filled = append(filled, c)
-		}
-	}
-	for _, action := range append(first, second...) {
-		if _, err := db.exec(ctx, "ALTER TABLE "+quote(to.table)+" "+action); err != nil {
-			return err
-		}
-	}
-	for _, c := range filled {
-		if err := db.fill(ctx, to.table, c); err != nil {
-			return err
-		}
-	}
-	return nil
 }

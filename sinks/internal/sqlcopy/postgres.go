@@ -1,40 +1,26 @@
 package sqlcopy
 
 import (
-	"bytes"
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/access/redact"
-	"github.com/feedd/feedd/internal/encoding/values"
 )
-
-// The days since 1970 that PostgreSQL's date holds: 24 November 4714 BC to the end of 5874897.
-// Its timestamp starts on the same day, and ends later than Iceberg's.
-const firstDay, lastDay = -2_440_588, 2_145_042_905
-
-// cannotHold asks for a new copy, since the step with the value stays in the way even once the row is gone.
-func cannotHold(format string, args ...any) error {
-	return change.Errorf(change.Unsupported,
-		format+": correct it at the source or leave it out with columns or filter, then drop the copy to have it built again with from: current", args...)
-}
 
 type postgres struct {
 	conn    *pgx.Conn
 	secrets redact.Secrets
-	// lines and value are reused between batches.
-	lines, value []byte
+	// copying yields the outcome of the COPY that is under way, if one is. It reads one buffer while the other is filled.
+	copying chan error
+	buffers [2][]byte
 }
 
 func postgresConfig(url string) (*pgx.ConnConfig, error) {
@@ -86,182 +72,183 @@ func (p *postgres) explain(err error) error {
 	// Two sinks that create feedd_sinks at once collide in the system's catalog. A table that is gone is built again.
 	case is("08", "25006", "25P03", "40", "53", "55P03", "57", "58", "42P01", "42P07", "42710"), is("23505") && refusal.SchemaName == "pg_catalog":
 		return change.Errorf(change.Unavailable, "PostgreSQL says: %s", message)
+	case is("23503", "23001"):
+		return foreignKey(fmt.Sprintf("%q of table %q (%s)", refusal.ConstraintName, refusal.TableName, p.secrets.Quote(refusal.Detail)))
+	case is("23505") && strings.HasPrefix(refusal.ConstraintName, indexPrefix) && strings.Contains(refusal.Detail, ")=("):
+		detail := refusal.Detail[strings.IndexByte(refusal.Detail, '(')+1 : max(strings.LastIndexByte(refusal.Detail, ')'), strings.Index(refusal.Detail, ")=(")+3)]
+		columns, key, _ := strings.Cut(detail, ")=(")
+		return repeated(columns, key)
+	case is("23505"):
+		return change.Errorf(change.Unsupported, "PostgreSQL says: %s (%s): correct the rows at the source, or if they only trade values, make the constraint DEFERRABLE",
+			message, p.secrets.Quote(refusal.Detail))
 	case is("28", "42501"):
-		return change.Errorf(change.Denied, "PostgreSQL says: %s: correct the user and password, or grant what is missing", message)
+		return change.Errorf(change.Denied, "PostgreSQL says: %s: correct the user and password, grant what is missing, or have the table's owner change its columns", message)
 	case is("3D", "3F"):
 		return change.Errorf(change.NotFound, "PostgreSQL says: %s: create it, or correct url", message)
-	case is("22", "54"):
-		return cannotHold("PostgreSQL cannot hold the data (%s)", message)
+	case is("22", "23", "54"):
+		return cannotHold("PostgreSQL refuses a value (%s)", message)
 	default:
-		return change.Errorf(change.Conflict, "PostgreSQL says: %s (SQLSTATE %s): remove what stands in the way, or drop the copy to have it built again", message, code)
+		return change.Errorf(change.Conflict, "PostgreSQL says: %s (SQLSTATE %s): change what stands in the way, and the sink goes on by itself", message, code)
 	}
 }
 
+func cannotHold(format string, args ...any) error {
+	return change.Errorf(change.Unsupported, format+": correct it at the source, loosen the copy's column, or leave it out with columns or filter", args...)
+}
+
+// foreignKey is worth a retry: the row that is missing may be on its way from another table, or a later commit may mend the step.
+func foreignKey(which string) error {
+	return change.Errorf(change.Unavailable, "the step would break the foreign key %s, so it is rolled back and tried again", which)
+}
+
 func (p *postgres) exec(ctx context.Context, statement string, args ...any) (int64, error) {
+	if err := p.settle(); err != nil {
+		return 0, err
+	}
 	tag, err := p.conn.Exec(ctx, statement, args...)
 	return tag.RowsAffected(), p.explain(err)
 }
 
-func (p *postgres) queryRow(ctx context.Context, statement string, args []any, into ...any) (bool, error) {
-	err := p.conn.QueryRow(ctx, statement, args...).Scan(into...)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return false, nil
-	}
-	return err == nil, p.explain(err)
+func (p *postgres) run(ctx context.Context, format string, args ...any) error {
+	_, err := p.exec(ctx, fmt.Sprintf(format, args...))
+	return err
 }
 
-func (p *postgres) hasTable(ctx context.Context, name string) (exists bool, err error) {
-	_, err = p.queryRow(ctx, "SELECT to_regclass($1) IS NOT NULL", []any{quote(name)}, &exists)
-	return exists, err
+func (p *postgres) query(ctx context.Context, statement string, args, into []any, each func()) error {
+	if err := p.settle(); err != nil {
+		return err
+	}
+	rows, _ := p.conn.Query(ctx, statement, args...)
+	_, err := pgx.ForEachRow(rows, into, func() error {
+		each()
+		return nil
+	})
+	return p.explain(err)
+}
+
+func (p *postgres) describe(ctx context.Context, table string) (*relation, error) {
+	var r relation
+	var c heldColumn
+	// A cast to a domain would cut a long text short, where an assignment refuses it.
+	err := p.query(ctx, `SELECT attname::text, format_type(atttypid, atttypmod), CASE WHEN typtype = 'd' AND typcategory = 'S' THEN 'text' ELSE format_type(atttypid, -1) END,
+		typcategory = 'S', attnotnull FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped`,
+		[]any{quote(table)}, []any{&c.name, &c.sqlType, &c.base, &c.textual, &c.notNull}, func() { r.columns = append(r.columns, c) })
+	if err != nil || len(r.columns) == 0 {
+		return nil, err
+	}
+	var key []string
+	err = p.query(ctx, `SELECT array_agg(attname::text ORDER BY place) FROM pg_index, unnest(indkey::int2[]) WITH ORDINALITY AS k (number, place), pg_attribute
+		WHERE indrelid = to_regclass($1) AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL AND place <= indnkeyatts AND attrelid = indrelid AND attnum = number
+		GROUP BY indexrelid, indisprimary HAVING bool_and(attnotnull) ORDER BY indisprimary DESC, indexrelid`,
+		[]any{quote(table)}, []any{&key}, func() { r.keys = append(r.keys, slices.Clone(key)) })
+	return &r, err
 }
 
 const indexes = ` FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid JOIN pg_class AS t ON t.oid = indrelid WHERE pg_table_is_visible(t.oid)`
 
 func (p *postgres) indexOf(ctx context.Context, table string) (index string, err error) {
-	_, err = p.queryRow(ctx, "SELECT i.relname::text"+indexes+" AND t.relname = $1 AND starts_with(i.relname, $2)", []any{table, indexPrefix}, &index)
+	_, err = queryRow(ctx, p, "SELECT i.relname::text"+indexes+" AND t.relname = $1 AND starts_with(i.relname, $2)", []any{table, indexPrefix}, &index)
 	return index, err
 }
 
 func (p *postgres) tableOf(ctx context.Context, index string) (table string, err error) {
-	_, err = p.queryRow(ctx, "SELECT t.relname::text"+indexes+" AND i.relname = $1", []any{index}, &table)
+	_, err = queryRow(ctx, p, "SELECT t.relname::text"+indexes+" AND i.relname = $1", []any{index}, &table)
 	return table, err
 }
 
-// pin takes the lock that the step's first write would.
-func (p *postgres) pin(ctx context.Context, table string) error {
-	_, err := p.exec(ctx, "LOCK TABLE "+quote(table)+" IN ROW EXCLUSIVE MODE")
-	return err
+func (p *postgres) lacks(ctx context.Context, table string) (right string, err error) {
+	_, err = queryRow(ctx, p, `SELECT needed FROM (
+		SELECT 'a server that takes writes' AS needed, current_setting('transaction_read_only') = 'off' AS granted
+		UNION ALL SELECT 'TEMPORARY on the database', has_database_privilege(current_database(), 'TEMPORARY')
+		UNION ALL SELECT CASE WHEN to_regclass(name) IS NULL THEN 'CREATE on a schema of its search_path' ELSE verb || ' on table ' || name END,
+			CASE WHEN to_regclass(name) IS NULL THEN has_schema_privilege(current_schema(), 'CREATE')
+			ELSE has_table_privilege(to_regclass(name), verb) OR name = $2 AND verb = 'DELETE' END
+		FROM unnest(ARRAY[$1::text, $2::text]) AS name, unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) AS verb) AS rights WHERE granted IS NOT TRUE LIMIT 1`,
+		[]any{quote(table), stateTable}, &right)
+	return right, err
 }
 
-// begin makes deletes use the index even before the table has statistics, and
-// has the server give up on a writer that is frozen while it holds the copy.
-func (p *postgres) begin(ctx context.Context) error {
-	_, err := p.exec(ctx, `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
-		SET LOCAL jit = off; SET LOCAL idle_in_transaction_session_timeout = '10min'`)
-	return err
+// begin has the server give up on a writer that is frozen while it holds the copy.
+func (p *postgres) begin(ctx context.Context, purpose purpose) error {
+	level := "READ COMMITTED"
+	if purpose == comparing {
+		level = "REPEATABLE READ"
+	}
+	return p.run(ctx, `BEGIN ISOLATION LEVEL %s; SET CONSTRAINTS ALL DEFERRED; SET LOCAL jit = off; SET LOCAL timezone = 'UTC';
+		SET LOCAL idle_in_transaction_session_timeout = '10min'`, level)
 }
 
-func (*postgres) typeOf(t change.Type) string {
-	switch t.Kind {
-	case change.Boolean, change.Date, change.Time, change.Timestamp, change.TimestampTZ, change.UUID:
-		return string(t.Kind)
-	case change.Int:
-		return "integer"
-	case change.Long:
-		return "bigint"
-	case change.Float:
-		return "real"
-	case change.Double:
-		return "double precision"
-	case change.Decimal:
-		return fmt.Sprintf("numeric(%d,%d)", max(t.Precision, t.Scale), t.Scale)
-	case change.Fixed, change.Binary, change.Geometry, change.Geography:
-		return "bytea"
-	case change.Struct, change.List, change.Map, change.Variant:
-		return "json" // jsonb would lose -0.0, and refuse \u0000
-	default:
-		return "text" // which also keeps nanoseconds, where timestamp would round them
+// pin takes the lock that the first statement would. Under a publication, a table without a key needs another identity to be updated.
+func (p *postgres) pin(ctx context.Context, l *layout, purpose purpose) error {
+	if purpose == comparing {
+		return p.run(ctx, "LOCK TABLE %s IN ACCESS SHARE MODE", quote(l.table))
 	}
+	if err := p.run(ctx, "LOCK TABLE %s IN ROW EXCLUSIVE MODE", quote(l.table)); err != nil || !l.printed {
+		return err
+	}
+	nameless, err := queryRow(ctx, p, `SELECT 1 FROM pg_class WHERE oid = to_regclass($1) AND relreplident = 'd'
+		AND NOT EXISTS (SELECT 1 FROM pg_index WHERE indrelid = pg_class.oid AND indisprimary)
+		AND EXISTS (SELECT 1 FROM pg_publication_tables WHERE tablename = relname AND quote_ident(schemaname) = relnamespace::regnamespace::text)`, []any{quote(l.table)}, new(int))
+	if !nameless {
+		return err
+	}
+	return p.alter(ctx, l.table, []string{"REPLICA IDENTITY FULL"})
 }
 
-// appendInput writes a value as its type's input function reads it.
-func appendInput(dst []byte, c *column, data arrow.Array, row int) ([]byte, error) {
-	switch c.Type.Kind {
-	case change.Fixed, change.Binary, change.Geometry, change.Geography:
-		return hex.AppendEncode(append(dst, `\x`...), values.Bytes(data, row)), nil
+func (p *postgres) create(ctx context.Context, l *layout, _ string) error {
+	return p.run(ctx, "CREATE TABLE %s (%s)", quote(l.table), l.definitions(p, true))
+}
+
+// finish builds the index, which is faster after the first rows than with them.
+func (p *postgres) finish(ctx context.Context, l *layout, index string) error {
+	if l.printed {
+		return p.run(ctx, "%s", l.printIndex(index))
 	}
-	start := len(dst)
-	dst, err := c.text(dst, data, row)
-	if err != nil {
-		return dst, fmt.Errorf("column %q: %w", c.Name, err)
+	return p.run(ctx, "ALTER TABLE %s ADD CONSTRAINT %s PRIMARY KEY (%s)", quote(l.table), index, list(l.keyNames(), ", ", quote))
+}
+
+// alter does not wait long for its lock, since every new reader would wait behind it.
+func (p *postgres) alter(ctx context.Context, table string, actions []string) error {
+	if len(actions) == 0 {
+		return nil
 	}
-	switch c.Type.Kind {
-	case change.Date, change.Timestamp, change.TimestampTZ:
-		if !inRange(c.Type.Kind, values.Integer(data, row)) {
-			return dst, cannotHold("column %q holds %s, which is outside PostgreSQL's range for a %s", c.Name, dst[start:], c.Type)
+	return p.run(ctx, "SET LOCAL lock_timeout = '500ms'; %s; SET LOCAL lock_timeout TO DEFAULT",
+		list(actions, "; ", func(action string) string { return "ALTER TABLE " + quote(table) + " " + action }))
+}
+
+// apply makes one statement of the three, so that a foreign key sees them all, even one to the table itself.
+// Each part counts the rows of the one before, and so runs after it: a unique value is free before it is taken again.
+func (p *postgres) apply(ctx context.Context, _ string, all statements) (updated int64, err error) {
+	var parts []string
+	after, result := "", "0"
+	for i, statement := range []string{all.remove, all.update, all.insert} {
+		if statement == "" {
+			continue
 		}
-		return withEra(dst, start), nil
-	case change.String:
-		if bytes.IndexByte(dst[start:], 0) >= 0 {
-			return dst, cannotHold("column %q holds the character U+0000, which PostgreSQL's text cannot", c.Name)
+		rows := fmt.Sprintf("(SELECT count(*) FROM %spart%d)", ownPrefix, i)
+		parts, after = append(parts, fmt.Sprintf("%spart%d AS (%s%s RETURNING 1)", ownPrefix, i, statement, after)), " AND "+rows+" >= 0"
+		if statement == all.update {
+			result = rows
 		}
 	}
-	return dst, nil
+	if len(parts) > 0 {
+		_, err = queryRow(ctx, p, "WITH "+strings.Join(parts, ", ")+" SELECT "+result, nil, &updated)
+	}
+	return updated, err
 }
 
-func inRange(kind change.Kind, value int64) bool {
-	if kind == change.Date {
-		return firstDay <= value && value <= lastDay
-	}
-	return value >= firstDay*(24*time.Hour).Microseconds()
+func (p *postgres) commit(ctx context.Context) error {
+	p.buffers = [2][]byte{}
+	return p.run(ctx, "COMMIT")
 }
 
-// withEra respells the ISO 8601 date at start, whose year may have a sign and in which year 0 is 1 BC.
-func withEra(text []byte, start int) []byte {
-	iso := text[start:]
-	if iso[0] != '+' && iso[0] != '-' && !bytes.HasPrefix(iso, []byte("0000")) {
-		return text
-	}
-	end := 1 + bytes.IndexByte(iso[1:], '-')
-	year, _ := strconv.Atoi(string(iso[:end]))
-	rest := string(iso[end:])
-	if year <= 0 {
-		year, rest = 1-year, rest+" BC"
-	}
-	return fmt.Appendf(text[:start], "%04d%s", year, rest)
-}
-
-func (p *postgres) fill(ctx context.Context, table string, c column) error {
-	value, err := appendInput(nil, &c, c.initial, 0)
-	if err == nil {
-		_, err = p.exec(ctx, fmt.Sprintf("UPDATE %s SET %s = $1::text::%s", quote(table), quote(c.sqlName), p.typeOf(c.Type)), string(value))
-	}
-	return err
-}
-
-func (p *postgres) insert(ctx context.Context, to *layout, image arrow.RecordBatch, rows []int, prints []fingerprint) (err error) {
-	p.lines = p.lines[:0]
-	for at, row := range rows {
-		for i, data := range image.Columns() {
-			if values.IsNull(data, row) {
-				p.lines = append(p.lines, "\\N\t"...)
-				continue
-			}
-			if p.value, err = appendInput(p.value[:0], &to.columns[i], data, row); err != nil {
-				return err
-			}
-			p.lines = append(appendCopyText(p.lines, p.value), '\t')
-		}
-		p.value = prints[at].append(p.value[:0])
-		p.lines = append(hex.AppendEncode(append(p.lines, `\\x`...), p.value), '\n')
-	}
-	_, err = p.conn.PgConn().CopyFrom(ctx, bytes.NewReader(p.lines), fmt.Sprintf("COPY %s (%s) FROM STDIN", quote(to.table), to.columnList()))
-	return p.explain(err)
-}
-
-// appendCopyText escapes a value for the text format of COPY.
-func appendCopyText(dst, value []byte) []byte {
-	for {
-		at := bytes.IndexAny(value, "\\\t\n\r")
-		if at < 0 {
-			return append(dst, value...)
-		}
-		dst = append(append(dst, value[:at]...), '\\', `\tnr`[strings.IndexByte("\\\t\n\r", value[at])])
-		value = value[at+1:]
-	}
-}
-
-func (p *postgres) remove(ctx context.Context, table string, prints []fingerprint) (int64, error) {
-	digests := make([][]byte, len(prints))
-	for i, f := range prints {
-		digests[i] = f.append(make([]byte, 0, 16))
-	}
-	return p.exec(ctx, fmt.Sprintf(`DELETE FROM %[1]s WHERE ctid = ANY (ARRAY(
-		SELECT found.ctid FROM (SELECT digest, count(*) AS copies FROM unnest($1::bytea[]) AS digest GROUP BY digest) AS gone,
-		LATERAL (SELECT held.ctid FROM %[1]s AS held WHERE held.%[2]s = gone.digest LIMIT gone.copies) AS found))`, quote(table), printColumn), digests)
-}
+func (p *postgres) isStale() bool { return p.conn.IsClosed() }
 
 func (p *postgres) close() {
+	if p.copying != nil {
+		_ = p.conn.PgConn().Conn().Close()
+		_ = p.settle()
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_ = p.conn.Close(ctx)

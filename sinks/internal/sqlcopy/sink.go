@@ -1,35 +1,39 @@
 // Package sqlcopy keeps a live copy of a table in SQLite or PostgreSQL.
 //
-// Each step is one transaction, which also moves the cursor in the table
-// feedd_sinks. The database alone says where the sink is; the journal
-// gets a mirror of that, for status and retention. The sink knows its table by the
-// random name of an index, so it follows a rename and writes to no other table.
+// Each step is one transaction, which also moves the cursor in the table feedd_sinks. Its rows go to a temporary
+// table first, and from there to the copy by one DELETE, one UPDATE and one INSERT. A reset, a check and a repair
+// stage all of the table's rows, and have the database work out which differ. Only a new copy is filled directly.
 //
-// Every row carries a fingerprint of all its values, and a delete removes one row
-// with its fingerprint. So the copy needs no key, and is exact where keys or whole
-// rows repeat. Added, renamed and widened columns leave fingerprints as they are.
-// Any other change of schema refills the copy, within the step's transaction.
+// A copy finds its rows by its primary key. Without one, each row carries a fingerprint of all its values, so
+// such a copy is exact where keys or whole rows repeat. The sink knows a table that it made by the random name
+// of an index, so it follows a rename and writes to no other table.
 package sqlcopy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/delivery"
-	"github.com/feedd/feedd/feed"
+	"github.com/feedd/feedd/sinks/internal/keyed"
 )
 
-// Options name the database and the table in it.
-type Options struct{ URL, Target string }
+// checkEvery is how often a waiting sink looks at its copy.
+const checkEvery = 5 * time.Second
+
+// Options name the database and the table in it. Keyless makes a new copy without a primary key, whatever the table declares.
+type Options struct {
+	URL, Target string
+	Keyless     bool
+}
 
 // Validate says what is wrong with the options. It never repeats the URL, which may hold a password.
 func (o Options) Validate() error {
-	if o.Target == "" || len(o.Target) > longestName || strings.ContainsRune(o.Target, 0) || strings.EqualFold(o.Target, stateTable) {
+	if len(o.Target) > longestName || strings.ContainsRune(o.Target, 0) || slices.Contains([]string{"", stateTable, stageTable, changesTable}, strings.ToLower(o.Target)) {
 		return change.Errorf(change.InvalidArgument, "%q cannot name the copy: set target_table to another name, of 1 to %d bytes", o.Target, longestName)
 	}
 	if _, ok := sqlitePath(o.URL); ok {
@@ -39,200 +43,207 @@ func (o Options) Validate() error {
 	return err
 }
 
-// database is one connection. Its errors have reasons, and statements number their parameters as in $1.
-type database interface {
-	exec(ctx context.Context, statement string, args ...any) (affected int64, err error)
-	// queryRow reports whether there was a row.
-	queryRow(ctx context.Context, statement string, args []any, into ...any) (bool, error)
-	hasTable(ctx context.Context, name string) (bool, error)
-	// indexOf returns the name of a table's index of fingerprints, or "" if it is no copy.
-	indexOf(ctx context.Context, table string) (string, error)
-	// tableOf returns the name of the table that has the index, or "".
-	tableOf(ctx context.Context, index string) (string, error)
-	begin(ctx context.Context) error
-	// pin keeps a name with its table until the transaction ends.
-	pin(ctx context.Context, table string) error
-	// typeOf names the SQL type for a type's values.
-	typeOf(change.Type) string
-	// fill sets a column of every row to its initial default.
-	fill(ctx context.Context, table string, c column) error
-	insert(ctx context.Context, to *layout, image arrow.RecordBatch, rows []int, prints []fingerprint) error
-	// remove deletes one row for each fingerprint, and says how many it found.
-	remove(ctx context.Context, table string, prints []fingerprint) (int64, error)
-	// close rolls back.
-	close()
+// Copy is one sink's table in a database.
+type Copy struct {
+	Options
+	Pool *Pool
 }
 
-// checkEvery is how often a waiting sink looks at its copy.
-const checkEvery = 5 * time.Second
-
-// Sink is for one goroutine.
-type Sink struct {
-	db      database
-	target  string
-	session *delivery.Session
+type sink struct {
+	Copy
+	*replica
+	session *keyed.Session
 	checked time.Time
-	// table is the copy's name, which is target unless someone has renamed it, and index what the sink knows it by.
-	table, index string
-	// saved, at and layout are as last committed. There is no layout before the table is made.
-	saved  state
-	at     change.Cursor
-	layout *layout
-	// step is the one in the open transaction, and next its layout.
-	step change.Cursor
-	next *layout
+
+	// db is in the transaction of step, and nil between steps. next is the layout after it.
+	db    *connection
+	step  *change.Step
+	next  *layout
+	stage *stage
 }
 
-// Open connects, and finds out where the copy is.
-func Open(ctx context.Context, options Options, session *delivery.Session) (_ *Sink, err error) {
-	s := &Sink{target: options.Target, table: options.Target, index: newIndexName(), session: session, checked: time.Now()}
-	if session.Move != "" && session.Move != feed.Current().String() {
-		return nil, change.Errorf(change.InvalidArgument, "a copy that is moved to %.100s would not be the table's: run %s", session.Move, session.Command("move", "--to", "current"))
+// Open finds out where the copy is.
+func (c Copy) Open(ctx context.Context, session *delivery.Session) (_ delivery.Destination, err error) {
+	s := &sink{Copy: c, checked: time.Now()}
+	if s.session, err = keyed.NewSession(session); err != nil {
+		return nil, err
 	}
-	if path, ok := sqlitePath(options.URL); ok {
-		s.db, err = openSQLite(ctx, path)
-	} else {
-		s.db, err = openPostgres(ctx, options.URL)
-	}
+	err = c.Pool.with(ctx, true, func(db database) (err error) {
+		if err = createStateTable(ctx, db); err == nil {
+			s.replica, err = findReplica(ctx, db, session.Key, c.Target, session.Logger)
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	if err = s.load(ctx); err == nil {
-		err = s.mirror(ctx)
-	}
-	if err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
+	return s, s.session.Settle(ctx, s.at)
 }
 
-// mirror gives the journal the copy's position, unless it is at a reset that the copy has yet to get.
-func (s *Sink) mirror(ctx context.Context) error {
-	at := s.session.Position
-	if at == s.at || at.Kind == change.StepReset && !at.Done && !s.at.IsZero() {
+func (s *sink) Due() time.Time { return s.checked.Add(checkEvery) }
+
+// Flush notices between steps what has become of the copy, which a quiet table would hide.
+func (s *sink) Flush(ctx context.Context) error {
+	defer func() { s.checked = time.Now() }()
+	if s.layout == nil || s.db != nil {
 		return nil
 	}
-	if s.session.Position = s.at; s.at.IsZero() {
-		return nil
-	}
-	return s.session.Save(ctx)
+	return s.Pool.with(ctx, false, func(db database) error { return s.verify(ctx, db) })
 }
 
-// Due implements [delivery.Destination].
-func (s *Sink) Due() time.Time { return s.checked.Add(checkEvery) }
-
-// Write applies the event. A transaction opens only once there are rows to write, and so is not idle during a long diff.
-func (s *Sink) Write(ctx context.Context, e change.Event) error {
-	if s.step != e.Step.Start {
+func (s *sink) Write(ctx context.Context, e change.Event) error {
+	if s.db == nil || s.step.Start != e.Step.Start {
 		// A reset can cut a step short.
-		if err := s.abandon(ctx); err != nil {
-			return err
-		}
-		if err := s.plan(e.Step); err != nil || e.Op == change.OpTruncate || e.Op == change.OpSchema {
-			return err
-		}
-		if err := s.enter(ctx, e.Step); err != nil {
+		s.Close()
+		if err := s.plan(ctx, e.Step); err != nil {
 			return err
 		}
 	}
-	if e.Op == change.OpCommit {
-		return s.commit(ctx, e.Cursor())
+	err := s.write(ctx, e)
+	if change.ReasonOf(err) == change.Unsupported && !s.session.Options.Net {
+		err = fmt.Errorf("%w; with every_commit, then go past this commit with %s", err, s.session.Command("reset"))
 	}
-	return s.apply(ctx, e)
-}
-
-func (s *Sink) abandon(ctx context.Context) error {
-	if s.step.IsZero() {
-		return nil
+	if err != nil && e.Step.To().Valid {
+		err = fmt.Errorf("snapshot %s: %w", e.Step.To(), err)
 	}
-	s.step = change.Cursor{}
-	_, err := s.db.exec(ctx, "ROLLBACK")
 	return err
 }
 
 // plan chooses the step's layout, or asks for a reset.
-func (s *Sink) plan(step *change.Step) (err error) {
-	if s.next = s.layout; s.layout != nil && s.layout.schema == step.Schema {
-		return nil
-	}
-	if s.next, err = newLayout(s.table, step.Schema); err != nil || s.layout == nil || step.Kind() == change.StepReset {
+func (s *sink) plan(ctx context.Context, step *change.Step) error {
+	key, err := keyed.Declared(ctx, s.session.Feed, step)
+	if err != nil {
 		return err
 	}
-	cause := s.layout.obstacle(s.next)
-	if cause == "" {
-		return nil
-	}
-	return s.session.AskReset(cause)
-}
-
-// enter opens the step's transaction.
-func (s *Sink) enter(ctx context.Context, step *change.Step) error {
-	if err := s.db.begin(ctx); err != nil {
+	if s.next, err = s.layoutOf(key, step.Schema); err != nil {
 		return err
 	}
-	s.step = step.Start
-	if err := s.claim(ctx); err != nil {
-		return err
-	}
-	if s.layout == nil {
-		return create(ctx, s.db, s.next)
-	}
-	if step.Kind() == change.StepReset {
-		// PostgreSQL's TRUNCATE would lock readers out, and show an empty table to those with an older snapshot.
-		if _, err := s.db.exec(ctx, "DELETE FROM "+quote(s.table)); err != nil {
-			return err
-		}
-	}
-	return alter(ctx, s.db, s.layout, s.next)
-}
-
-func (s *Sink) apply(ctx context.Context, e change.Event) error {
-	var removed, added []int
-	for row, op := range e.Batch.Ops {
-		if op != change.OpInsert {
-			removed = append(removed, row)
-		}
-		if op != change.OpDelete {
-			added = append(added, row)
-		}
-	}
-	if len(removed) > 0 {
-		found, err := s.db.remove(ctx, s.table, s.next.fingerprints(e.Batch.Before, removed))
-		if err != nil {
-			return err
-		}
-		if found != int64(len(removed)) {
-			return change.Errorf(change.Damaged,
-				"the copy lacks a row that snapshot %s removes, so something else has changed it: fill table %q again with %s", e.Step.To(), s.table, s.session.Command("reset"))
-		}
-	}
-	if len(added) == 0 {
+	if s.step = step; s.isWhole() {
 		return nil
 	}
-	if err := s.db.insert(ctx, s.next, e.Batch.After, added, s.next.fingerprints(e.Batch.After, added)); err != nil {
-		return fmt.Errorf("snapshot %s: %w", e.Step.To(), err)
+	if cause := s.layout.obstacle(s.next); cause != "" {
+		return s.session.AskReset(cause)
 	}
 	return nil
 }
 
-func (s *Sink) commit(ctx context.Context, end change.Cursor) error {
-	if s.layout == nil {
-		// An index is built faster after the first rows than with them.
-		if _, err := s.db.exec(ctx, s.next.indexStatement(s.index)); err != nil {
+// isWhole reports whether the step has all the rows that the copy is to have.
+func (s *sink) isWhole() bool { return s.layout == nil || s.step.Kind() == change.StepReset }
+
+func (s *sink) write(ctx context.Context, e change.Event) error {
+	if s.db == nil {
+		if err := s.enter(ctx); err != nil {
 			return err
 		}
 	}
-	saved, err := s.save(ctx, end)
+	switch {
+	case e.IsRows():
+		return s.stage.add(ctx, e.Batch)
+	case e.Op != change.OpCommit:
+		return nil
+	}
+	whole := s.isWhole()
+	if err := s.finish(ctx); err != nil {
+		return err
+	}
+	if err := s.commit(ctx, s.db, s.next, e.Cursor()); err != nil {
+		return err
+	}
+	s.db.release(true)
+	s.db, s.stage = nil, nil
+	return s.session.Done(ctx, e.Cursor(), whole)
+}
+
+// enter opens the step's transaction. The feed holds a step's first event back until its rows are known, so that is not idle during a long diff.
+func (s *sink) enter(ctx context.Context) (err error) {
+	if s.db, err = s.Pool.acquire(ctx, true); err != nil {
+		return err
+	}
+	var isNew bool
+	var unfit error
+	if s.layout == nil {
+		if isNew, unfit = s.survey(ctx, s.db, s.next, s.Keyless); change.ReasonOf(unfit) == change.Unavailable {
+			return unfit
+		}
+	}
+	if err := s.db.begin(ctx, s.next.purpose()); err != nil {
+		return err
+	}
+	// A table that does not fit may be the copy that another process has just made, which the claim shows.
+	if err := cmp.Or(s.claim(ctx, s.db), unfit); err != nil {
+		return err
+	}
+	if isNew {
+		s.index, s.stage = newIndexName(), &stage{db: s.db, load: load{layout: s.next}}
+		return s.db.create(ctx, s.next, s.index)
+	}
+	s.stage, err = newStage(ctx, s.db, s.next, s.step)
+	return err
+}
+
+// survey reports whether the sink has to make its table. One that is there already has to fit as it is.
+func (r *replica) survey(ctx context.Context, db database, l *layout, keyless bool) (isNew bool, err error) {
+	held, err := db.describe(ctx, r.table)
+	if held == nil || err != nil {
+		l.printed = keyless || l.key.IsZero()
+		return true, err
+	}
+	_, err = held.fit(l)
+	return false, err
+}
+
+// finish takes the step's rows to the copy. Columns change only now, since that locks readers out.
+func (s *sink) finish(ctx context.Context) error {
+	if !s.stage.load.staged {
+		return s.db.finish(ctx, s.next, s.index)
+	}
+	if err := s.alter(ctx); err != nil {
+		return err
+	}
+	target, err := s.fit(ctx, s.db, s.next)
 	if err != nil {
 		return err
 	}
-	if _, err := s.db.exec(ctx, "COMMIT"); err != nil {
+	derive := s.stage.changes
+	if s.isWhole() {
+		derive = s.stage.difference
+	}
+	changes, err := derive(ctx, target)
+	if err != nil {
 		return err
 	}
-	s.saved, s.at, s.layout, s.step = saved, end, s.next, change.Cursor{}
-	return s.session.Confirm(ctx, end)
+	if c := changes.counts; s.layout == nil && c.Updates+c.Deletes > 0 && !s.session.MayTakeOver() {
+		return s.session.Occupied(fmt.Sprintf("table %q has rows that feedd did not write, of which it would change %d and delete %d", s.table, c.Updates, c.Deletes), "target_table")
+	}
+	if err := changes.apply(ctx); err != nil {
+		return err
+	}
+	return dropStage(ctx, s.db)
 }
 
-// Close hangs up, and so rolls back a step that is not complete.
-func (s *Sink) Close() { s.db.close() }
+func (s *sink) alter(ctx context.Context) error {
+	sameTable := s.at.Table == s.step.Start.Table
+	if s.layout == nil || sameTable && s.layout.schemaText == s.next.schemaText {
+		return nil
+	}
+	held, err := s.describe(ctx, s.db)
+	if err != nil {
+		return err
+	}
+	occupied := func(column string) error {
+		if s.session.MayTakeOver() {
+			return nil
+		}
+		return change.Errorf(change.Conflict, "the source has a new column %q, and table %q has one of that name with values of its own: rename that, or if they may be overwritten, run %s",
+			column, s.table, s.session.Command("reset"))
+	}
+	return (&alteration{db: s.db, held: held, from: s.layout, to: s.next, whole: s.isWhole(), sameTable: sameTable, occupied: occupied}).run(ctx)
+}
+
+// Close rolls back a step that is not complete, and frees its connection.
+func (s *sink) Close() {
+	if s.db != nil {
+		s.db.release(false)
+		s.db, s.stage = nil, nil
+	}
+}

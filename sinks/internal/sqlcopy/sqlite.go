@@ -5,19 +5,17 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"math"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	driver "modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/encoding/values"
+	"github.com/feedd/feedd/sinks/internal/writable"
 )
 
 type sqlite struct {
@@ -61,20 +59,27 @@ func openSQLite(ctx context.Context, path string) (database, error) {
 	return s, nil
 }
 
-func (s *sqlite) explain(err error) error {
-	refusal, answered := errors.AsType[*driver.Error](err)
-	if !answered {
-		return err
+func codeOf(err error) int {
+	if refusal, answered := errors.AsType[*driver.Error](err); answered {
+		return refusal.Code()
 	}
-	switch refusal.Code() & 0xff {
+	return codes.SQLITE_OK
+}
+
+func (s *sqlite) explain(err error) error {
+	switch codeOf(err) & 0xff {
+	case codes.SQLITE_OK:
+		return err
 	case codes.SQLITE_BUSY, codes.SQLITE_LOCKED, codes.SQLITE_FULL, codes.SQLITE_IOERR, codes.SQLITE_NOMEM, codes.SQLITE_PROTOCOL:
 		return change.Errorf(change.Unavailable, "SQLite file %q: %w", s.path, err)
 	case codes.SQLITE_CANTOPEN, codes.SQLITE_PERM, codes.SQLITE_READONLY:
 		return change.Errorf(change.Denied, "SQLite file %q: %w: name a file that feedd may write", s.path, err)
 	case codes.SQLITE_CORRUPT, codes.SQLITE_NOTADB:
 		return change.Errorf(change.Damaged, "SQLite file %q: %w: move it away to have the copy built again", s.path, err)
+	case codes.SQLITE_CONSTRAINT, codes.SQLITE_MISMATCH, codes.SQLITE_TOOBIG:
+		return cannotHold("SQLite file %q refuses a value (%w)", s.path, err)
 	default:
-		return change.Errorf(change.Conflict, "SQLite file %q: %w: remove what stands in the way, or drop the copy to have it built again", s.path, err)
+		return change.Errorf(change.Conflict, "SQLite file %q: %w: change what stands in the way, and the sink goes on by itself", s.path, err)
 	}
 }
 
@@ -86,123 +91,146 @@ func (s *sqlite) exec(ctx context.Context, statement string, args ...any) (int64
 	return result.RowsAffected()
 }
 
-func (s *sqlite) queryRow(ctx context.Context, statement string, args []any, into ...any) (bool, error) {
-	err := s.conn.QueryRowContext(ctx, statement, args...).Scan(into...)
-	if errors.Is(err, sql.ErrNoRows) {
-		return false, nil
-	}
-	return err == nil, s.explain(err)
+func (s *sqlite) run(ctx context.Context, format string, args ...any) error {
+	_, err := s.exec(ctx, fmt.Sprintf(format, args...))
+	return err
 }
 
-func (s *sqlite) hasTable(ctx context.Context, name string) (bool, error) {
-	return s.queryRow(ctx, "SELECT 1 FROM sqlite_schema WHERE name = $1 COLLATE NOCASE", []any{name}, new(int))
+func (s *sqlite) query(ctx context.Context, statement string, args, into []any, each func()) error {
+	rows, err := s.conn.QueryContext(ctx, statement, args...)
+	if err != nil {
+		return s.explain(err)
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		if err := rows.Scan(into...); err != nil {
+			return err
+		}
+		each()
+	}
+	return s.explain(rows.Err())
+}
+
+func (s *sqlite) describe(ctx context.Context, table string) (*relation, error) {
+	var r relation
+	var c heldColumn
+	var primary []string
+	var place int
+	err := s.query(ctx, `SELECT name, type, "notnull", pk FROM pragma_table_info($1, 'main') ORDER BY pk`, []any{table}, []any{&c.name, &c.sqlType, &c.notNull, &place}, func() {
+		if r.columns = append(r.columns, c); place > 0 {
+			primary = append(primary, c.name)
+		}
+	})
+	if err != nil || len(r.columns) == 0 {
+		return nil, err
+	}
+	var name string
+	err = s.query(ctx, `SELECT c.seqno, coalesce(c.name, '') FROM pragma_index_list($1, 'main') AS i, pragma_index_info(i.name, 'main') AS c
+		WHERE i."unique" AND NOT i.partial AND i.origin <> 'pk' ORDER BY i.seq, c.seqno`, []any{table}, []any{&place, &name}, func() {
+		if place == 0 {
+			r.keys = append(r.keys, nil)
+		}
+		r.keys[len(r.keys)-1] = append(r.keys[len(r.keys)-1], name)
+	})
+	r.keys = slices.DeleteFunc(r.keys, func(key []string) bool {
+		return slices.ContainsFunc(key, func(name string) bool {
+			held, _ := r.column(name)
+			return !held.notNull
+		})
+	})
+	if primary != nil {
+		r.keys = slices.Insert(r.keys, 0, primary)
+	}
+	return &r, err
 }
 
 func (s *sqlite) indexOf(ctx context.Context, table string) (index string, err error) {
-	_, err = s.queryRow(ctx, "SELECT name FROM sqlite_schema WHERE type = 'index' AND tbl_name = $1 COLLATE NOCASE AND name GLOB $2", []any{table, indexPrefix + "*"}, &index)
+	_, err = queryRow(ctx, s, "SELECT name FROM sqlite_schema WHERE type = 'index' AND tbl_name = $1 COLLATE NOCASE AND name GLOB $2", []any{table, indexPrefix + "*"}, &index)
 	return index, err
 }
 
 func (s *sqlite) tableOf(ctx context.Context, index string) (table string, err error) {
-	if now, err := os.Stat(s.path); err != nil || !os.SameFile(now, s.file) {
-		return "", change.Errorf(change.Unavailable, "SQLite file %q has been deleted or replaced", s.path)
-	}
-	_, err = s.queryRow(ctx, "SELECT tbl_name FROM sqlite_schema WHERE type = 'index' AND name = $1", []any{index}, &table)
+	_, err = queryRow(ctx, s, "SELECT tbl_name FROM sqlite_schema WHERE type = 'index' AND name = $1", []any{index}, &table)
 	return table, err
 }
 
-// pin has nothing to do, since begin locks the whole file.
-func (*sqlite) pin(context.Context, string) error { return nil }
+func (s *sqlite) lacks(context.Context, string) (string, error) { return "", writable.Check(s.path) }
 
-func (s *sqlite) begin(ctx context.Context) error {
-	_, err := s.exec(ctx, "BEGIN IMMEDIATE")
-	return err
+// begin leaves foreign keys off for a copy without a key, to which SQLite could not check them.
+func (s *sqlite) begin(ctx context.Context, purpose purpose) error {
+	if purpose == comparing {
+		return s.run(ctx, "BEGIN")
+	}
+	// A file that was replaced may lack the table, and the sink then has to start again.
+	if states, err := s.describe(ctx, stateTable); states == nil && err == nil {
+		return change.Errorf(change.Unavailable, "SQLite file %q has been deleted or replaced", s.path)
+	}
+	return s.run(ctx, "PRAGMA foreign_keys = %t; BEGIN IMMEDIATE; PRAGMA defer_foreign_keys = ON", purpose == writingByKey)
 }
 
-// typeOf gives a type and its wider ones the same name, since SQLite cannot change a column's.
-func (*sqlite) typeOf(t change.Type) string {
-	switch t.Kind {
-	case change.Boolean, change.Int, change.Long:
-		return "INTEGER"
-	case change.Float, change.Double:
-		return "REAL"
-	case change.Fixed, change.Binary, change.Geometry, change.Geography:
-		return "BLOB"
-	default:
-		return "TEXT"
+// pin has nothing to do, since a transaction has the whole file.
+func (*sqlite) pin(context.Context, *layout, purpose) error { return nil }
+
+// create adds an index that holds no row, since a key of one integer has none to know the table by.
+func (s *sqlite) create(ctx context.Context, l *layout, index string) error {
+	if l.printed {
+		return s.run(ctx, "CREATE TABLE %s (%s)", quote(l.table), l.definitions(s, true))
 	}
+	return s.run(ctx, "CREATE TABLE %[1]s (%[2]s, PRIMARY KEY (%[3]s)); CREATE INDEX %[4]s ON %[1]s (%[3]s) WHERE 0",
+		quote(l.table), l.definitions(s, true), list(l.keyNames(), ", ", quote), index)
 }
 
-func parameter(c *column, data arrow.Array, row int) (any, error) {
-	if values.IsNull(data, row) {
-		return nil, nil
+func (s *sqlite) finish(ctx context.Context, l *layout, index string) error {
+	if !l.printed {
+		return nil
 	}
-	switch c.Type.Kind {
-	case change.Boolean:
-		return data.(*array.Boolean).Value(row), nil
-	case change.Int, change.Long:
-		return values.Integer(data, row), nil
-	case change.Float, change.Double:
-		if f := floatOf(data, row); !math.IsNaN(f) {
-			return f, nil
-		}
-		return "NaN", nil // as a number, SQLite would store it as NULL
-	case change.Fixed, change.Binary, change.Geometry, change.Geography:
-		return append([]byte{}, values.Bytes(data, row)...), nil // nil would be NULL
-	}
-	text, err := c.text(nil, data, row)
-	if err != nil {
-		return nil, fmt.Errorf("column %q: %w", c.Name, err)
-	}
-	return string(text), nil
+	return s.run(ctx, "%s", l.printIndex(index))
 }
 
-func (s *sqlite) fill(ctx context.Context, table string, c column) error {
-	value, err := parameter(&c, c.initial, 0)
-	if err == nil {
-		_, err = s.exec(ctx, fmt.Sprintf("UPDATE %s SET %s = ?", quote(table), quote(c.sqlName)), value)
+func (s *sqlite) alter(ctx context.Context, table string, actions []string) (err error) {
+	for i := 0; i < len(actions) && err == nil; i++ {
+		err = s.run(ctx, "ALTER TABLE %s %s", quote(table), actions[i])
 	}
 	return err
 }
 
-func (s *sqlite) insert(ctx context.Context, to *layout, image arrow.RecordBatch, rows []int, prints []fingerprint) error {
-	statement := fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s?)", quote(to.table), to.columnList(), strings.Repeat("?, ", len(to.columns)))
-	args := make([]any, len(to.columns)+1)
-	_, err := s.repeat(ctx, statement, len(rows), func(at int) (_ []any, err error) {
-		for i := 0; i < len(to.columns) && err == nil; i++ {
-			args[i], err = parameter(&to.columns[i], image.Column(i), rows[at])
-		}
-		args[len(to.columns)] = prints[at].append(nil)
-		return args, err
-	})
-	return err
-}
-
-func (s *sqlite) remove(ctx context.Context, table string, prints []fingerprint) (int64, error) {
-	statement := fmt.Sprintf("DELETE FROM %[1]s WHERE _rowid_ = (SELECT _rowid_ FROM %[1]s WHERE %[2]s = ? LIMIT 1)", quote(table), printColumn)
-	return s.repeat(ctx, statement, len(prints), func(at int) ([]any, error) { return []any{prints[at].append(nil)}, nil })
-}
-
-// repeat runs one statement many times. It does so without the context, for which the driver would start a goroutine each time.
-func (s *sqlite) repeat(ctx context.Context, statement string, times int, argsOf func(int) ([]any, error)) (affected int64, err error) {
-	prepared, err := s.conn.PrepareContext(ctx, statement)
-	if err != nil {
-		return 0, s.explain(err)
-	}
-	defer func() { _ = prepared.Close() }()
-	for at := range times {
-		args, err := argsOf(at)
+// apply deletes first, which frees unique values. But a delete cascades at once, so where rows refer to each other they move first.
+func (s *sqlite) apply(ctx context.Context, table string, all statements) (updated int64, err error) {
+	order := []string{all.remove, all.update, all.insert}
+	if all.remove != "" {
+		cascades, err := queryRow(ctx, s, `SELECT 1 FROM pragma_foreign_key_list($1, 'main') WHERE "table" = $1 COLLATE NOCASE AND on_delete = 'CASCADE'`, []any{table}, new(int))
 		if err != nil {
 			return 0, err
+		} else if cascades {
+			order = []string{all.update, all.insert, all.remove}
 		}
-		result, err := prepared.Exec(args...)
-		if err != nil {
-			return 0, s.explain(err)
-		}
-		count, _ := result.RowsAffected()
-		affected += count
 	}
-	return affected, nil
+	for _, statement := range slices.DeleteFunc(order, func(statement string) bool { return statement == "" }) {
+		affected, err := s.exec(ctx, statement)
+		if err != nil {
+			return 0, err
+		} else if statement == all.update {
+			updated = affected
+		}
+	}
+	return updated, nil
+}
+
+// commit finds the foreign key that SQLite's error does not name.
+func (s *sqlite) commit(ctx context.Context) error {
+	_, err := s.conn.ExecContext(ctx, "COMMIT")
+	if codeOf(err) != codes.SQLITE_CONSTRAINT_FOREIGNKEY {
+		return s.explain(err)
+	}
+	var child, column, parent string
+	_, err = queryRow(ctx, s, `SELECT broken."table", k."from", broken.parent FROM pragma_foreign_key_check AS broken, pragma_foreign_key_list(broken."table") AS k
+		WHERE k.id = broken.fkid LIMIT 1`, nil, &child, &column, &parent)
+	return errors.Join(foreignKey(fmt.Sprintf("from column %q of table %q to table %q", column, child, parent)), err)
+}
+
+func (s *sqlite) isStale() bool {
+	now, err := os.Stat(s.path)
+	return err != nil || !os.SameFile(now, s.file)
 }
 
 func (s *sqlite) close() {

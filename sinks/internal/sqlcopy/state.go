@@ -3,15 +3,17 @@ package sqlcopy
 import (
 	"context"
 	"encoding/json"
-	"time"
+	"log/slog"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/sinks/internal/keyed"
 )
 
 const (
 	stateTable = "feedd_sinks"
-	// stateVersion covers the state's columns, the naming and types of the copy's, and the fingerprint.
-	stateVersion = 1
+	// A version covers the state's columns, the naming and types of the copy's, and how its rows are found.
+	printedVersion, keyedVersion = 1, 2
 
 	ownRow = ` WHERE source_table = $1 AND sink = $2`
 )
@@ -21,157 +23,205 @@ type state struct {
 	version  int
 	revision int64
 	// target is the sink's target_table at its last step, which a rename of the copy leaves behind.
+	// index is "" for a table that feedd did not make, and knows by that name alone.
 	target, index, cursor, schema string
 }
 
-func (s *Sink) readState(ctx context.Context) (row state, err error) {
-	_, err = s.db.queryRow(ctx, `SELECT version, revision, target_table, row_index, feed_cursor, iceberg_schema FROM `+stateTable+ownRow,
-		[]any{s.session.Key.Table, s.session.Key.Name}, &row.version, &row.revision, &row.target, &row.index, &row.cursor, &row.schema)
+// replica is a sink's copy, as it was last committed.
+type replica struct {
+	sink   checkpoint.Key
+	target string
+	// table is the copy's name, which is target unless someone has renamed it, and index what the sink knows it by.
+	table, index string
+	saved        state
+	// at and layout are zero until the sink has filled the table.
+	at     change.Cursor
+	layout *layout
+}
+
+func (r *replica) readState(ctx context.Context, db database) (row state, err error) {
+	_, err = queryRow(ctx, db, `SELECT version, revision, target_table, row_index, feed_cursor, iceberg_schema FROM `+stateTable+ownRow,
+		[]any{r.sink.Table, r.sink.Name}, &row.version, &row.revision, &row.target, &row.index, &row.cursor, &row.schema)
 	return row, err
 }
 
-// load finds the copy, or makes sure that it can be built.
-func (s *Sink) load(ctx context.Context) error {
-	exists, err := s.db.hasTable(ctx, stateTable)
-	if err == nil && !exists {
-		_, err = s.db.exec(ctx, `CREATE TABLE IF NOT EXISTS `+stateTable+` (source_table text NOT NULL, sink text NOT NULL, version integer NOT NULL,
+func createStateTable(ctx context.Context, db database) error {
+	held, err := db.describe(ctx, stateTable)
+	if err == nil && held == nil {
+		_, err = db.exec(ctx, `CREATE TABLE IF NOT EXISTS `+stateTable+` (source_table text NOT NULL, sink text NOT NULL, version integer NOT NULL,
 			revision bigint NOT NULL, target_table text NOT NULL, row_index text NOT NULL, snapshot_id bigint, feed_cursor text NOT NULL,
 			iceberg_schema text NOT NULL, PRIMARY KEY (source_table, sink))`)
 	}
-	if err != nil {
-		return err
-	}
-	if s.saved, err = s.readState(ctx); err != nil {
-		return err
-	}
-	if s.saved.version > stateVersion {
-		return change.Errorf(change.Unsupported, "the copy %q has version %d and this feedd reads version %d: upgrade feedd", s.saved.target, s.saved.version, stateVersion)
-	}
-	table, err := s.db.tableOf(ctx, s.saved.index)
-	switch {
-	case err != nil:
-		return err
-	case table != "":
-		return s.adopt(table)
-	}
-	if err := s.checkVacant(ctx); err != nil {
-		return err
-	}
-	if s.saved.index != "" {
-		s.session.Logger.Warn("the copy is gone, and is built again", "target_table", s.target)
-	}
-	return nil
-}
-
-// adopt goes on with the table that the sink has built.
-func (s *Sink) adopt(table string) (err error) {
-	if s.target != table && s.target != s.saved.target {
-		return change.Errorf(change.Conflict,
-			"this sink's copy is table %q, not %q: rename the table, set target_table to its name, or give the sink another name for a second copy", table, s.target)
-	}
-	if s.target != table {
-		s.session.Logger.Info("the copy has been renamed, and is kept under that name", "target_table", s.target, "name", table)
-	}
-	s.table, s.index = table, s.saved.index
-	held := new(change.Schema)
-	if s.at, err = change.ParseCursor(s.saved.cursor); err == nil {
-		err = json.Unmarshal([]byte(s.saved.schema), held)
-	}
-	if err != nil {
-		return change.Errorf(change.Damaged, "the row of %q in %s cannot be read: drop table %[1]q to have it built again", table, stateTable)
-	}
-	s.layout, err = newLayout(table, held)
 	return err
 }
 
-// checkVacant says whose table has the name that a new copy needs, if any has.
-func (s *Sink) checkVacant(ctx context.Context) error {
-	if exists, err := s.db.hasTable(ctx, s.target); err != nil || !exists {
-		return err
+// findReplica finds a sink's copy, or makes sure that no other sink has the table that is to become it. It writes nothing.
+func findReplica(ctx context.Context, db database, sink checkpoint.Key, target string, logger *slog.Logger) (*replica, error) {
+	r := &replica{sink: sink, target: target, table: target}
+	if states, err := db.describe(ctx, stateTable); states == nil || err != nil {
+		return r, err
 	}
-	index, err := s.db.indexOf(ctx, s.target)
-	if err != nil {
-		return err
+	var err error
+	if r.saved, err = r.readState(ctx, db); err != nil {
+		return nil, err
 	}
-	var source, name string
-	known, err := s.db.queryRow(ctx, `SELECT source_table, sink FROM `+stateTable+` WHERE row_index = $1`, []any{index}, &source, &name)
+	if r.saved.version > keyedVersion {
+		return nil, change.Errorf(change.Unsupported, "the copy %q has version %d and this feedd reads version %d: upgrade feedd", r.saved.target, r.saved.version, keyedVersion)
+	}
+	if table, err := db.tableOf(ctx, r.saved.index); err != nil {
+		return nil, err
+	} else if table != "" {
+		return r, r.resume(table, logger)
+	}
+	exists, err := r.checkVacant(ctx, db)
 	switch {
 	case err != nil:
-		return err
-	case source == s.session.Key.Table && name == s.session.Key.Name:
-		return s.changed() // another process has just built it
-	case known:
-		return change.Errorf(change.Conflict,
-			"table %q is the copy that sink %q keeps of %q: set target_table to another name, or remove one sink and its copy", s.target, name, source)
-	case s.saved.target == s.target:
-		return change.Errorf(change.Conflict,
-			"table %q lacks the index %s, by which the sink knows its copy: drop the table to have it built again, or set target_table to another name", s.target, s.saved.index)
-	default:
-		return change.Errorf(change.Conflict, "the database has a table %q that feedd did not make: drop it, or set target_table to another name", s.target)
+		return nil, err
+	case exists && r.saved.target == target && r.saved.index == "":
+		return r, r.resume(target, logger)
+	case !exists && r.saved.target == target:
+		logger.Warn("the copy is gone, and is built again", "target_table", target)
 	}
+	return r, nil
+}
+
+// resume goes on with the table that the sink has filled.
+func (r *replica) resume(table string, logger *slog.Logger) (err error) {
+	if r.target != table && r.target != r.saved.target {
+		return change.Errorf(change.Conflict,
+			"this sink's copy is table %q, not %q: rename the table, set target_table to its name, or give the sink another name for a second copy", table, r.target)
+	}
+	if r.target != table {
+		logger.Info("the copy has been renamed, and is kept under that name", "target_table", r.target, "name", table)
+	}
+	r.table, r.index = table, r.saved.index
+	held := new(change.Schema)
+	if r.at, err = change.ParseCursor(r.saved.cursor); err == nil {
+		err = json.Unmarshal([]byte(r.saved.schema), held)
+	}
+	if err != nil {
+		return change.Errorf(change.Damaged, "the row of %q in %s cannot be read: restore it, or delete it to have the sink start over", table, stateTable)
+	}
+	if r.layout, err = newLayout(table, held, keyed.Key{}); err == nil {
+		r.layout.printed = r.saved.version == printedVersion
+	}
+	return err
+}
+
+// checkVacant reports whether a table has the target's name, and refuses one that is another sink's.
+func (r *replica) checkVacant(ctx context.Context, db database) (exists bool, err error) {
+	if held, err := db.describe(ctx, r.target); err != nil || held == nil {
+		return false, err
+	}
+	if r.index, err = db.indexOf(ctx, r.target); err != nil {
+		return true, err
+	}
+	var source, name string
+	taken, err := queryRow(ctx, db, `SELECT source_table, sink FROM `+stateTable+` WHERE row_index = $1 AND (row_index <> '' OR target_table = $2)
+		AND NOT (source_table = $3 AND sink = $4)`, []any{r.index, r.target, r.sink.Table, r.sink.Name}, &source, &name)
+	if taken {
+		err = change.Errorf(change.Conflict,
+			"table %q is the copy that sink %q keeps of %q: set target_table to another name, or if that sink is gone, delete its row from %s", r.target, name, source, stateTable)
+	}
+	return true, err
+}
+
+// layoutOf returns the layout that the copy has after a step, or would be made in.
+func (r *replica) layoutOf(key keyed.Key, schema *change.Schema) (*layout, error) {
+	l, err := newLayout(r.table, schema, key)
+	if err == nil && r.layout != nil {
+		l.printed = r.layout.printed
+	}
+	return l, err
 }
 
 // changed has the sink start again from what the database holds.
-func (s *Sink) changed() error {
-	return change.Errorf(change.Unavailable, "the copy %q has been dropped, renamed, restored or written by another process", s.table)
+func (r *replica) changed() error {
+	return change.Errorf(change.Unavailable, "the copy %q has been dropped, renamed, restored or written by another process", r.table)
 }
 
-// Flush notices between steps that the copy is no longer as the sink left it, which a quiet table would hide.
-func (s *Sink) Flush(ctx context.Context) error {
-	if s.checked = time.Now(); s.layout == nil || !s.step.IsZero() {
-		return nil
-	}
+// verify notices that the copy is no longer as the sink left it.
+func (r *replica) verify(ctx context.Context, db database) error {
 	// Looking for the table first covers a database that has lost feedd_sinks too.
-	if err := s.checkTable(ctx); err != nil {
+	if err := r.verifyTable(ctx, db); err != nil {
 		return err
 	}
-	row, err := s.readState(ctx)
-	if err == nil && row != s.saved {
-		return s.changed()
+	row, err := r.readState(ctx, db)
+	if err == nil && row != r.saved {
+		return r.changed()
 	}
 	return err
 }
 
-func (s *Sink) checkTable(ctx context.Context) error {
-	table, err := s.db.tableOf(ctx, s.index)
-	if err == nil && table != s.table {
-		return s.changed()
+func (r *replica) verifyTable(ctx context.Context, db database) error {
+	if r.index == "" {
+		_, err := r.describe(ctx, db)
+		return err
+	}
+	table, err := db.tableOf(ctx, r.index)
+	if err == nil && table != r.table {
+		return r.changed()
 	}
 	return err
+}
+
+func (r *replica) describe(ctx context.Context, db database) (*relation, error) {
+	held, err := db.describe(ctx, r.table)
+	if err == nil && held == nil {
+		err = r.changed()
+	}
+	return held, err
+}
+
+// fit describes the copy as it is now.
+func (r *replica) fit(ctx context.Context, db database, l *layout) (target, error) {
+	held, err := r.describe(ctx, db)
+	if err != nil {
+		return target{}, err
+	}
+	return held.fit(l)
 }
 
 // claim starts a transaction's work. Taking the sink's row keeps out a second writer, and pinning the table a rename.
-func (s *Sink) claim(ctx context.Context) error {
-	key := s.session.Key
-	statement := `UPDATE ` + stateTable + ` SET revision = revision + 1` + ownRow + ` AND revision = $3 AND row_index = $4 AND feed_cursor = $5`
-	args := []any{key.Table, key.Name, s.saved.revision, s.saved.index, s.saved.cursor}
-	if s.saved == (state{}) {
+func (r *replica) claim(ctx context.Context, db database) error {
+	statement := `UPDATE ` + stateTable + ` SET revision = revision` + ownRow + ` AND revision = $3 AND row_index = $4 AND feed_cursor = $5`
+	args := []any{r.sink.Table, r.sink.Name, r.saved.revision, r.saved.index, r.saved.cursor}
+	if r.saved == (state{}) {
 		statement, args = `INSERT INTO `+stateTable+` (source_table, sink, version, revision, target_table, row_index, feed_cursor, iceberg_schema)
-			VALUES ($1, $2, 0, 1, '', '', '', '') ON CONFLICT DO NOTHING`, args[:2]
+			VALUES ($1, $2, 0, 0, '', '', '', '') ON CONFLICT DO NOTHING`, args[:2]
 	}
-	taken, err := s.db.exec(ctx, statement, args...)
+	taken, err := db.exec(ctx, statement, args...)
 	switch {
 	case err != nil:
 		return err
 	case taken != 1:
-		return s.changed()
-	case s.layout == nil:
+		return r.changed()
+	case r.layout == nil:
 		return nil
 	}
-	if err := s.db.pin(ctx, s.table); err != nil {
+	if err := db.pin(ctx, r.layout, r.layout.purpose()); err != nil {
 		return err
 	}
-	return s.checkTable(ctx)
+	return r.verifyTable(ctx, db)
 }
 
-// save writes the row that holds once the open transaction commits.
-func (s *Sink) save(ctx context.Context, end change.Cursor) (state, error) {
-	row := state{version: stateVersion, revision: s.saved.revision + 1, target: s.target, index: s.index, cursor: end.String(), schema: s.next.schemaText}
+// commit ends a step's transaction, with the row that says where the copy is.
+func (r *replica) commit(ctx context.Context, db database, l *layout, end change.Cursor) error {
+	row := state{version: keyedVersion, revision: r.saved.revision + 1, target: r.target, index: r.index, cursor: end.String(), schema: l.schemaText}
+	if l.printed {
+		row.version = printedVersion
+	}
 	var snapshot any
 	if end.To.Valid {
 		snapshot = end.To.ID
 	}
-	_, err := s.db.exec(ctx, `UPDATE `+stateTable+` SET version = $3, target_table = $4, row_index = $5, feed_cursor = $6, iceberg_schema = $7, snapshot_id = $8`+ownRow,
-		s.session.Key.Table, s.session.Key.Name, row.version, row.target, row.index, row.cursor, row.schema, snapshot)
-	return row, err
+	_, err := db.exec(ctx, `UPDATE `+stateTable+` SET version = $3, revision = $4, target_table = $5, row_index = $6, feed_cursor = $7, iceberg_schema = $8, snapshot_id = $9`+ownRow,
+		r.sink.Table, r.sink.Name, row.version, row.revision, row.target, row.index, row.cursor, row.schema, snapshot)
+	if err == nil {
+		err = db.commit(ctx)
+	}
+	if err == nil {
+		r.saved, r.at, r.layout = row, end, l
+	}
+	return err
 }

@@ -2,12 +2,15 @@ package webhook
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	"crypto/tls"
 	"encoding/base64"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -146,4 +149,21 @@ func (c *client) outcome(response *http.Response, size int) error {
 	default:
 		return retry.After(change.Errorf(change.Unavailable, "the webhook at %s answers %d %s", c.host, code, http.StatusText(code)), retry.Header(response.Header))
 	}
+}
+
+// Probe connects, to the proxy if there is one, and sends nothing: any request might be taken for a delivery.
+func (o Options) Probe(ctx context.Context) (string, error) {
+	address, _ := url.Parse(o.URL)
+	if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: address}); proxy != nil {
+		address = proxy
+	}
+	dial, port := new(net.Dialer).DialContext, "80"
+	if address.Scheme == "https" {
+		dial, port = new(tls.Dialer).DialContext, "443"
+	}
+	conn, err := dial(ctx, "tcp", net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), port)))
+	if err != nil {
+		return "", change.Errorf(change.Unavailable, "the webhook at %s does not answer: %w", address.Host, err)
+	}
+	return address.Host + " takes connections", conn.Close()
 }
