@@ -39,6 +39,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.table }} has a large step that waits for feedd release or feedd skip"
+      - alert: FeeddStreamHeld
+        # A consumer that is only slow frees the stream now and then, so this goes by the share of time.
+        expr: avg_over_time(feedd_reader_holds_stream[10m]) > 0.9
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.reader }} holds the stream of {{ $labels.table }}, so its other consumers wait too"
       - alert: FeeddLagging
         expr: feedd_reader_lag_seconds{reader!="subscribers"} > 900
         for: 10m

@@ -33,7 +33,9 @@ type Options struct {
 	ResetOnLostHistory bool
 	// Reader labels the reader in [Feed.Status].
 	Reader string
-	Gate   Gate
+	// Unlisted keeps a reader that only looks at a step out of the status's readers and rows.
+	Unlisted bool
+	Gate     Gate
 	// Logger is told of faults that are retried. Nil is silent.
 	Logger *slog.Logger
 }

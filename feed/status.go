@@ -88,7 +88,9 @@ func (f *Feed) Status() Status {
 	status.Failures = slices.SortedFunc(maps.Values(f.failures), func(a, b Failure) int { return a.Time.Compare(b.Time) })
 	f.mu.Unlock()
 	for _, r := range readers {
-		status.Readers = append(status.Readers, r.Status())
+		if !r.options.Unlisted {
+			status.Readers = append(status.Readers, r.Status())
+		}
 	}
 	slices.SortFunc(status.Readers, func(a, b ReaderStatus) int { return cmp.Or(a.Opened.Compare(b.Opened), cmp.Compare(a.Label, b.Label)) })
 	return status
@@ -138,10 +140,11 @@ func (r *Reader) moveTo(event change.Event) {
 	for _, op := range event.Batch.Ops {
 		byOp[op]++
 	}
-	totals := &r.feed.totals
-	totals.inserts.Add(byOp[change.OpInsert])
-	totals.updates.Add(byOp[change.OpUpdate])
-	totals.deletes.Add(byOp[change.OpDelete])
+	if totals := &r.feed.totals; !r.options.Unlisted {
+		totals.inserts.Add(byOp[change.OpInsert])
+		totals.updates.Add(byOp[change.OpUpdate])
+		totals.deletes.Add(byOp[change.OpDelete])
+	}
 	r.backoff.Reset()
 	if r.advance(event.Cursor()); event.Op == change.OpCommit {
 		r.feed.noteOutcome(event.Step.Start, Failure{})

@@ -87,7 +87,7 @@ func (s *Server) sink(t *served.Table, sink sinks.Config) served.Duty {
 		job.Observe = func(status delivery.Status) { report(served.Report{Status: status}) }
 		return sinks.Run(ctx, job)
 	}
-	return served.Duty{Key: key, HasStart: cmp.Or(sink.From, settings.From) != "", Settings: []any{settings, sink}, Run: run}
+	return served.Duty{Key: key, Type: sink.Type, HasStart: cmp.Or(sink.From, settings.From) != "", Settings: []any{settings, sink}, Run: run}
 }
 
 // startOf returns a function that gives the text of a duty's start, with "latest" settled.

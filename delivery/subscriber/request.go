@@ -22,6 +22,8 @@ type Request struct {
 
 	// Label names the subscriber in logs and in the feed's status.
 	Label string
+	// Unlisted is that of [feed.Options].
+	Unlisted bool
 	// Gate, if set, takes the place of the table's.
 	Gate feed.Gate
 	// Check, if set, is called before each step and each heartbeat. Its error ends the stream.
@@ -40,7 +42,7 @@ func (a *Admission) Options(f *feed.Feed, request Request) (feed.Options, error)
 		From: request.From.Or(feed.Current()), To: request.To, Pending: request.Pending, Net: request.Net, Follow: !request.Net || !request.To.IsZero(),
 		CatchUp:            *cmp.Or(request.CatchUp, &defaults.CatchUp),
 		ResetOnLostHistory: *cmp.Or(request.ResetOnLostHistory, &defaults.ResetOnLostHistory),
-		Reader:             request.Label, Gate: defaults.Gate, Logger: a.logger,
+		Reader:             request.Label, Unlisted: request.Unlisted, Gate: defaults.Gate, Logger: a.logger,
 	}, nil
 }
 

@@ -51,8 +51,13 @@ func (s *Server) timeline(w http.ResponseWriter, r *http.Request) error {
 
 // preview is the start of one step.
 type preview struct {
-	Schema *change.Schema    `json:"schema,omitempty"`
-	Rows   []json.RawMessage `json:"rows"`
+	// Step is absent if none was read.
+	Step *move `json:"step,omitempty"`
+	// Cursor is the place after the whole step, or else where the range starts. Snapshot is the one that it is at.
+	Cursor   change.Cursor     `json:"cursor"`
+	Snapshot string            `json:"snapshot_id,omitempty"`
+	Schema   *change.Schema    `json:"schema,omitempty"`
+	Rows     []json.RawMessage `json:"rows"`
 	// Counts is absent for a step that is too large to count in passing. It has at most MostRows.
 	Counts   *change.Counts `json:"counts,omitempty"`
 	MostRows int64          `json:"at_most_rows"`
@@ -62,12 +67,15 @@ type preview struct {
 	large        bool
 }
 
-var errEnough = errors.New("the preview is complete")
+var (
+	errEnough   = errors.New("the preview is complete")
+	errNextStep = errors.New("another step is planned")
+)
 
 // preview passes by the brake: a look at a held step is how one decides on it.
 func (s *Server) preview(w http.ResponseWriter, r *http.Request) (err error) {
 	p := &preview{Rows: []json.RawMessage{}, limit: 100}
-	request := subscriber.Request{Label: "preview " + r.RemoteAddr, Gate: p.plan}
+	request := subscriber.Request{Label: "preview " + r.RemoteAddr, Unlisted: true, Gate: p.plan}
 	known := subscription(&request)
 	known["limit"] = count(&p.limit, mostRows)
 	if err := known.read(r.URL.RawQuery); err != nil {
@@ -82,9 +90,15 @@ func (s *Server) preview(w http.ResponseWriter, r *http.Request) (err error) {
 		return err
 	}
 	defer reader.Close()
-	if err := reader.Run(r.Context(), p); err != nil && !errors.Is(err, errEnough) {
+	p.Cursor, _ = reader.Start()
+	switch err := reader.Run(r.Context(), p); {
+	case errors.Is(err, errNextStep):
+		// A step that was sent ends the run, so this one was planned again after a fault.
+		return change.Errorf(change.Unavailable, "the step's files cannot be read just now: try again")
+	case err != nil && !errors.Is(err, errEnough):
 		return err
 	}
+	p.Snapshot = p.Cursor.To.String()
 	return reply(w, p)
 }
 
@@ -94,7 +108,7 @@ func (p *preview) plan(_ context.Context, plan feed.Plan) (feed.Decision, error)
 		return feed.Proceed, nil
 	}
 	if p.Schema != nil {
-		return feed.Proceed, errEnough
+		return feed.Proceed, errNextStep
 	}
 	p.Schema, p.MostRows, p.large = plan.Schema, plan.Estimate.Rows, plan.Estimate.Bytes > countedBytes
 	if p.large && p.limit == 0 {
@@ -105,6 +119,11 @@ func (p *preview) plan(_ context.Context, plan feed.Plan) (feed.Decision, error)
 
 // Send implements [subscriber.Transport].
 func (p *preview) Send(e change.Event) error {
+	if p.Step == nil {
+		p.Step = &move{Kind: e.Step.Kind(), From: e.Step.From().String(), To: e.Step.To().String(), Time: e.Step.CommittedAt.UTC(), Operation: e.Step.Operation}
+		p.Cursor = e.Cursor()
+		p.Cursor.Done = true
+	}
 	if e.Op == change.OpCommit {
 		p.Counts = &e.Counts
 		return errEnough

@@ -96,6 +96,12 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request) error {
 
 func (s *Server) status(w http.ResponseWriter, r *http.Request) error { return reply(w, s.report(r)) }
 
+// trended is a table's status with the samples for its chart.
+type trended struct {
+	status.Table
+	Trend []status.Sample `json:"trend"`
+}
+
 func (s *Server) tableStatus(w http.ResponseWriter, r *http.Request) error {
 	t, err := s.tableOf(r)
 	if err != nil {
@@ -103,7 +109,7 @@ func (s *Server) tableStatus(w http.ResponseWriter, r *http.Request) error {
 	}
 	for _, described := range s.options.Monitor.Report(r.Context()).Tables {
 		if described.Name == t.Name {
-			return reply(w, described)
+			return reply(w, trended{described, s.options.Monitor.Trend(t.Name)})
 		}
 	}
 	return reply(w, status.Table{Name: t.Name, Origin: t.Source().Origin, State: status.Starting, Readers: []status.Reader{}})

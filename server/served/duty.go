@@ -23,6 +23,8 @@ var pauses = retry.Policy{First: time.Second, Longest: 30 * time.Second}
 type Duty struct {
 	// Key names the duty, and its checkpoint if it has one.
 	Key checkpoint.Key
+	// Type is a sink's.
+	Type string
 	// HasStart says that the settings name where it starts, so commits may pass it by until it has a checkpoint.
 	HasStart bool
 	// Settings are compared at a reload: the duty restarts only if they differ.
@@ -40,7 +42,8 @@ type Report struct {
 
 // DutyStatus says how a duty is going on this replica.
 type DutyStatus struct {
-	Key checkpoint.Key
+	Key  checkpoint.Key
+	Type string
 	Report
 	// Owned says that this replica holds the table.
 	Owned bool
@@ -101,7 +104,7 @@ func (t *Table) assign(duties []Duty) {
 
 func (t *Table) start(duty Duty) *worker {
 	ctx, stop := context.WithCancel(context.Background())
-	w := &worker{Duty: duty, stop: stop, done: make(chan struct{}), status: DutyStatus{Key: duty.Key, Assigned: time.Now()}}
+	w := &worker{Duty: duty, stop: stop, done: make(chan struct{}), status: DutyStatus{Key: duty.Key, Type: duty.Type, Assigned: time.Now()}}
 	go func() {
 		defer close(w.done)
 		t.set.options.Member.Own(ctx, t.Name, func(ctx context.Context) { w.supervise(ctx, t) })

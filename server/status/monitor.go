@@ -44,6 +44,7 @@ type Monitor struct {
 	fresh  time.Time
 	// records are by table. They keep what was last known while the store does not answer.
 	records map[string][]checkpoint.Record
+	trends  map[string]trend
 }
 
 // NewMonitor returns a monitor that warns of nothing until it is run.
@@ -61,10 +62,19 @@ func (m *Monitor) recent(ctx context.Context) Report {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if began := time.Now(); began.After(m.fresh) {
+		last := cmp.Or(m.report.Time, m.started)
 		m.report = m.collect(ctx)
+		m.trends = extendTrends(m.trends, last, m.report)
 		m.fresh = time.Now().Add(min(max(reuseFor, 10*time.Since(began)), collectTimeout))
 	}
 	return m.report
+}
+
+// Trend returns a table's samples of the last half hour, oldest first.
+func (m *Monitor) Trend(table string) []Sample {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.trends[table])
 }
 
 // Invalidate makes the next report a new one, after a change that its maker expects to see.

@@ -66,8 +66,10 @@ type Table struct {
 	State      State   `json:"state"`
 	LagCommits int     `json:"lag_commits"`
 	LagSeconds float64 `json:"lag_seconds"`
-	// Owner is the replica that publishes the table and runs its sinks.
+	// Owner is the replica that publishes the table and runs its sinks. OwnedHere says that it made this report, and so knows their errors.
 	Owner       string       `json:"owner,omitempty"`
+	OwnedHere   bool         `json:"owned_here,omitempty"`
+	View        View         `json:"view,omitzero"`
 	Snapshot    string       `json:"snapshot_id,omitempty"`
 	CommittedAt time.Time    `json:"committed_at,omitzero"`
 	PolledAt    time.Time    `json:"polled_at,omitzero"`
@@ -76,6 +78,14 @@ type Table struct {
 	Held        []brake.Hold `json:"held,omitempty"`
 	Readers     []Reader     `json:"readers"`
 	Totals      Totals       `json:"totals"`
+}
+
+// View is what the table's settings choose for a reader that chooses nothing itself.
+type View struct {
+	Branch  string      `json:"branch,omitempty"`
+	Filter  string      `json:"filter,omitempty"`
+	Columns []string    `json:"columns,omitempty"`
+	Ops     []change.Op `json:"ops,omitempty"`
 }
 
 // Totals count from when this replica began to serve the table.
@@ -99,8 +109,10 @@ const (
 
 // Reader is a publisher, a sink, a named subscription, a subscriber, or a consumer of the table's NATS stream.
 type Reader struct {
-	Name  string `json:"name"`
-	Kind  string `json:"kind"`
+	Name string `json:"name"`
+	Kind string `json:"kind"`
+	// Type is a sink's, such as "webhook".
+	Type  string `json:"type,omitempty"`
 	State State  `json:"state"`
 	// Active says that it is reading from this replica.
 	Active     bool    `json:"active"`

@@ -34,9 +34,11 @@ type survey struct {
 
 func (s *survey) describe(ctx context.Context) Table {
 	t := s.Table
-	polls, counted := t.Watch().Status(), t.Feed.Status()
+	polls, counted, settings := t.Watch().Status(), t.Feed.Status(), t.Source().Settings
 	described := Table{
 		Name: t.Name, Origin: t.Source().Origin, State: Starting, PolledAt: polls.LastSuccess, Readers: []Reader{},
+		OwnedHere: slices.ContainsFunc(s.Duties(), func(duty served.DutyStatus) bool { return duty.Owned }),
+		View:      View{Branch: settings.Branch, Filter: settings.Filter, Columns: settings.Columns, Ops: settings.Ops},
 		Totals: Totals{
 			Rows: counted.Rows, Diffs: counted.Diffs, DiffSeconds: counted.DiffTime.Seconds(), Requests: counted.Requests, BytesRead: counted.BytesRead,
 			Polls: polls.Polls, PollErrors: polls.Failures, ReaderErrors: counted.Faults,
@@ -126,7 +128,7 @@ func (s *survey) durableReaders(ctx context.Context) []Reader {
 }
 
 func (s *survey) describeDurable(ctx context.Context, record checkpoint.Record, duty served.DutyStatus) Reader {
-	reader, position := Reader{Name: delivery.Label(record.Key), Kind: record.Kind, State: OK, Errors: duty.Failures}, cmp.Or(duty.Cursor, record.Cursor)
+	reader, position := Reader{Name: delivery.Label(record.Key), Kind: record.Kind, Type: duty.Type, State: OK, Errors: duty.Failures}, cmp.Or(duty.Cursor, record.Cursor)
 	s.open = slices.DeleteFunc(s.open, func(open feed.ReaderStatus) bool {
 		if open.Label == reader.Name {
 			reader.addActivity(open)

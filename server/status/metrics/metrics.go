@@ -88,6 +88,11 @@ func (w *writer) addReader(r status.Reader) {
 	}
 	if r.Kind == status.KindConsumer {
 		w.add("reader_pending_messages", "Messages that a NATS consumer has yet to acknowledge.", float64(r.Pending))
+		holds := 0.0
+		if r.HoldsStream {
+			holds = 1
+		}
+		w.add("reader_holds_stream", "1 while the stream is full and its publisher waits for this NATS consumer.", holds)
 		return
 	}
 	w.add("reader_lag_seconds", "The age of the oldest commit that the reader lacks.", r.LagSeconds)

@@ -1,6 +1,7 @@
 package metrics_test
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -24,12 +25,17 @@ func scrape(t *testing.T, tables ...status.Table) string {
 	return answer.Body.String()
 }
 
-// everyMetric returns the names, without the prefix, from a table that has a series of each.
+// everyMetric returns the names, without the prefix.
 func everyMetric(t *testing.T) []string {
-	return captured(`(?m)^# TYPE feedd_(\w+)`, scrape(t, status.Table{
+	return captured(`(?m)^# TYPE feedd_(\w+)`, fullScrape(t))
+}
+
+// fullScrape has a series of each metric.
+func fullScrape(t *testing.T) string {
+	return scrape(t, status.Table{
 		Name: "db.t", PolledAt: time.Unix(1, 0), CommittedAt: time.Unix(1, 0),
 		Readers: []status.Reader{{Name: "nats", Kind: "nats", ExpiresInSeconds: new(1.0)}, {Name: "consumer c", Kind: status.KindConsumer}},
-	}))
+	})
 }
 
 func captured(pattern, text string) (found []string) {
@@ -55,6 +61,40 @@ func TestAlertRulesNameMetricsAndStatesThatExist(t *testing.T) {
 	for _, state := range states {
 		assert.Contains(t, status.States(), status.State(state))
 	}
+}
+
+func TestTheDashboardNamesMetricsAndLabelsThatExist(t *testing.T) {
+	var dashboard struct {
+		Panels []struct {
+			Title   string
+			Targets []struct{ Expr, LegendFormat string }
+		}
+	}
+	require.NoError(t, json.Unmarshal([]byte(read(t, "deploy/grafana-dashboard.json")), &dashboard))
+	require.NotEmpty(t, dashboard.Panels)
+	scraped := fullScrape(t)
+	for _, panel := range dashboard.Panels {
+		require.NotEmpty(t, panel.Targets, panel.Title)
+		for _, target := range panel.Targets {
+			named := captured(`(\w+)\{`, target.Expr)
+			require.NotEmpty(t, named, panel.Title)
+			used := captured(`(\w+)(?:=|!=|!~)`, target.Expr)
+			used = append(used, captured(`(\w+)`, strings.Join(captured(`by \((.*?)\)`, target.Expr), " "))...)
+			used = append(used, captured(`\{\{(\w+)\}\}`, target.LegendFormat)...)
+			for _, name := range named {
+				series := captured(`(?m)^`+name+`([{ ].*)`, scraped)
+				require.NotEmpty(t, series, "%s shows %s", panel.Title, name)
+				assert.Subset(t, append(captured(`(\w+)="`, series[0]), "job", "instance"), used, panel.Title)
+			}
+		}
+	}
+}
+
+func TestOnlyAConsumerThatHoldsItsStreamIsCountedSo(t *testing.T) {
+	text := scrape(t, status.Table{Name: "db.t", Readers: []status.Reader{
+		{Name: "consumer a", Kind: status.KindConsumer, HoldsStream: true}, {Name: "consumer b", Kind: status.KindConsumer}, {Name: "nats", Kind: "nats"},
+	}})
+	assert.Equal(t, []string{`{reader="consumer a",table="db.t"} 1`, `{reader="consumer b",table="db.t"} 0`}, captured(`(?m)^feedd_reader_holds_stream(.*)`, text))
 }
 
 func TestTheManualListsExactlyTheMetrics(t *testing.T) {

@@ -1,43 +1,56 @@
 // Calls the HTTP API. Paths are relative, so the page works behind a proxy's prefix.
+// No request stays open: over HTTP/1.1, all of a browser's tabs share six connections to a server.
 export const tablePath = (name) => `v1/tables/${encodeURIComponent(name)}`;
+
+// Servers behind one proxy share an origin, and must not be sent each other's tokens.
+const tokenKey = `token ${location.pathname}`;
+
+export const token = {
+  get: () => sessionStorage.getItem(tokenKey),
+  set: (value) => sessionStorage.setItem(tokenKey, value),
+  forget: () => sessionStorage.removeItem(tokenKey),
+};
+
+const retryAfter = 3000;
+
+// A Failure has a status if there was an answer, and a reason if that was feedd's.
+class Failure extends Error {
+  constructor(message, status, reason) {
+    super(message);
+    Object.assign(this, { status, reason, time: performance.now() });
+  }
+
+  get isDue() { return performance.now() - this.time > retryAfter; }
+}
+
+async function call(method, path, signal, timeout, reviver) {
+  const headers = token.get() ? { Authorization: `Bearer ${token.get()}` } : {};
+  let response, body;
+  try {
+    response = await fetch(path, { method, headers, signal: AbortSignal.any([signal, AbortSignal.timeout(timeout)]) });
+    body = JSON.parse(await response.text(), reviver);
+  } catch (error) {
+    if (error.name !== "SyntaxError") throw new Failure("The server does not answer.");
+  }
+  if (response.ok && body) return body;
+  throw new Failure(body?.error ?? `Something other than feedd answers, with status ${response.status}.`, response.status, body?.reason);
+}
+
+export const get = (path, signal) => call("GET", path, signal, 15_000);
+
+export const post = (path, signal) => call("POST", path, signal, 15_000);
 
 // A number keeps the digits that it came with: a long would be rounded.
 export class Digits {
   constructor(text) { this.text = text; }
 }
 
-const parseExactly = (text) => JSON.parse(text, (_, value, context) => (
-  typeof value === "number" && context && context.source !== String(value) ? new Digits(context.source) : value));
+const keepDigits = (_, value, context) => (typeof value === "number" && context && context.source !== String(value) ? new Digits(context.source) : value);
 
-async function call(path, signal, options = {}) {
-  const token = sessionStorage.getItem("token");
-  const headers = { ...options.headers, ...(token && { Authorization: `Bearer ${token}` }) };
-  const response = await fetch(path, { ...options, headers, signal });
-  if (response.ok) return response;
-  const failure = await response.json().catch(() => ({ error: response.statusText }));
-  throw Object.assign(new Error(failure.error), { status: response.status });
+export const preview = (name, query, signal) => call("GET", `${tablePath(name)}/preview?${new URLSearchParams(query)}`, signal, 120_000, keepDigits);
+
+// rangeOf is the query for exactly one step.
+export function rangeOf(step) {
+  const range = { from: step.from_snapshot_id ?? "current", to: step.snapshot_id };
+  return step.kind === "commit" || !step.from_snapshot_id ? range : { ...range, net: true };
 }
-
-export const get = async (path, signal) => (await call(path, signal)).json();
-
-export const getRows = async (path, signal) => parseExactly(await (await call(path, signal)).text());
-
-export const post = (path) => call(path, undefined, { method: "POST" });
-
-// EventSource cannot send a token, so the stream is read by hand.
-export async function* events(path, signal, lastID) {
-  const response = await call(path, signal, { headers: lastID ? { "Last-Event-ID": lastID } : {} });
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", chunk; !(chunk = await reader.read()).done;) {
-    const blocks = (rest + chunk.value).split("\n\n");
-    rest = blocks.pop();
-    yield blocks.map(parseEvent).filter((event) => event.data);
-  }
-}
-
-function parseEvent(block) {
-  const fields = Object.fromEntries(block.split("\n").map((line) => [line.split(":", 1)[0], line.slice(line.indexOf(":") + 2)]));
-  return { ...fields, data: fields.data && parseExactly(fields.data) };
-}
-
-export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

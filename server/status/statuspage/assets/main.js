@@ -1,45 +1,84 @@
-// Chooses the view from the address, and keeps it fresh.
-import { get, pause, tablePath } from "./api.js";
+// Chooses the view from the address, keeps it fresh, and says when it is not.
+//
+// A view has the path of its report and how often to ask for it. It is given each report by update, and each address by go.
+import { address } from "./address.js";
+import { get, token } from "./api.js";
 import { overview } from "./overview.js";
+import { clock, problem, span } from "./parts.js";
+import { h } from "./preact.js";
+import { mount, redraw } from "./screen.js";
+import { SignIn } from "./signin.js";
 import { tableView } from "./table.js";
 
-const refreshEvery = 2000;
-const [main, place, offline, login] = ["main", "#place", "#offline", "#login"].map((query) => document.querySelector(query));
-let current = new AbortController();
+const lateAfter = 3000, hiddenEvery = 15_000;
 
-async function open() {
-  current.abort();
-  const { signal } = (current = new AbortController());
-  const name = new URLSearchParams(location.hash.slice(2)).get("table");
-  const view = name === null ? overview() : tableView(name, signal);
-  document.title = name === null ? "feedd" : `${name} · feedd`;
-  place.textContent = name ?? "";
-  main.replaceChildren(view.element);
-  for (; !signal.aborted; await pause(refreshEvery)) {
-    if (!document.hidden) await refresh(view, name === null ? "v1/status" : tablePath(name), signal);
+let view, failure, answered, viewing, polling;
+
+function open() {
+  viewing?.abort();
+  viewing = new AbortController();
+  const { table } = address();
+  view = table ? tableView(table, viewing.signal, poll) : overview();
+  document.title = table ? `${table} · feedd` : "feedd";
+  failure = answered = undefined;
+  view.go(address());
+  poll();
+  redraw();
+}
+
+// poll asks for a report now, in place of any that is on its way, and then again and again.
+async function poll() {
+  polling?.abort();
+  const { signal } = (polling = new AbortController());
+  while (!signal.aborted) {
+    await refresh(signal);
+    await new Promise((resolve) => setTimeout(resolve, document.hidden ? hiddenEvery : view.every));
   }
 }
 
-async function refresh(view, path, signal) {
-  try {
-    const status = await get(path, signal);
-    offline.hidden = login.hidden = true;
-    main.hidden = false;
-    view.update(status);
-  } catch (error) {
-    if (signal.aborted) return;
-    main.hidden = error.status === 401;
-    login.hidden = error.status !== 401 && error.status !== 403;
-    offline.hidden = error.status === 401 && !sessionStorage.getItem("token");
-    offline.textContent = error.status ? error.message : "The server does not answer. What is shown may be out of date.";
+async function refresh(signal) {
+  // A slow answer is still welcome, so the warning does not end the request.
+  const late = setTimeout(() => {
+    failure ??= { message: "The server does not answer." };
+    redraw();
+  }, lateAfter);
+  const [report, error] = await get(view.path, signal).then((body) => [body], (cause) => [undefined, cause]);
+  clearTimeout(late);
+  if (signal.aborted) return;
+  failure = error;
+  if (report) {
+    answered = new Date();
+    view.update(report);
   }
+  redraw();
 }
 
-login.addEventListener("submit", (event) => {
-  event.preventDefault();
-  sessionStorage.setItem("token", login.elements.token.value.trim());
-  login.reset();
+function signOut() {
+  token.forget();
   open();
+}
+
+function page() {
+  const refused = failure?.status === 401 || (failure?.status === 403 && Boolean(token.get()));
+  const shown = Boolean(answered) && !refused;
+  return [
+    h("header", {},
+      h("a", { class: "brand", href: "#/" }, "feedd"),
+      h("h1", { id: "place", title: shown ? view.origin?.() : "" }, view.name),
+      span("about dim", shown && view.about?.()),
+      token.get() && h("button", { onClick: signOut }, "Sign out")),
+    h("div", { id: "offline", role: "alert" }, failure && !refused && problem(failure.message,
+      shown && ` What is shown is from ${clock(answered.toISOString())} UTC.`)),
+    refused && h(SignIn, { refusal: failure.message, onToken: open }),
+    shown && h("main", { key: view.path, class: failure && "stale" }, view.draw(Boolean(failure))),
+  ];
+}
+
+addEventListener("hashchange", () => {
+  if ((address().table || undefined) !== view.name) return open();
+  view.go(address());
+  redraw();
 });
-addEventListener("hashchange", open);
+document.addEventListener("visibilitychange", () => document.hidden || poll());
 open();
+mount(page);

@@ -1,53 +1,90 @@
-// One table: its state, timeline, rows and readers.
-import { post, tablePath } from "./api.js";
-import { badge, cell, duration, el, grid, lag, number, plural, problem, show, span } from "./dom.js";
-import { rowsPanel } from "./rows.js";
+// One table: its state, timeline, rows, chart and readers.
+import { linkTo, linkToStep, stepAt } from "./address.js";
+import { tablePath } from "./api.js";
+import { brake } from "./brake.js";
+import { chart } from "./chart.js";
+import { badge, isOwnedElsewhere, lag, ownerOf, problem, remark, span, warning } from "./parts.js";
+import { h } from "./preact.js";
+import { readers, waitOf } from "./readers.js";
+import { chosenStep } from "./step.js";
+import { tail } from "./tail.js";
 import { timeline } from "./timeline.js";
 
-export function tableView(name, signal) {
-  const [summary, notices, refused, readers] = [el("div", { className: "bar" }), el("div"), el("div"), el("div", { id: "readers" })];
-  const rows = rowsPanel(name, signal);
-  const steps = timeline(name, signal, rows.showStep);
+const preferOwnerFor = 10_000;
 
-  const action = (label, path) => el("button", {
-    onclick: () => post(`${tablePath(name)}/${path}`).then(() => show(refused), (error) => show(refused, problem(error.message))),
-  }, label);
+export function tableView(name, signal, poll) {
+  let table, received, place, steps, first, rows, showing = new AbortController();
+  const actions = brake(name, signal, () => {
+    received = -Infinity;
+    poll();
+  });
 
-  const hold = (step) => el("p", { className: "problem warning" },
-    `The ${step.step} step to snapshot ${step.snapshot_id} is held. It has up to ${plural(step.rows, "row")}, and the limit is ${number(step.limit)}. `,
-    el("button", { onclick: () => rows.showStep({ ...step, kind: step.step }) }, "Look"), " ",
-    action("Release", `release?snapshot_id=${step.snapshot_id}`), " ", action("Skip ahead", `skip?snapshot_id=${step.snapshot_id}`));
+  // Without a choice, the rows are those of the commit that was the newest when the viewer came to this address.
+  const chosen = () => !place.tail && (stepAt(place) || first);
 
-  function update(table) {
-    document.querySelector("#place").title = table.origin;
-    show(summary,
-      span("tally", badge(table.state), span("", "Lag: ", lag(table)), table.owner !== "local" && table.owner && span("dim", `Published by ${table.owner}`)),
-      table.paused ? action("Resume", "resume") : action("Pause", "pause"));
-    show(notices, table.error && problem(table.error.message), (table.held ?? []).map(hold),
-      table.readers.filter((reader) => reader.error).map((reader) => problem(el("b", {}, reader.name, ": "), reader.error.message)));
-    show(readers, table.readers.length
-      ? grid(["Reader", "State", "Lag", "Position expires in", "Rows delivered", "Step in progress"], table.readers.map(readerRow))
-      : el("p", { className: "dim" }, "Nobody reads this table."));
-    if (table.snapshot_id) steps.refresh();
+  function showRows() {
+    showing.abort();
+    showing = new AbortController();
+    const until = AbortSignal.any([signal, showing.signal]);
+    rows = place.tail ? tail(name, until) : chosen() && chosenStep(name, chosen(), until);
+    if (table) rows?.update(table);
   }
 
-  const element = el("div", {}, summary, refused, notices,
-    el("div", { className: "columns" }, steps.element, el("div", {}, rows.element, el("section", {}, el("h2", {}, "Readers"), readers))));
-  return { element, update };
+  function go(next) {
+    place = next;
+    first = steps?.newest();
+    showRows();
+    document.querySelector("#rows")?.scrollTo(0, 0);
+    document.querySelector("#rows")?.parentElement.scrollIntoView({ block: "nearest" });
+  }
+
+  function onNewest(step) {
+    first = step;
+    if (!place.tail && !stepAt(place)) showRows();
+  }
+
+  function update(fresh) {
+    // Behind a load balancer the replicas answer in turn, and the owner knows the most.
+    if (table?.owned_here && isOwnedElsewhere(fresh) && fresh.owner === table.owner && performance.now() - received < preferOwnerFor) return;
+    const before = table;
+    [table, received] = [fresh, performance.now()];
+    // What was read under other settings no longer holds.
+    if (!before || JSON.stringify(before.view) !== JSON.stringify(table.view)) {
+      steps = timeline(name, signal, onNewest);
+      if (before) showRows();
+    }
+    steps.update(table);
+    rows?.update(table);
+  }
+
+  function draw(stale) {
+    const toggleTail = () => { location.hash = linkTo({ table: name, tail: !place.tail }); };
+    return [
+      h("div", { class: "bar" },
+        h("div", { class: "tally" }, badge(stale ? "unknown" : table.state), span("", "Lag: ", lag(table)), ownerOf(table) && span("dim", `Owned by ${table.owner}`)),
+        actions.pauseButton(table)),
+      h("div", { id: "notices" },
+        actions.draw(table),
+        table.error && problem(table.error.message),
+        table.readers.map((reader) => reader.error && problem(h("b", {}, reader.name, ": "), reader.error.message)),
+        table.readers.map((reader) => reader.waiting_for && warning(waitOf(reader))),
+        isOwnedElsewhere(table) && remark(`Another replica answers here. Only ${table.owner} sees the errors of this table's publisher and sinks, and counts their rows.`)),
+      h("div", { class: "columns" },
+        steps.draw(chosen() && linkToStep(name, chosen()), table),
+        h("div", {},
+          h("section", {},
+            h("div", { class: "bar" },
+              h("h2", {}, place.tail ? "Live tail, newest first" : "Rows"),
+              h("button", { "aria-pressed": Boolean(place.tail), onClick: toggleTail }, "Live tail")),
+            table.view && viewOf(table.view),
+            h("div", { id: "rows", class: "newest-first", tabIndex: 0 }, rows?.draw(table))),
+          chart(table.trend ?? []),
+          readers(table))),
+    ];
+  }
+
+  return { name, path: tablePath(name), every: 1000, go, update, origin: () => table.origin, draw };
 }
 
-function readerRow(reader) {
-  const { inserts, updates, deletes } = reader.rows;
-  return el("tr", {},
-    cell("", reader.name),
-    cell("", badge(reader.state)),
-    cell("", reader.pending_messages ? plural(reader.pending_messages, "message") : lag(reader)),
-    cell("", reader.expires_in_seconds !== undefined && duration(reader.expires_in_seconds)),
-    cell("", reader.active ? number(inserts + updates + deletes) : span("dim", "not reading here")),
-    cell("", reader.progress && progress(reader.progress)));
-}
-
-const progress = (step) => span("",
-  el("progress", { value: step.rows, max: Math.max(1, step.of_rows) }),
-  ` ${step.step}: ${number(step.rows)} of at most ${number(step.of_rows)}`,
-  step.left_seconds !== undefined && `, up to ${duration(step.left_seconds)} left`);
+const viewOf = (view) => h("p", { id: "view" }, Object.entries(view).map(([setting, value]) => (
+  span("", span("dim", setting.replaceAll("_", " "), ": "), h("code", {}, [value].flat().join(", "))))));

@@ -1,81 +1,82 @@
 // A table's steps, newest first, each with a bar of its inserts, updates and deletes.
-import { get, tablePath } from "./api.js";
-import { clock, el, number, problem, show, span } from "./dom.js";
+import { linkToStep } from "./address.js";
+import { get, preview, rangeOf, tablePath } from "./api.js";
+import { clock, countsOf, marks, number, problem, remark, span, total } from "./parts.js";
+import { h } from "./preact.js";
+import { redraw, singly } from "./screen.js";
+import { asRead, nameOf, nothingIn } from "./step.js";
 
-const pageSize = 25;
-const mostSteps = 1000;
-export const marks = { insert: "+", update: "~", delete: "−" };
+const pageSize = 25, mostSteps = 1000;
 
-// stepQuery asks for exactly one step of the timeline.
-export function stepQuery(step) {
-  const query = { from: step.from_snapshot_id ?? "current", to: step.snapshot_id };
-  return new URLSearchParams(step.kind === "commit" || !step.from_snapshot_id ? query : { ...query, net: true }).toString();
-}
+// onNewest gets the newest step, once.
+export function timeline(name, signal, onNewest) {
+  let steps = [], sizes = new Map(), limit = pageSize, failure, list;
 
-export function timeline(name, signal, onChoose) {
-  const sizes = new Map();
-  const list = el("ol", { id: "timeline" });
-  const older = el("button", { hidden: true, onclick: () => { limit = Math.min(mostSteps, limit + pageSize); refresh(); } }, "Older");
-  let steps = [], limit = pageSize, chosen, busy = false;
+  const fetchSteps = async () => (await get(`${tablePath(name)}/timeline?limit=${limit}`, signal)).steps.map((step) => ({ ...step, link: linkToStep(name, step) }));
+  const hasOlder = (shown) => shown.length === limit && limit < mostSteps;
+  const lengthen = () => { limit = Math.min(mostSteps, limit + pageSize); };
+  const isInUse = () => list && (list.scrollTop > 0 || list.contains(document.activeElement));
 
-  async function refresh() {
-    if (busy) return;
-    busy = true;
+  const refresh = singly(async () => {
     try {
-      steps = (await get(`${tablePath(name)}/timeline?limit=${limit}`, signal)).steps;
-      older.hidden = steps.length < limit || limit === mostSteps;
-      if (!chosen && steps.length) choose(steps[0], false);
-      draw();
-      await measure();
+      let fresh = await fetchSteps();
+      // New commits must not push out the ones that the viewer is at.
+      if (isInUse() && hasOlder(fresh) && !fresh.some((step) => step.link === steps.at(-1)?.link)) {
+        lengthen();
+        fresh = await fetchSteps();
+      }
+      if (!steps.length && fresh.length) onNewest(fresh[0]);
+      [steps, failure] = [fresh, undefined];
+      sizes = new Map(steps.map((step) => [step.link, sizes.get(step.link)]));
+      measure();
     } catch (error) {
-      show(list, problem(error.message));
+      failure = error;
     }
-    busy = false;
-  }
+  });
 
-  // Each count is a diff, so they are asked for one at a time, and once.
-  async function measure() {
-    const shown = new Set(steps.map(stepQuery));
-    for (const query of sizes.keys()) if (!shown.has(query)) sizes.delete(query);
-    for (const query of shown) {
-      if (sizes.has(query) || signal.aborted) continue;
-      sizes.set(query, await get(`${tablePath(name)}/preview?limit=0&${query}`, signal).catch((error) => ({ error: error.message })));
-      draw();
+  // Each count is a diff, so they are asked for one at a time, and again only after a failure.
+  const measure = singly(async () => {
+    for (const step of steps) {
+      const known = sizes.get(step.link);
+      if (signal.aborted || (known && !known.failure?.isDue)) continue;
+      const size = await preview(name, { limit: 0, ...rangeOf(step) }, signal).catch((error) => ({ failure: error }));
+      sizes.set(step.link, size);
+      redraw();
     }
+  });
+
+  function update(table) {
+    if (table.snapshot_id) refresh();
+    else [steps, failure] = [[], undefined];
   }
 
-  function choose(step, byUser) {
-    chosen = stepQuery(step);
-    onChoose(step, byUser);
-    draw();
+  function draw(chosen, table) {
+    // A backfill is the whole table, and would dwarf the commits.
+    const largest = Math.max(1, ...steps.map((step) => (step.from_snapshot_id && sizes.get(step.link)?.counts ? total(sizes.get(step.link).counts) : 0)));
+    const known = steps.map((step) => asRead(step, sizes.get(step.link)));
+    const items = known.map((step) => h("li", { key: step.link + step.time, class: step.undone ? `${step.kind} undone` : step.kind },
+      h("a", { href: step.link, "aria-current": step.link === chosen, title: `Snapshot ${step.snapshot_id}` },
+        span("what", nameOf(step)),
+        span("dim", step.undone && "undone · ", clock(step.time)),
+        sizeOf(sizes.get(step.link), largest, table))));
+    return h("section", {}, h("h2", {}, "Commits"),
+      failure?.reason && failure.message !== table.error?.message && problem(failure.message),
+      !table.snapshot_id && !table.error && remark("There is none yet."),
+      h("ol", { id: "timeline", class: "newest-first", ref: (element) => { list = element ?? list; } }, items),
+      steps.length >= pageSize && h("button", { "aria-disabled": !hasOlder(steps), onClick: () => { lengthen(); refresh(); } }, "Older"));
   }
 
-  function draw() {
-    const largest = Math.max(1, ...[...sizes.values()].map(({ counts }) => (counts ? total(counts) : 0)));
-    show(list, steps.map((step) => el("li", { className: step.undone ? `${step.kind} undone` : step.kind },
-      el("button", { ariaCurrent: String(stepQuery(step) === chosen), title: `Snapshot ${step.snapshot_id}`, onclick: () => choose(step, true) },
-        span("what", step.kind === "rollback" ? "↩ rollback" : step.kind === "net" ? "net step" : step.operation || step.kind),
-        span("dim", step.undone ? "undone · " : "", clock(step.time)),
-        ...size(sizes.get(stepQuery(step)), largest)))));
-  }
-  return { element: el("section", {}, el("h2", {}, "Commits"), list, older), refresh };
+  return { update, draw, newest: () => steps[0] };
 }
 
-const total = (counts) => counts.inserts + counts.updates + counts.deletes;
-
-function size(measured, largest) {
-  if (!measured?.counts) {
-    const text = measured?.error ? "cannot be read" : measured && `up to ${number(measured.at_most_rows)} rows`;
-    return [span("meter"), span("counts dim", text || "…")];
+function sizeOf(size, largest, table) {
+  if (!size?.counts) {
+    const text = size?.failure ? "cannot be read" : size && `up to ${number(size.at_most_rows)} rows`;
+    return [span("meter"), span("counts dim", text ?? "…")];
   }
-  const ops = Object.keys(marks).filter((op) => measured.counts[`${op}s`]);
+  const all = total(size.counts);
   // A root scale keeps a commit of three rows visible beside one of a million.
-  const width = 100 * Math.sqrt(total(measured.counts) / largest);
-  const parts = ops.map((op) => {
-    const part = span(op);
-    part.style.width = `${(width * measured.counts[`${op}s`]) / total(measured.counts)}%`;
-    return part;
-  });
-  const counts = ops.map((op) => span(op, ` ${marks[op]}${number(measured.counts[`${op}s`])}`));
-  return [span("meter", parts), span("counts", ops.length ? counts : span("dim", "no rows changed"))];
+  const width = 100 * Math.sqrt(Math.min(1, all / largest));
+  const bars = Object.keys(marks).map((op) => size.counts[`${op}s`] > 0 && h("span", { class: op, style: { width: `${(width * size.counts[`${op}s`]) / all}%` } }));
+  return [span("meter", bars), span("counts", all ? countsOf(size.counts) : span("dim", nothingIn(table)))];
 }
