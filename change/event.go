@@ -56,8 +56,12 @@ type Event struct {
 	// Index is the number of the step's events before this one. Each row counts as one.
 	Index int64
 	Batch Batch
-	// Counts is set in the commit event.
+	// Counts is set in the commit event. So is Author, if the snapshot at which the step ends tells of its writer.
 	Counts Counts
+	Author *Author
+	// Rewound says that the table or shard goes on from its acknowledged position, and not from its last event in this
+	// stream, as after a takeover or a seek. What was gathered of it and not yet applied must be dropped.
+	Rewound bool
 }
 
 // IsRows reports whether the event is a batch of row changes.

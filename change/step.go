@@ -69,6 +69,8 @@ func (r SnapshotRef) Same(other SnapshotRef) bool { return r.Valid == other.Vali
 type Step struct {
 	// Table is the name under which the feed runs, such as "db.flights".
 	Table string
+	// Shard is set for a worker, which gets only that shard's rows. A truncate and the counts are then the shard's too.
+	Shard Shard
 	// Start is the place before the step's first event. It holds the kind and both snapshots.
 	Start Cursor
 	// CommittedAt and Operation describe the snapshot at which the step ends.
@@ -79,6 +81,12 @@ type Step struct {
 	Key    Key
 	// Continues says that the step ends within a transaction, which the next step goes on with. Only its commit event is sure to tell.
 	Continues bool
+}
+
+// Shard is one share of a table's keys. The zero value is all of them.
+type Shard struct {
+	// Number counts from 0 to Of-1.
+	Number, Of int
 }
 
 // Kind returns the step's kind.

@@ -1,9 +1,12 @@
 package client
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"iter"
+	"maps"
+	"slices"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/client/internal/decode"
@@ -17,8 +20,11 @@ type Change[Row any] struct {
 	Step          *change.Step
 	// Cursor is the place after this change.
 	Cursor change.Cursor
-	// Counts is set in a commit.
+	// Counts and Author are set in a commit.
 	Counts change.Counts
+	Author *change.Author
+	// Rewound is as in a [change.Event].
+	Rewound bool
 }
 
 // Changes decodes each row of the events into a Row, which is a struct or a map[string]any.
@@ -54,7 +60,7 @@ func Changes[Row any](events iter.Seq2[change.Event, error]) iter.Seq2[Change[Ro
 }
 
 func changeAt[Row any](decoder *decode.Rows[Row], e change.Event, row int) (ch Change[Row], err error) {
-	ch = Change[Row]{Op: e.Op, Step: e.Step, Cursor: e.CursorAfter(row), Counts: e.Counts}
+	ch = Change[Row]{Op: e.Op, Step: e.Step, Cursor: e.CursorAfter(row), Counts: e.Counts, Author: e.Author, Rewound: e.Rewound && row == 0}
 	if !e.IsRows() {
 		return ch, nil
 	}
@@ -78,6 +84,8 @@ type Step[Row any] struct {
 	// Changes holds only inserts, updates and deletes.
 	Changes []Change[Row]
 	Counts  change.Counts
+	// Author is nil if the snapshot To does not say who wrote it.
+	Author *change.Author
 	// Cursor is the place after the step.
 	Cursor change.Cursor
 }
@@ -86,36 +94,63 @@ type Step[Row any] struct {
 //
 // The steps of one transaction come as one, with their changes in order. It has the kind and From of the first, and all else of the last.
 // Only a feed that ends within a transaction yields a step whose Continues is set.
+// The tables of a pattern and the shards of a worker are gathered apart.
 func Steps[Row any](events iter.Seq2[change.Event, error]) iter.Seq2[Step[Row], error] {
 	return func(yield func(Step[Row], error) bool) {
-		var step Step[Row]
-		whole := true
+		open := map[splitID]*gathering[Row]{}
+		var id splitID
+		var own *gathering[Row]
 		for ch, err := range Changes[Row](events) {
-			switch {
-			case err != nil:
+			if err != nil {
 				yield(Step[Row]{}, err)
 				return
-			case ch.Op.IsRow():
-				step.Changes, whole = append(step.Changes, ch), false
-			case ch.Op == change.OpTruncate:
-				step, whole = Step[Row]{Truncate: true}, false
-			case ch.Op == change.OpCommit:
-				step.end(ch)
-				if whole = true; step.Continues {
-					continue
-				}
-				if !yield(step, nil) {
+			}
+			if next := (splitID{ch.Step.Table, int32(ch.Step.Shard.Number)}); next != id || own == nil {
+				id, own = next, open[next]
+			}
+			if own == nil || ch.Rewound || ch.Op == change.OpTruncate {
+				own = &gathering[Row]{Step: Step[Row]{Truncate: ch.Op == change.OpTruncate}, sharded: ch.Step.Shard.Of > 0}
+				open[id] = own
+			}
+			if own.add(ch) {
+				step := own.Step
+				own = nil
+				if delete(open, id); !yield(step, nil) {
 					return
 				}
-				step = Step[Row]{}
 			}
 		}
-		if !whole {
-			yield(Step[Row]{}, fmt.Errorf("the feed ended in the middle of a step: %w", io.ErrUnexpectedEOF))
-		} else if step.Step != nil {
-			yield(step, nil)
+		for _, id := range slices.SortedFunc(maps.Keys(open), func(a, b splitID) int { return cmp.Compare(a.table, b.table) }) {
+			switch rest := open[id]; {
+			case rest.sharded: // The shard may have passed to another worker, and comes again if it has not.
+			case rest.unfinished:
+				yield(Step[Row]{}, fmt.Errorf("the feed ended in the middle of a step: %w", io.ErrUnexpectedEOF))
+				return
+			case rest.Step.Step != nil && !yield(rest.Step, nil):
+				return
+			}
 		}
 	}
+}
+
+// gathering is a step, or a transaction, that is not whole yet.
+type gathering[Row any] struct {
+	Step[Row]
+	sharded, unfinished bool
+}
+
+// add reports whether the change makes it whole.
+func (g *gathering[Row]) add(ch Change[Row]) bool {
+	switch {
+	case ch.Op == change.OpCommit:
+		g.end(ch)
+		g.unfinished = false
+		return !g.Continues
+	case ch.Op.IsRow():
+		g.Changes = append(g.Changes, ch)
+	}
+	g.unfinished = g.unfinished || ch.Op != change.OpSchema
+	return false
 }
 
 // end takes the commit event of the step, or of a later one in its transaction.
@@ -124,7 +159,7 @@ func (s *Step[Row]) end(commit Change[Row]) {
 	if s.Step != nil {
 		last.Start.Kind, last.Start.From = s.Kind(), s.From()
 	}
-	s.Step, s.Cursor = &last, commit.Cursor
+	s.Step, s.Cursor, s.Author = &last, commit.Cursor, commit.Author
 	s.Counts.Inserts += commit.Counts.Inserts
 	s.Counts.Updates += commit.Counts.Updates
 	s.Counts.Deletes += commit.Counts.Deletes

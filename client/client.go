@@ -1,4 +1,4 @@
-// Package client subscribes to a feedd server.
+// Package client subscribes to a feedd server: to one table, to all that match a pattern, or as one of a table's workers.
 //
 // A [Stream] yields a table's events as Arrow batches. When its connection breaks it
 // connects again and goes on from the last event, so the loop sees each change once.
@@ -13,6 +13,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,6 +62,8 @@ type Client struct {
 	address string
 	options Options
 	conn    *grpc.ClientConn
+	// faults is never silent, since a table that has stopped must not pass for a quiet one.
+	faults *slog.Logger
 }
 
 // Dial returns a client of the server at "host:port". It connects when it is first used.
@@ -69,6 +72,7 @@ func Dial(address string, options Options) (*Client, error) {
 	if address == "" {
 		return nil, change.Errorf(change.InvalidArgument, "the server's address is empty: give it as host:port")
 	}
+	faults := cmp.Or(options.Logger, slog.Default())
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
@@ -76,7 +80,7 @@ func Dial(address string, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{address: address, options: options}
+	c := &Client{address: address, options: options, faults: faults}
 	dial := append(security,
 		grpc.WithUnaryInterceptor(c.intercept),
 		grpc.WithReadBufferSize(256<<10),

@@ -9,12 +9,16 @@ import (
 // keptSteps bounds the memory of a reader that never acknowledges.
 const keptSteps = 1 << 14
 
+// keptSettled is how many acknowledged steps each split of a stream of many remembers.
+const keptSettled = 64
+
 // receipts remembers the newest receipt of each step, which is good for every cursor in it so far.
 type receipts struct {
 	mu    sync.Mutex
 	steps []*receipt
 	// count numbers the steps, and settled is the newest that has an acknowledgement.
 	count, settled int
+	brief          bool
 }
 
 type receipt struct {
@@ -36,12 +40,21 @@ func (r *receipts) keep(cursor change.Cursor, text string) {
 	last.sent, last.text = cursor, text
 }
 
+func (r *receipts) forget() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.steps = nil
+}
+
 // find returns the receipt for a cursor. A step can come twice, around a rollback;
 // the first time that is not yet acknowledged is taken, which can repeat changes but never skip any.
 func (r *receipts) find(cursor change.Cursor) (old receipt, found bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, step := range r.steps {
+		if step.sent.View != cursor.View || step.sent.CommitMillis != cursor.CommitMillis {
+			continue
+		}
 		inStep := step.sent
 		inStep.Delivered, inStep.Done = cursor.Delivered, cursor.Done
 		if inStep != cursor || cursor.Delivered > step.sent.Delivered {
@@ -58,7 +71,12 @@ func (r *receipts) find(cursor change.Cursor) (old receipt, found bool) {
 func (r *receipts) acknowledged(used receipt, cursor change.Cursor) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.settled = max(r.settled, used.number)
+	if r.settled = max(r.settled, used.number); len(r.steps) == 0 {
+		return
+	}
+	if r.brief {
+		r.steps = r.steps[max(0, r.settled-keptSettled-r.steps[0].number):]
+	}
 	if at := used.number - r.steps[0].number; at >= 0 {
 		r.steps[at].acknowledged = max(r.steps[at].acknowledged, cursor.Delivered)
 	}

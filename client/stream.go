@@ -5,13 +5,13 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/encoding/arrowipc"
 	feeddv1 "github.com/feedd/feedd/proto/feedd/v1"
 )
 
@@ -22,16 +22,29 @@ const missedHeartbeats = 4
 type Stream struct {
 	client *Client
 	// request always asks for what the loop has not had yet.
-	request  *feeddv1.SubscribeRequest
-	retrier  retrier
-	receipts receipts
-	reuses   bool
-	used     atomic.Bool
+	request     *feeddv1.SubscribeRequest
+	retrier     retrier
+	reuses      bool
+	used        atomic.Bool
+	onHeartbeat func(map[string]time.Time)
+	onFault     func(string, error)
+
+	// mu is for the goroutines beside the loop's, which alone changes splits.
+	mu     sync.Mutex
+	splits map[splitID]*split
 }
 
 // Subscribe returns the stream for a request. Nothing is sent until [Stream.Events] is ranged over.
 func (c *Client) Subscribe(request Request) *Stream {
-	return &Stream{client: c, request: request.message(), retrier: retrier{client: c}, reuses: request.ReuseMemory}
+	s := &Stream{
+		client: c, request: request.message(), retrier: retrier{client: c}, reuses: request.ReuseMemory,
+		onHeartbeat: request.OnHeartbeat, onFault: request.OnFault, splits: map[splitID]*split{},
+	}
+	for table, cursor := range request.Cursors {
+		named := &feeddv1.Split{Table: table}
+		s.splitOf(named).resume = &feeddv1.Resume{Split: named, Cursor: cursor}
+	}
+	return s
 }
 
 // Events yields the feed until it reaches the request's end, ctx ends, or an error comes that no retry
@@ -55,8 +68,7 @@ func (s *Stream) run(ctx context.Context, yield func(change.Event) bool) error {
 		}
 		s.request.From = nil
 	}
-	events := assembler{rows: arrowipc.Decoder{Adopts: true}}
-	return s.retrier.do(ctx, func() error { return s.read(ctx, &events, yield) })
+	return s.retrier.do(ctx, func() error { return s.read(ctx, yield) })
 }
 
 func (s *Stream) create(ctx context.Context) error {
@@ -67,14 +79,14 @@ func (s *Stream) create(ctx context.Context) error {
 }
 
 // read makes one call. It returns nil at the feed's end, and when yield has had enough.
-func (s *Stream) read(ctx context.Context, events *assembler, yield func(change.Event) bool) error {
+func (s *Stream) read(ctx context.Context, yield func(change.Event) bool) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	s.request.Resume = s.resumes()
 	call, err := s.client.Service().Subscribe(ctx, s.request, grpc.ForceCodecV2(newCodec(s.reuses)))
 	if err != nil {
 		return s.client.explain(ctx, err)
 	}
-	events.fragments = nil
 	var patience time.Duration
 	for {
 		message, err := receive(call, patience, cancel)
@@ -83,20 +95,41 @@ func (s *Stream) read(ctx context.Context, events *assembler, yield func(change.
 		} else if err != nil {
 			return s.client.explain(ctx, err)
 		}
-		s.advance(message)
 		if started := message.GetStarted(); started != nil {
 			patience = missedHeartbeats * started.GetHeartbeatInterval().AsDuration()
-			continue
-		}
-		s.retrier.succeeded()
-		e, whole, err := events.add(message)
-		if err != nil {
+			s.start(message)
+		} else if more, err := s.take(ctx, message, yield); !more || err != nil {
 			return err
 		}
-		if whole && !s.deliver(e, message.GetReceipt(), yield) {
-			return nil
-		}
 	}
+}
+
+// take deals with any message but the one that starts a stream or a split. It reports whether the loop wants more.
+func (s *Stream) take(ctx context.Context, message *feeddv1.SubscribeResponse, yield func(change.Event) bool) (more bool, _ error) {
+	if fault := message.GetFault(); fault != nil {
+		s.takeFault(ctx, message.GetSplit(), fault)
+		return true, nil
+	}
+	s.retrier.succeeded()
+	if revoked := message.GetRevoked(); revoked != nil {
+		return true, s.release(ctx, revoked.GetShard())
+	}
+	if heartbeat := message.GetHeartbeat(); heartbeat != nil {
+		s.takeHeartbeat(heartbeat)
+	}
+	if message.GetCursor() == "" {
+		return true, nil
+	}
+	one := s.advance(message)
+	e, whole, err := one.events.add(message)
+	if !whole {
+		return true, err
+	}
+	defer e.Batch.Release()
+	if e.Rewound, one.rewound = one.rewound, false; message.GetReceipt() != "" {
+		one.receipts.keep(e.Cursor(), message.GetReceipt())
+	}
+	return yield(e), nil
 }
 
 func receive(call feeddv1.FeedService_SubscribeClient, patience time.Duration, cancel context.CancelCauseFunc) (*feeddv1.SubscribeResponse, error) {
@@ -108,45 +141,56 @@ func receive(call feeddv1.FeedService_SubscribeClient, patience time.Duration, c
 	return call.Recv()
 }
 
-// advance makes the request one for what follows the message.
-func (s *Stream) advance(message *feeddv1.SubscribeResponse) {
+func (s *Stream) start(message *feeddv1.SubscribeResponse) {
 	s.retrier.reached = true
-	if message.GetCursor() != "" {
-		s.request.From = &feeddv1.Position{Kind: &feeddv1.Position_Cursor{Cursor: message.GetCursor()}}
-		s.request.Receipt = message.GetReceipt()
-	}
-	if started := message.GetStarted(); started != nil && started.EndSnapshotId != nil {
-		s.request.To = &feeddv1.Position{Kind: &feeddv1.Position_SnapshotId{SnapshotId: started.GetEndSnapshotId()}}
+	switch started := message.GetStarted(); {
+	case message.GetSplit() != nil:
+		s.startSplit(message)
+	case message.GetCursor() == "":
+		s.request.Worker = started.GetWorker()
+	default:
+		if s.advance(message).events.fragments = nil; started.EndSnapshotId != nil {
+			s.request.To = &feeddv1.Position{Kind: &feeddv1.Position_SnapshotId{SnapshotId: started.GetEndSnapshotId()}}
+		}
 	}
 }
 
-func (s *Stream) deliver(e change.Event, receipt string, yield func(change.Event) bool) bool {
-	defer e.Batch.Release()
-	if receipt != "" {
-		s.receipts.keep(e.Cursor(), receipt)
+// advance makes the request one for what follows the message, and returns the message's split.
+func (s *Stream) advance(message *feeddv1.SubscribeResponse) *split {
+	one := s.splitOf(message.GetSplit())
+	if one.resume != nil {
+		one.resume.Cursor, one.resume.Receipt = message.GetCursor(), message.GetReceipt()
+	} else {
+		s.request.From, s.request.Receipt = &feeddv1.Position{Kind: &feeddv1.Position_Cursor{Cursor: message.GetCursor()}}, message.GetReceipt()
 	}
-	return yield(e)
+	return one
 }
 
 // Acknowledge tells the server that the subscription's changes up to the cursor have been dealt with, so
 // that its next reader starts after them. It may be called from any goroutine, and after the loop has ended.
+// It covers only the cursor's own table and shard, and fails as [change.Conflict] once another reader has taken that over.
 func (s *Stream) Acknowledge(ctx context.Context, cursor change.Cursor) error {
+	return s.AcknowledgeIn(ctx, "", cursor)
+}
+
+// AcknowledgeIn is [Stream.Acknowledge] for a pattern that may match one table under two names, which then have the same cursors.
+func (s *Stream) AcknowledgeIn(ctx context.Context, table string, cursor change.Cursor) error {
 	if s.request.GetSubscription() == "" {
 		return change.Errorf(change.InvalidArgument, "only a named subscription is acknowledged: set Request.Subscription, or store the cursor yourself")
 	}
-	receipt, found := s.receipts.find(cursor)
-	if !found {
-		return change.Errorf(change.BadCursor, "the cursor is not one of those that this stream has lately yielded")
+	id, one, receipt, err := s.receiptFor(table, cursor)
+	if err != nil {
+		return err
 	}
 	retry := retrier{client: s.client, reached: true}
-	err := retry.do(ctx, func() error {
+	err = retry.do(ctx, func() error {
 		_, err := s.client.Service().Acknowledge(ctx, &feeddv1.AcknowledgeRequest{
-			Table: s.request.GetTable(), Name: s.request.GetSubscription(), Cursor: cursor.String(), Receipt: receipt.text,
+			Table: id.table, Shard: id.shard, Name: s.request.GetSubscription(), Cursor: cursor.String(), Receipt: receipt.text,
 		})
 		return err
 	})
 	if err == nil {
-		s.receipts.acknowledged(receipt, cursor)
+		one.receipts.acknowledged(receipt, cursor)
 	}
 	return err
 }

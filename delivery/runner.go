@@ -267,11 +267,18 @@ func (s *Session) resolve(ctx context.Context, position feed.Position) (change.C
 		return change.Cursor{}, err
 	}
 	defer reader.Close()
-	at := reader.Position()
-	if s.Stream != "" && !at.Done && at.Delivered > 0 {
-		return at, change.Errorf(change.InvalidArgument, "a stream takes whole steps, and the cursor is inside one: use a commit event's cursor, or a snapshot ID")
+	if s.Stream != "" {
+		err = RefuseInside(reader.Position())
 	}
-	return at, nil
+	return reader.Position(), err
+}
+
+// RefuseInside returns an error for a cursor at which a stream cannot start.
+func RefuseInside(at change.Cursor) error {
+	if at.Done || at.Delivered == 0 {
+		return nil
+	}
+	return change.Errorf(change.InvalidArgument, "a stream takes whole steps, and the cursor is inside one: use a commit event's cursor, or a snapshot ID")
 }
 
 // follow delivers new steps.

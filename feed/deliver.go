@@ -51,6 +51,9 @@ func (r *Reader) deliver(ctx context.Context, s *plan.Step, yield func(change.Ev
 		return err
 	}
 	commit := change.Event{Op: change.OpCommit, Index: int64(len(s.Preamble())) + counts.Rows(), Counts: counts}
+	if s.To != nil {
+		commit.Author = authorOf(s.To, r.options.View)
+	}
 	if had := r.delivered(s); had != commit.Index {
 		return change.Errorf(change.BadCursor, "the cursor is at event %d of a step that has %d: start from a snapshot ID", had, commit.Index)
 	}

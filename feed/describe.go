@@ -30,7 +30,10 @@ type Commit struct {
 	Operation        string
 	Sequence         int64
 	SchemaID         int
-	snapshot         *table.Snapshot
+	// State is set by [Feed.AllCommits].
+	State    State
+	snapshot *table.Snapshot
+	view     View
 }
 
 // Summary returns the counts that the writer recorded, which may be missing or wrong.
@@ -45,13 +48,20 @@ func (c Commit) Summary() map[string]string {
 	return summary
 }
 
-func commitOf(snapshot *table.Snapshot) *Commit {
+// Author returns nil if the commit tells nothing of its writer.
+func (c Commit) Author() *change.Author { return authorOf(c.snapshot, c.view) }
+
+func authorOf(snapshot *table.Snapshot, chosen View) *change.Author {
+	return snapshot.Author(len(chosen.Withhold) > 0)
+}
+
+func commitOf(snapshot *table.Snapshot, chosen View) *Commit {
 	if snapshot == nil {
 		return nil
 	}
 	return &Commit{
 		Snapshot: snapshot.Ref, Parent: snapshot.Parent, Time: snapshot.Time, Operation: snapshot.Operation,
-		Sequence: snapshot.Sequence, SchemaID: snapshot.Schema.ID, snapshot: snapshot,
+		Sequence: snapshot.Sequence, SchemaID: snapshot.Schema.ID, snapshot: snapshot, view: chosen,
 	}
 }
 
@@ -98,7 +108,7 @@ func (f *Feed) describe(ctx context.Context, on branch, chosen View) (Descriptio
 		return description, err
 	}
 	first, err := plan.Oldest(ctx, on.Version.History(), head)
-	description.Head, description.Oldest = commitOf(head), commitOf(first)
+	description.Head, description.Oldest = commitOf(head, chosen), commitOf(first, chosen)
 	return description, err
 }
 
@@ -117,7 +127,7 @@ func (f *Feed) Commits(ctx context.Context, branchName string, before change.Sna
 	}
 	var commits []Commit
 	for err == nil && snapshot != nil && len(commits) < limit {
-		commits = append(commits, *commitOf(snapshot))
+		commits = append(commits, *commitOf(snapshot, f.Defaults().View))
 		snapshot, err = version.History().Parent(ctx, snapshot)
 	}
 	if err != nil {

@@ -3,6 +3,7 @@ package feed
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ"
@@ -43,6 +44,7 @@ func (f fixed) Next(ctx context.Context, after *table.Table) (*table.Table, erro
 // Feed is one table, and the work that its readers share. It is safe for concurrent use.
 type Feed struct {
 	name     string
+	created  time.Time
 	source   Source
 	engine   *differ.Engine
 	diffs    *share.Diffs
@@ -61,7 +63,7 @@ type Feed struct {
 
 // New returns the feed of the table that source watches. The name is the one that its events carry.
 func New(name string, source Source, engine *differ.Engine, defaults Options) *Feed {
-	f := &Feed{name: name, source: source, engine: engine, defaults: defaults, readers: map[*Reader]struct{}{}, failures: map[[2]change.SnapshotRef]Failure{}}
+	f := &Feed{name: name, created: time.Now(), source: source, engine: engine, defaults: defaults, readers: map[*Reader]struct{}{}, failures: map[[2]change.SnapshotRef]Failure{}}
 	f.diffs, f.imports = share.New(engine), view.NewImports(engine.Manifests())
 	f.digests, f.withheld = digest.NewSet(engine.Manifests()), withhold.NewKeeper(name, nil)
 	f.open, f.close = context.WithCancelCause(context.Background())
@@ -73,6 +75,9 @@ func (f *Feed) Close(cause error) { f.close(cause) }
 
 // Name returns the name that the feed's events carry.
 func (f *Feed) Name() string { return f.name }
+
+// Created returns when this process began to follow the table.
+func (f *Feed) Created() time.Time { return f.created }
 
 // Table returns the newest version of the table that is known.
 func (f *Feed) Table(ctx context.Context) (*table.Table, error) { return f.source.Current(ctx) }

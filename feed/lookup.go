@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -42,16 +43,13 @@ func (b branch) find(ctx context.Context, position Position) (*table.Snapshot, e
 		}
 		return b.EndOf(ctx, position.cursor)
 	case atSnapshot:
-		snapshot, err := b.Snapshot(ctx, change.SnapshotRef{ID: position.snapshot, Valid: true})
-		if tagged != nil && change.ReasonOf(err) == change.LostHistory {
-			return tagged, nil
+		snapshot, err := b.Snapshot(ctx, change.SnapshotRef{ID: position.snapshot, Locator: position.locator, Valid: true})
+		if change.ReasonOf(err) == change.LostHistory {
+			return b.named(position.tag, tagged, err)
 		}
 		return snapshot, err
 	case atTag:
-		if tagged == nil {
-			return nil, b.errNoTag(position)
-		}
-		return tagged, nil
+		return b.named(position.tag, tagged, b.errNoTag(position))
 	case atTime:
 		if tagged != nil {
 			return nil, change.Errorf(change.InvalidArgument, `%q is both a tag and a time: write "tag:%s" or "time:%[2]s"`, position.tag, position.tag)
@@ -60,6 +58,17 @@ func (b branch) find(ctx context.Context, position Position) (*table.Snapshot, e
 	default:
 		return b.Head(ctx)
 	}
+}
+
+// named returns the tagged snapshot if there is one, else the one that was staged under the name, else missing.
+func (b branch) named(name string, tagged *table.Snapshot, missing error) (*table.Snapshot, error) {
+	if tagged != nil {
+		return tagged, nil
+	}
+	if staged, err := b.staged(strings.TrimPrefix(name, "wap:")); staged != nil || err != nil {
+		return staged, err
+	}
+	return nil, missing
 }
 
 func (b branch) at(ctx context.Context, moment time.Time) (*table.Snapshot, error) {

@@ -28,6 +28,7 @@ const (
 type Position struct {
 	kind     positionKind
 	snapshot int64
+	locator  string
 	time     time.Time
 	cursor   change.Cursor
 	// tag is also set for typed text that reads as an ID or a time, since a tag may be named "2026-03-04".
@@ -51,7 +52,7 @@ func AtReset() Position { return Position{kind: atReset} }
 // AtSnapshot is the end of the commit that made a snapshot.
 func AtSnapshot(id int64) Position { return Position{kind: atSnapshot, snapshot: id} }
 
-// AtTag is the snapshot that a tag or a branch names.
+// AtTag is the snapshot that a tag or a branch names, or else the commit that has that wap.id. "wap:" in front asks only for the last.
 func AtTag(name string) Position { return Position{kind: atTag, tag: name} }
 
 // AtTime is the snapshot that was current at a time.

@@ -44,8 +44,9 @@ type Reader struct {
 	// turnedBack is the last step that the gate had planned again.
 	turnedBack change.Cursor
 
-	mu     sync.Mutex
-	status ReaderStatus
+	mu       sync.Mutex
+	status   ReaderStatus
+	resolver resolver
 }
 
 // errStopped unwinds the delivery loop when the consumer breaks out of it.
@@ -237,6 +238,7 @@ func (r *Reader) next(ctx context.Context, yield func(change.Event) bool) (more 
 	if err := r.planAhead(ctx); err != nil {
 		return false, err
 	}
+	r.resolve(ctx)
 	if r.keepTaps(r.steps); len(r.steps) > 0 {
 		return true, r.deliver(ctx, r.steps[0], yield)
 	}

@@ -156,6 +156,7 @@ func (r *Reader) moveTo(event change.Event) {
 		status.Rows.Deletes += byOp[change.OpDelete]
 		if status.Step.Rows += int64(event.Batch.Len()); status.Cursor.Done {
 			status.Step = StepProgress{}
+			r.resolver.steps++
 		}
 	})
 }

@@ -14,6 +14,7 @@ import (
 // embedded is the NATS server in this process. Without tokens it listens itself, and with them a gateway listens for it.
 type embedded struct {
 	options natsserver.Options
+	prefix  string
 	server  atomic.Pointer[natsserver.Server]
 	gateway *natsgate.Gateway
 }
@@ -36,7 +37,7 @@ func (e *embedded) open(keyring *auth.Keyring) error {
 	listener, err := natsserver.Listen(e.options.Addr)
 	if err == nil {
 		e.options.Addr = listener.Addr().String()
-		e.gateway, err = natsgate.Start(listener, natsgate.Options{Server: running, Keyring: keyring, TLS: e.options.TLS, Logger: e.options.Logger})
+		e.gateway, err = natsgate.Start(listener, natsgate.Options{Server: running, Keyring: keyring, Prefix: e.prefix, TLS: e.options.TLS, Logger: e.options.Logger})
 	}
 	if err != nil {
 		e.close()

@@ -128,6 +128,9 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.listenForNudges(); err != nil {
 		return err
 	}
+	if err := s.keepOwnStreams(); err != nil {
+		return err
+	}
 	s.serve(grpcListener, httpListener)
 	return s.checkTables(ctx)
 }

@@ -33,7 +33,7 @@ func (s *Server) connectNATS(ctx context.Context) error {
 	conns := make([]natsjs.JetStream, 2)
 	if settings.Outside.URL == "" {
 		conns = make([]natsjs.JetStream, 1+embeddedLanes)
-		s.embedded = &embedded{options: natsserver.Options{Addr: settings.Addr, Dir: filepath.Join(s.dataDir, "nats"), TLS: s.natsTLS(), Logger: s.logger}}
+		s.embedded = &embedded{prefix: s.prefix(), options: natsserver.Options{Addr: settings.Addr, Dir: filepath.Join(s.dataDir, "nats"), TLS: s.natsTLS(), Logger: s.logger}}
 		if err := s.embedded.open(s.keyring.Load()); err != nil {
 			return err
 		}

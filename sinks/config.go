@@ -185,7 +185,7 @@ func (c Config) reading(options feed.Options) (feed.Options, error) {
 		options.Key = c.Key
 	}
 	if len(c.Columns) > 0 {
-		options.Columns = c.Columns
+		options.Columns, options.Exclude = c.Columns, nil
 	}
 	if len(c.Ops) > 0 {
 		options.Ops = c.Ops

@@ -205,5 +205,5 @@ func (t *Table) parseSpecs(doc document) error {
 	for _, spec := range specs {
 		t.specs = append(t.specs, spec.spec())
 	}
-	return nil
+	return doc.decode("default-spec-id", &t.defaultSpec)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/feedd/feedd/internal/format/avrofile"
+	"github.com/feedd/feedd/internal/format/literal"
 )
 
 // partitionDecoder reads the partition tuples of one manifest. Files of one partition share one [Partition].
@@ -115,7 +116,7 @@ func (v values) singleValue(s *avrofile.Schema) (value, wide []byte) {
 	}
 	switch {
 	case s.Logical == "decimal":
-		value = shortestInteger(value)
+		value = literal.Shortest(value)
 	case s.Logical == "uuid" && s.Kind == avrofile.String:
 		if id, err := uuid.ParseBytes(value); err == nil {
 			value = id[:]
@@ -136,12 +137,4 @@ func widenFloat(value []byte) []byte {
 		number = math.NaN()
 	}
 	return binary.LittleEndian.AppendUint64(nil, math.Float64bits(number))
-}
-
-// shortestInteger drops the bytes that only repeat the sign of a big-endian two's complement number.
-func shortestInteger(value []byte) []byte {
-	for len(value) > 1 && (value[0] == 0 && value[1] < 0x80 || value[0] == 0xff && value[1] >= 0x80) {
-		value = value[1:]
-	}
-	return value
 }

@@ -25,6 +25,7 @@ type Table struct {
 	schemas     []*change.Schema
 	schemaTexts map[[16]byte]*change.Schema // by the hash of their JSON, for the next version to reuse
 	specs       []Spec
+	defaultSpec int
 	nameMapping NameMapping
 
 	snapshots []*Snapshot
@@ -98,6 +99,12 @@ func (t *Table) Spec(id int) (Spec, bool) {
 		}
 	}
 	return Spec{}, false
+}
+
+// DefaultSpec returns the partition spec that writers use now.
+func (t *Table) DefaultSpec() Spec {
+	spec, _ := t.Spec(t.defaultSpec)
+	return spec
 }
 
 // NameMapping returns the table's default name mapping, or nil.

@@ -96,17 +96,18 @@ func (l *listing) poll(ctx context.Context, w *Watcher, members []*Watch, failur
 	for i, watch := range members {
 		names[i] = watch.name
 	}
+	began := time.Now()
 	locations, err := request(ctx, w, func(ctx context.Context) ([]string, error) { return l.lister.Locations(ctx, names) })
 	away := transient(err) && (failures < minDoubts || !answers(ctx, w, members))
 	for i, watch := range members {
 		switch {
 		case err == nil:
-			watch.listedAt(locations[i])
+			watch.listedAt(began, locations[i])
 		case away:
 			watch.notListed(err)
 		default:
 			// A user who may not list may still be allowed to load, and one bad table may spoil a whole listing.
-			watch.listedAt("")
+			watch.listedAt(began, "")
 		}
 	}
 	return err
@@ -123,13 +124,13 @@ func answers(ctx context.Context, w *Watcher, members []*Watch) bool {
 }
 
 // listedAt takes a listing's word that the table is unchanged. Anything else calls for a poll of its own.
-func (w *Watch) listedAt(location string) {
+func (w *Watch) listedAt(began time.Time, location string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
 	case w.retrying || w.latest == nil:
 	case location == w.latest.MetadataLocation():
-		w.record(w.latest, nil)
+		w.record(began, w.latest, nil)
 	case location == "" && w.interval() > defaultPoll && w.every == 0 && time.Since(w.status.LastPoll) < w.interval()*4/5:
 		// It would cost a request of its own, and is idle beside busier tables.
 	default:
@@ -141,6 +142,6 @@ func (w *Watch) notListed(err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.retrying && w.latest != nil {
-		w.record(nil, err)
+		w.record(time.Time{}, nil, err)
 	}
 }

@@ -63,6 +63,7 @@ func (w *Watch) poll(ctx context.Context) error {
 	}
 	w.mu.Unlock()
 
+	began := time.Now()
 	found, err := w.watcher.load(ctx, w.catalog, w.name, known)
 	if newest != nil {
 		err = w.judge(ctx, newest, found, err)
@@ -76,7 +77,7 @@ func (w *Watch) poll(ctx context.Context) error {
 	defer w.mu.Unlock()
 	w.finished++
 	w.retrying = err != nil
-	w.record(found, err)
+	w.record(began, found, err)
 	return err
 }
 

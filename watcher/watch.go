@@ -30,6 +30,7 @@ type Watch struct {
 	floor             *table.Table // a predecessor's version, until there is a latest; its store is out of date
 	status            Status
 	restriction       error         // the catalog's, until a poll succeeds
+	polledAt          time.Time     // when the last poll began that found latest
 	activeAt          time.Time     // the start, or the last commit or nudge
 	started, finished int64         // polls
 	refreshing        int           // callers who wait for a poll to finish, whatever it finds
@@ -130,6 +131,13 @@ func (w *Watch) Status() Status {
 	return w.status
 }
 
+// Polled returns the newest version seen, or nil, and when the last poll began that found it.
+func (w *Watch) Polled() (*table.Table, time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.latest, w.polledAt
+}
+
 // Close stops the polls, and fails the calls that wait for one.
 func (w *Watch) Close() {
 	w.stop()
@@ -171,7 +179,7 @@ func (w *Watch) known() *table.Table {
 }
 
 // record stores a poll's outcome. The caller holds the lock.
-func (w *Watch) record(found *table.Table, err error) {
+func (w *Watch) record(began time.Time, found *table.Table, err error) {
 	before := w.status.Err
 	switch {
 	case err == nil || errors.Is(err, ErrRestricted):
@@ -186,6 +194,9 @@ func (w *Watch) record(found *table.Table, err error) {
 	news := err != nil || before != nil || found != w.latest
 	w.status.LastPoll, w.status.Err = time.Now(), err
 	w.status.Polls++
+	if err == nil && (found != w.latest || began.After(w.polledAt)) {
+		w.polledAt = began
+	}
 	if err == nil {
 		w.latest, w.floor, w.status.LastSuccess = found, nil, w.status.LastPoll
 	} else {

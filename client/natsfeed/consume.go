@@ -176,7 +176,7 @@ func (p *pass) checkQuiet(ctx context.Context, yield func(change.Event) bool) er
 	}
 	end := stream.State.LastSeq
 	if end <= p.last {
-		return nil
+		return subject.FaultOf(stream.Config.Metadata)
 	}
 	if p.share.isWhole() || p.hasMore(ctx) {
 		return p.unavailable(errors.New("it has messages that have not come"))

@@ -10,6 +10,8 @@
 //		saved = stream.Position(step.Cursor)
 //	}
 //
+// With [Request.Start], the reader gets a stream of its own, from any position and through any view.
+//
 // A worker that sets [Request.Route] gets only its share of a table that is published with routing.
 //
 // The table must be published as jsonl or arrow. Only truncate, schema and commit events
@@ -43,6 +45,9 @@ type Request struct {
 	Route Route
 	// After is where an earlier stream got to. The zero value starts at the beginning.
 	After Position
+	// Start, if it is set, reads a stream of the reader's own instead of the table's. Its From counts only without After.
+	// If that stream is lost, the reader asks for another from the end of its last step, so it needs no Refill.
+	Start *Start
 	// Refill is a client of a feedd that serves the table. Without one, a gap fails with [change.LostHistory].
 	Refill *client.Client
 	// Logger hears of retries and refills. It may be nil.
@@ -57,6 +62,8 @@ type Position struct {
 	Cursor   change.Cursor `json:"cursor"`
 	// Schema is needed to read the next rows, and its own message may be gone by then.
 	Schema *change.Schema `json:"schema,omitempty"`
+	// Own is the prefix of the reader's own stream, if it has one.
+	Own string `json:"own,omitempty"`
 	// Route stands for the request's route, since a position is good for no other.
 	Route string `json:"route,omitempty"`
 	// Routing says by which fields a worker's rows were routed to it.
@@ -68,6 +75,8 @@ type Stream struct {
 	js      jetstream.JetStream
 	request Request
 	share   share
+	// shared is the request's prefix, whose place own takes once the reader has a stream of its own.
+	shared, own string
 	// at is the place after the event that was last yielded, and before is the sequence before its messages.
 	at     Position
 	before uint64
@@ -86,13 +95,17 @@ func Subscribe(js jetstream.JetStream, request Request) *Stream {
 	if request.Logger == nil {
 		request.Logger = slog.New(slog.DiscardHandler)
 	}
-	return &Stream{js: js, request: request, at: request.After, before: request.After.Sequence, backoff: reattach.Start()}
+	s := &Stream{js: js, request: request, shared: request.Prefix, at: request.After, before: request.After.Sequence, backoff: reattach.Start()}
+	if request.Start != nil && request.After.Own != "" {
+		s.own, s.request.Prefix = request.After.Own, request.After.Own
+	}
+	return s
 }
 
 // Position returns the place after a change of the event that was last yielded, given that change's cursor.
 func (s *Stream) Position(cursor change.Cursor) Position {
 	at := s.at
-	at.Route = s.share.String()
+	at.Route, at.Own = s.share.String(), s.own
 	if cursor != at.Cursor {
 		at.Sequence, at.Cursor = s.before, cursor
 	}
@@ -125,6 +138,9 @@ func (s *Stream) prepare() (err error) {
 	if after := s.request.After; !after.Cursor.IsZero() && after.Route != s.share.String() {
 		return change.Errorf(change.BadCursor, "the position in table %s was made on another route: use that route, or start again without a position", s.request.Table)
 	}
+	if s.request.Start != nil && !s.share.isWhole() || s.request.Start == nil && s.request.After.Own != "" {
+		return change.Errorf(change.InvalidArgument, "a stream of the reader's own has no routes, and its position needs the request's Start: set Start, and give it a filter")
+	}
 	return subject.CheckPrefix(s.request.Prefix)
 }
 
@@ -152,8 +168,13 @@ func (s *Stream) wait(ctx context.Context) error {
 
 // attach reads the table's stream as it is now, until something calls for a new look at it.
 func (s *Stream) attach(ctx context.Context, yield func(change.Event) bool) error {
+	if s.request.Start != nil && s.own == "" {
+		return s.startOwn(ctx)
+	}
 	name, err := subject.FindStream(ctx, s.js, s.request.Prefix, s.request.Table)
-	if change.ReasonOf(err) == change.NotFound && s.reached {
+	if change.ReasonOf(err) == change.NotFound && s.own != "" {
+		return s.startOwn(ctx)
+	} else if change.ReasonOf(err) == change.NotFound && s.reached {
 		return &change.Error{Reason: change.Unavailable, Err: err} // between two incarnations
 	} else if err != nil {
 		return err
@@ -163,7 +184,9 @@ func (s *Stream) attach(ctx context.Context, yield func(change.Event) bool) erro
 		return s.unavailable(err)
 	}
 	s.reached = true
-	if err = s.consume(ctx, stream, yield); errors.Is(err, errGap) && s.request.Refill != nil {
+	if err = s.consume(ctx, stream, yield); errors.Is(err, errGap) && s.own != "" {
+		return s.startOwn(ctx)
+	} else if errors.Is(err, errGap) && s.request.Refill != nil {
 		s.request.Logger.WarnContext(ctx, "refilling over gRPC", "table", s.request.Table, "cause", err)
 		return s.refill(ctx, stream, yield)
 	}

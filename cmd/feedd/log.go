@@ -25,6 +25,7 @@ type logCommand struct {
 	settings
 	format string
 	limit  int
+	all    bool
 }
 
 // logLine is one commit.
@@ -35,6 +36,9 @@ type logLine struct {
 	Operation   string    `json:"operation"`
 	SchemaID    int       `json:"schema_id"`
 	Refs        []string  `json:"refs,omitempty"`
+	// State is set with --all.
+	State  feed.State     `json:"state,omitempty"`
+	Author *change.Author `json:"author,omitempty"`
 	feed.Touched
 }
 
@@ -42,7 +46,7 @@ func newLogCommand() *cobra.Command {
 	var c logCommand
 	command := &cobra.Command{
 		Use:   "log TABLE",
-		Short: "List a table's commits, and what each touched",
+		Short: "List a table's commits, who made each, and what it touched",
 		Long: `List a branch's commits, newest first, with the data and delete files that each added and removed.
 The figures come from manifests: a rewritten row counts as removed and added, whether or not it changed.`,
 		Args: needs(1, 1),
@@ -50,13 +54,14 @@ The figures come from manifests: a rewritten row counts as removed and added, wh
 	}
 	command.Flags().StringVar(&c.format, "format", "", listingFormatHelp)
 	command.Flags().IntVarP(&c.limit, "limit", "n", 0, "list only the newest `N` commits")
+	command.Flags().BoolVar(&c.all, "all", false, "also list staged and abandoned commits, and those of other branches")
 	c.bind(command.Flags(), catalogSettings, branchSettings)
 	return command
 }
 
 func (c *logCommand) run(command *cobra.Command, args []string) error {
 	ctx := command.Context()
-	list, err := newListing(command.OutOrStdout(), c.format, "SNAPSHOT", "COMMITTED (UTC)", "OPERATION", "DATA", "DELETES", "REFS")
+	list, err := newListing(command.OutOrStdout(), c.format, "SNAPSHOT", "COMMITTED (UTC)", "OPERATION", "DATA", "DELETES", "REFS", "AUTHOR")
 	if err != nil {
 		return err
 	}
@@ -72,23 +77,35 @@ func (c *logCommand) run(command *cobra.Command, args []string) error {
 	if c.limit <= 0 {
 		c.limit = math.MaxInt
 	}
-	lines, err := logLines(ctx, opened.Feed, c.limit)
+	lines, err := c.lines(ctx, opened.Feed)
 	if err != nil {
 		return err
 	}
 	for _, line := range lines {
+		refs := line.Refs
+		if line.State != "" && line.State != feed.OnBranch {
+			refs = append(slices.Clip(refs), "("+string(line.State)+")")
+		}
 		list.add(line, line.Snapshot, line.CommittedAt.Format(time.DateTime), line.Operation,
-			describeFiles(line.AddedData, line.RemovedData), describeFiles(line.AddedDeletes, line.RemovedDeletes), strings.Join(line.Refs, ", "))
+			describeFiles(line.AddedData, line.RemovedData), describeFiles(line.AddedDeletes, line.RemovedDeletes), strings.Join(refs, ", "), describeAuthor(line.Author))
 	}
 	return list.close()
 }
 
-func logLines(ctx context.Context, source *feed.Feed, limit int) ([]logLine, error) {
+func (c *logCommand) commits(ctx context.Context, source *feed.Feed) ([]feed.Commit, error) {
+	if !c.all {
+		return source.Commits(ctx, source.Defaults().Branch, change.SnapshotRef{}, c.limit)
+	}
+	commits, err := source.AllCommits(ctx, source.Defaults().Branch)
+	return commits[:min(len(commits), c.limit)], err
+}
+
+func (c *logCommand) lines(ctx context.Context, source *feed.Feed) ([]logLine, error) {
 	version, err := source.Table(ctx)
 	if err != nil {
 		return nil, err
 	}
-	commits, err := source.Commits(ctx, source.Defaults().Branch, change.SnapshotRef{}, limit)
+	commits, err := c.commits(ctx, source)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +115,7 @@ func logLines(ctx context.Context, source *feed.Feed, limit int) ([]logLine, err
 	for i, commit := range commits {
 		lines[i] = logLine{
 			Snapshot: commit.Snapshot.String(), Parent: commit.Parent.String(), CommittedAt: commit.Time.UTC(),
-			Operation: commit.Operation, SchemaID: commit.SchemaID, Refs: refs[commit.Snapshot.ID],
+			Operation: commit.Operation, SchemaID: commit.SchemaID, Refs: refs[commit.Snapshot.ID], State: commit.State, Author: commit.Author(),
 		}
 		reads.Go(func() (err error) {
 			lines[i].Touched, err = source.Touched(ctx, commit)
@@ -115,6 +132,18 @@ func refsBySnapshot(version *table.Table) map[int64][]string {
 		refs[id] = append(refs[id], name)
 	}
 	return refs
+}
+
+// describeAuthor returns text such as "spark 4.1.2 app-20260304 ticket=OPS-7".
+func describeAuthor(author *change.Author) string {
+	if author == nil {
+		return ""
+	}
+	parts := []string{author.Engine, author.EngineVersion, author.AppID}
+	for _, name := range slices.Sorted(maps.Keys(author.Properties)) {
+		parts = append(parts, fmt.Sprintf("%s=%.40s", name, author.Properties[name]))
+	}
+	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
 }
 
 // describeFiles returns text such as "+1,200 rows in 3 files, -40 rows in 1 file".

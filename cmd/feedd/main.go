@@ -18,6 +18,8 @@ const (
 	exitFailed      = 1
 	exitUsage       = 2
 	exitInterrupted = 130
+	// "feedd diff" keeps status 1 for rows that differ, as diff does.
+	exitDiffers, exitDiffFailed = 1, 2
 )
 
 func main() { os.Exit(run()) }
@@ -44,16 +46,20 @@ func run() int {
 	switch {
 	case err == nil:
 		return 0
+	case errors.Is(err, errDiffers):
+		return exitDiffers
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		fmt.Fprintln(os.Stderr, "feedd: interrupted before the end")
 		return exitInterrupted
 	case !understood:
 		fmt.Fprintf(os.Stderr, "feedd: %s (see `%s --help`)\n", printable(strings.TrimSpace(err.Error())), command.CommandPath())
 		return exitUsage
-	default:
-		fmt.Fprintln(os.Stderr, "feedd:", printable(err.Error()))
-		return exitFailed
 	}
+	fmt.Fprintln(os.Stderr, "feedd:", printable(err.Error()))
+	if command.Name() == "diff" {
+		return exitDiffFailed
+	}
+	return exitFailed
 }
 
 // printable makes text from a table or a catalog one line that cannot drive the terminal.

@@ -54,6 +54,7 @@ func (o *output) openOutput(stdout io.Writer, schema *change.Schema) (*feedWrite
 type feedWriter struct {
 	encoding.Writer
 	folder *encoding.FolderWriter // nil on standard output
+	splits *splitFolders          // takes its place for a pattern or shards
 	// live has each step flushed. endless makes an interrupt between two steps the normal end.
 	live, endless bool
 	// wholeSteps keeps part of a step out of the folder, for a reader whose next run repeats the step.
@@ -85,6 +86,9 @@ func (w *feedWriter) writeEvents(ctx context.Context, events iter.Seq2[change.Ev
 
 // stop completes a folder's last file. Standard output is only flushed, lest its reader take it for the whole feed.
 func (w *feedWriter) stop(cause error) error {
+	if w.splits != nil {
+		return errors.Join(cause, w.splits.Close())
+	}
 	if w.folder != nil && w.wholeSteps {
 		w.folder.Discard()
 	}

@@ -17,8 +17,8 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/access/redact"
+	"github.com/feedd/feedd/internal/wire/failure"
 	"github.com/feedd/feedd/server/config"
-	"github.com/feedd/feedd/server/httpapi"
 )
 
 const remoteTimeout = 30 * time.Second
@@ -82,17 +82,14 @@ func (r *remote) call(ctx context.Context, method, path string, result any) erro
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
-	var failure httpapi.Failure
+	var failed failure.Failure
 	if response.StatusCode != http.StatusOK {
-		result = &failure
+		result = &failed
 	}
-	if err := json.NewDecoder(response.Body).Decode(result); err != nil || response.StatusCode != http.StatusOK && failure.Message == "" {
+	if err := json.NewDecoder(response.Body).Decode(result); err != nil || response.StatusCode != http.StatusOK && failed.Message == "" {
 		return fmt.Errorf("%s answers %q, and not as feedd would: check --http-addr, and whether it needs --tls", base, response.Status)
 	}
-	if failure.Message != "" {
-		return change.Errorf(failure.Reason, "%s", failure.Message)
-	}
-	return nil
+	return failed.Err()
 }
 
 func tablePath(name string) string { return "/v1/tables/" + url.PathEscape(name) }

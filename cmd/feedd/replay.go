@@ -93,7 +93,7 @@ func (c *replayCommand) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	if c.delete {
-		return jetstream.Remove(ctx, job)
+		return jetstream.Remove(ctx, job.JS, job.Store, job.Key())
 	}
 	return replay(ctx, job, command.ErrOrStderr())
 }

@@ -28,6 +28,7 @@ Any flag can also be a variable: FEEDD_DATA_DIR for --data-dir.`,
 	root.AddCommand(
 		newDemoCommand(),
 		newChangesCommand(),
+		newDiffCommand(),
 		newLogCommand(),
 		newServeCommand(),
 		newReplayCommand(),

@@ -27,6 +27,7 @@ var (
 	viewSettings = []setting{
 		{"key", "key", "the `COLUMNS` that pair a removed and an added row into an update"},
 		{"columns", "columns", "the `COLUMNS` to deliver (default all)"},
+		{"exclude-columns", "exclude_columns", "leave these `COLUMNS` out, and with them the updates that touch no other"},
 		{"filter", "filter", "deliver only rows for which `EXPR` holds, such as \"origin = 'LHR' AND delay_min > 30\""},
 		{"ops", "ops", "deliver only these `OPS` of insert, update and delete"},
 		{"upsert", "upsert", "deliver equality deletes as keys alone, and read no old rows"},

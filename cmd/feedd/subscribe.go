@@ -14,6 +14,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/client"
 	"github.com/feedd/feedd/internal/encoding"
+	"github.com/feedd/feedd/internal/text/names"
 	"github.com/feedd/feedd/internal/text/units"
 )
 
@@ -31,9 +32,11 @@ func (r *readFlags) bind(flags *pflag.FlagSet) {
 	r.flags = flags
 	request := &r.request
 	flags.StringVar(&request.From, "from", "", "start after this `POSITION` (default current)")
+	flags.IntVar(&request.Shards, "shards", 0, "divide the subscription by its key into `N` shards, which its workers share")
 	flags.StringVar(&request.Branch, "branch", "", "the `BRANCH` to read (default the server's for the table)")
 	flags.StringSliceVar(&request.Key, "key", nil, "the `COLUMNS` that pair a removed and an added row into an update")
 	flags.StringSliceVar(&request.Columns, "columns", nil, "the `COLUMNS` to deliver")
+	flags.StringSliceVar(&request.ExcludeColumns, "exclude-columns", nil, "leave these `COLUMNS` out, and with them the updates that touch no other")
 	flags.StringVar(&request.Filter, "filter", "", "deliver only rows for which `EXPR` holds, such as \"origin = 'LHR' AND delay_min > 30\"")
 	flags.StringSliceVar(&r.ops, "ops", nil, "deliver only these `OPS` of insert, update and delete")
 	flags.Bool("upsert", false, "deliver equality deletes as keys alone, and read no old rows")
@@ -80,15 +83,19 @@ type subscribeCommand struct {
 func newSubscribeCommand() *cobra.Command {
 	var c subscribeCommand
 	command := &cobra.Command{
-		Use:   "subscribe NAME",
+		Use:   "subscribe NAME|PATTERN",
 		Short: "Print the changes of a table that a server follows",
 		Long: `Print the changes of a table that a server follows. If the connection breaks, the command
 connects again and goes on from the same row. With --name the server keeps the position: each
 step is acknowledged once it is written, or in a pipe once it is read, and the next run starts after it.
 
+A pattern such as 'shop.*' reads every table that matches, and new ones join. With --shards, several runs
+share one subscription. With either, --output makes a folder for each table and shard.
+
 ` + positionHelp,
 		Example: `  feedd subscribe db.flights --filter "delay_min > 30"
   feedd subscribe db.flights --from earliest --to current --format arrow > flights.arrows
+  feedd subscribe 'shop.*' --name lake --format parquet --output changes
   feedd subscribe db.flights --server feedd.example.com:7470 --tls --name audit >> audit.jsonl`,
 		Args: needs(1, 1),
 		RunE: c.run,
@@ -97,6 +104,7 @@ step is acknowledged once it is written, or in a pipe once it is read, and the n
 	flags.StringVar(&c.request.To, "to", "", "end with this `POSITION` (default never)")
 	flags.BoolVar(&c.request.Net, "net", false, "one step from --from to --to or the head, whatever lies between")
 	flags.StringVar(&c.request.Subscription, "name", "", "read this `SUBSCRIPTION`, which is created at --from if it does not exist")
+	flags.StringVar(&c.request.Worker, "worker", "", "the `NAME` under which this worker has its shards back after a quick restart")
 	flags.BoolVar(&c.options.WaitForServer, "wait", false, "wait for a server that is not up yet")
 	flags.Var(&c.giveUpAfter, "give-up-after", "fail once the server has been out of reach for this `TIME` (default never)")
 	flags.Lookup("give-up-after").DefValue = "0" // or the help would add "(default 0s)"
@@ -119,7 +127,11 @@ func (c *subscribeCommand) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	defer server.Close()
-	writer, err := c.openOutput(command.OutOrStdout(), nil)
+	open := func() (*feedWriter, error) { return c.openOutput(command.OutOrStdout(), nil) }
+	if names.IsPattern(request.Table) || request.Shards > 0 {
+		open = func() (*feedWriter, error) { return c.openSplits(command.OutOrStdout(), request) }
+	}
+	writer, err := open()
 	if err != nil {
 		return err
 	}
@@ -141,22 +153,27 @@ func (c *subscribeCommand) writeSubscription(ctx context.Context, stream *client
 	writer.wholeSteps = true
 	// Parquet on standard output cannot be read until it is closed.
 	format, _ := encoding.ParseFormat(c.format)
-	atClose := format == encoding.Parquet && writer.folder == nil
+	atClose := format == encoding.Parquet && c.dir == ""
+	var table string
 	var written change.Cursor
 	acknowledge := func() error {
 		if err := awaitRead(ctx, stdout); err != nil {
 			return err
 		}
-		return stream.Acknowledge(patient, written)
+		return stream.AcknowledgeIn(patient, table, written)
 	}
-	events := afterEachStep(stream.Events(ctx), func(end change.Cursor) error {
-		if written = end; atClose {
+	events := afterEachStep(stream.Events(ctx), func(commit change.Event) error {
+		if table, written = commit.Step.Table, commit.Cursor(); atClose {
 			return nil
 		}
 		if err := writer.Flush(); err != nil {
 			return err
 		}
-		return acknowledge()
+		// A worker goes on with its other shards if one has been taken over.
+		if err := acknowledge(); commit.Step.Shard.Of == 0 || change.ReasonOf(err) != change.Conflict {
+			return err
+		}
+		return nil
 	})
 	if err := writer.writeEvents(ctx, events); err != nil || !atClose || written.IsZero() {
 		return err
@@ -165,7 +182,7 @@ func (c *subscribeCommand) writeSubscription(ctx context.Context, stream *client
 }
 
 // afterEachStep calls done when the loop has dealt with a commit event.
-func afterEachStep(events iter.Seq2[change.Event, error], done func(change.Cursor) error) iter.Seq2[change.Event, error] {
+func afterEachStep(events iter.Seq2[change.Event, error], done func(change.Event) error) iter.Seq2[change.Event, error] {
 	return func(yield func(change.Event, error) bool) {
 		for e, err := range events {
 			if !yield(e, err) {
@@ -174,7 +191,7 @@ func afterEachStep(events iter.Seq2[change.Event, error], done func(change.Curso
 			if e.Op != change.OpCommit {
 				continue
 			}
-			if err := done(e.Cursor()); err != nil {
+			if err := done(e); err != nil {
 				yield(change.Event{}, err)
 				return
 			}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -26,6 +27,8 @@ type subscriptionsCommand struct {
 type subscriptionLine struct {
 	Table          string    `json:"table"`
 	Name           string    `json:"name"`
+	Shard          *int32    `json:"shard,omitempty"`
+	Shards         int32     `json:"shards,omitempty"`
 	Active         bool      `json:"active"`
 	Snapshot       string    `json:"snapshot_id,omitempty"`
 	LagCommits     *int64    `json:"lag_commits,omitempty"`
@@ -41,7 +44,7 @@ func newSubscriptionsCommand() *cobra.Command {
 		Use:   "subscriptions",
 		Short: "List, create, seek and delete named subscriptions",
 		Long: `A named subscription is a position that the server keeps for one reader. Read one with
-"feedd subscribe NAME --name SUBSCRIPTION". Alone, this command lists them all.`,
+"feedd subscribe NAME --name SUBSCRIPTION". NAME may be a pattern. Alone, this command lists them all.`,
 		Args: needs(0, 0), RunE: c.calling(c.list),
 	}
 	create := &cobra.Command{
@@ -108,15 +111,26 @@ func (c *subscriptionsCommand) create(ctx context.Context, server *client.Client
 		return nil, err
 	}
 	request.Subscription = args[1]
-	created, err := server.CreateSubscription(ctx, request)
-	return []*feeddv1.Subscription{created}, err
+	if _, err := server.CreateSubscription(ctx, request); err != nil {
+		return nil, err
+	}
+	return c.named(ctx, server, args)
 }
 
-func (*subscriptionsCommand) seek(ctx context.Context, server *client.Client, args []string) ([]*feeddv1.Subscription, error) {
-	response, err := server.Service().SeekSubscription(ctx, &feeddv1.SeekSubscriptionRequest{
+// named returns one subscription: a line for each of its tables and shards.
+func (c *subscriptionsCommand) named(ctx context.Context, server *client.Client, args []string) ([]*feeddv1.Subscription, error) {
+	all, err := c.list(ctx, server, args)
+	return slices.DeleteFunc(all, func(one *feeddv1.Subscription) bool { return one.GetName() != args[1] }), err
+}
+
+func (c *subscriptionsCommand) seek(ctx context.Context, server *client.Client, args []string) ([]*feeddv1.Subscription, error) {
+	_, err := server.Service().SeekSubscription(ctx, &feeddv1.SeekSubscriptionRequest{
 		Table: args[0], Name: args[1], Position: &feeddv1.Position{Kind: &feeddv1.Position_Text{Text: args[2]}},
 	})
-	return []*feeddv1.Subscription{response.GetSubscription()}, err
+	if err != nil {
+		return nil, err
+	}
+	return c.named(ctx, server, args)
 }
 
 func (*subscriptionsCommand) delete(ctx context.Context, server *client.Client, args []string) ([]*feeddv1.Subscription, error) {
@@ -126,6 +140,9 @@ func (*subscriptionsCommand) delete(ctx context.Context, server *client.Client, 
 
 func subscriptionLineOf(one *feeddv1.Subscription) subscriptionLine {
 	line := subscriptionLine{Table: one.GetTable(), Name: one.GetName(), Active: one.GetActive(), Problem: one.GetProblem(), Cursor: one.GetCursor()}
+	if line.Shards = one.GetShards(); line.Shards > 0 {
+		line.Shard = new(one.GetShard())
+	}
 	// The snapshot is the last one that the reader has whole.
 	if cursor, err := change.ParseCursor(line.Cursor); err == nil && cursor.Done {
 		line.Snapshot = cursor.To.String()
@@ -148,6 +165,9 @@ func (l subscriptionLine) cells() []string {
 	}
 	if l.LagCommits != nil {
 		commits, age = strconv.FormatInt(*l.LagCommits, 10), (time.Duration(*l.LagSeconds) * time.Second).String()
+	}
+	if l.Shard != nil {
+		l.Name += fmt.Sprintf(" (shard %d of %d)", *l.Shard, l.Shards)
 	}
 	return []string{l.Table, l.Name, reader, l.Snapshot, commits, age, l.Problem}
 }

@@ -38,7 +38,7 @@ Each step reads the whole table: on a large one, choose a short range or --net.
 	c.bindRange(flags)
 	var wholeRowSettings []setting
 	for _, one := range viewSettings {
-		if one.flag == "key" || one.flag == "columns" || one.flag == "trust-compactions" || one.flag == "verify-rewrites" {
+		if one.flag == "key" || one.flag == "columns" || one.flag == "exclude-columns" || one.flag == "trust-compactions" || one.flag == "verify-rewrites" {
 			wholeRowSettings = append(wholeRowSettings, one)
 		}
 	}

@@ -14,84 +14,78 @@ import (
 	"github.com/feedd/feedd/feed"
 )
 
-// A step that reads no more than this is over too soon to be worth a turn.
-const smallStepBytes = 1 << 20
-
 // Admission counts one server's subscribers, over all its transports. It is safe for concurrent use.
 type Admission struct {
 	limits  Limits
 	logger  *slog.Logger
 	open    atomic.Int64
-	replays chan struct{}
+	replays *turns
 }
 
 // NewAdmission returns an admission with valid limits. The logger hears of faults that are retried, and may be nil.
 func NewAdmission(limits Limits, logger *slog.Logger) *Admission {
 	limits = limits.WithDefaults()
-	return &Admission{limits: limits, logger: logger, replays: make(chan struct{}, limits.MaxReplays)}
+	return &Admission{limits: limits, logger: logger, replays: newTurns(limits.MaxReplays)}
 }
 
 // Limits returns the limits, with their defaults filled in.
 func (a *Admission) Limits() Limits { return a.limits }
 
 // Count returns the number of subscribers, and how many of them are replaying.
-func (a *Admission) Count() (subscribers, replays int) { return int(a.open.Load()), len(a.replays) }
+func (a *Admission) Count() (subscribers, replays int) { return int(a.open.Load()), a.replays.count() }
 
 // Open admits a subscriber, or says why not. The caller closes it.
-func (a *Admission) Open(ctx context.Context, f *feed.Feed, request Request) (_ *Subscriber, err error) {
-	options, err := a.Options(f, request)
-	if err != nil {
+func (a *Admission) Open(ctx context.Context, f *feed.Feed, request Request) (*Subscriber, error) {
+	if err := a.admit(); err != nil {
 		return nil, err
 	}
-	open := a.open.Add(1)
-	defer func() {
-		if err != nil {
-			a.open.Add(-1)
-		}
-	}()
-	if open > int64(a.limits.MaxSubscribers) {
-		return nil, change.Errorf(change.Unavailable, "the server has its limit of %d subscribers: try later, or raise max_subscribers", a.limits.MaxSubscribers)
-	}
-	s := &Subscriber{admission: a, feed: f, request: request, withheld: options.Withhold, turn: turn{replays: a.replays}}
-	if s.request.Gate == nil {
-		s.request.Gate = options.Gate
-	}
-	options.Gate = s.gate
-	if s.reader, err = f.Open(ctx, options); err != nil {
+	s := &Subscriber{leave: a.leave}
+	s.turn.of, s.turn.key = a.replays, s
+	if err := s.open(ctx, a, f, request); err != nil {
+		a.leave()
 		return nil, err
 	}
 	return s, nil
 }
 
-// turn is one subscriber's claim on the replays. Any goroutine may release it.
-type turn struct {
-	replays chan struct{}
-	held    atomic.Bool
+func (a *Admission) admit() error {
+	if a.open.Add(1) > int64(a.limits.MaxSubscribers) {
+		a.leave()
+		return change.Errorf(change.Unavailable, "the server has its limit of %d subscribers: try later, or raise max_subscribers", a.limits.MaxSubscribers)
+	}
+	return nil
 }
 
-// isReplay is false for what a subscriber at the head gets, which never waits.
-func isReplay(plan feed.Plan) bool {
-	wholeTable := plan.Start.Kind == change.StepBackfill || plan.Start.Kind == change.StepReset
-	atHead := plan.Live || plan.Last && plan.Start.Kind == change.StepCommit
-	return plan.Estimate.Bytes > smallStepBytes && (wholeTable || !atHead)
+func (a *Admission) leave() { a.open.Add(-1) }
+
+// So many of a group's tables may be within a replay at once, and within a small step. That bounds the batches that a slow stream holds.
+const groupReplays, groupSmallSteps = 4, 16
+
+// Group is the subscribers that share one stream. They count as one, and take one turn to replay.
+type Group struct {
+	admission      *Admission
+	replays, small *turns
 }
 
-// take waits for a turn if the step is a replay.
-func (t *turn) take(ctx context.Context, plan feed.Plan) error {
-	if t.held.Load() || !isReplay(plan) {
-		return nil
+// OpenGroup admits a group, or says why not. The caller closes it.
+func (a *Admission) OpenGroup() (*Group, error) {
+	if err := a.admit(); err != nil {
+		return nil, err
 	}
-	select {
-	case t.replays <- struct{}{}:
-		t.held.Store(true)
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return &Group{a, newTurns(groupReplays), newTurns(groupSmallSteps)}, nil
 }
 
-func (t *turn) release() {
-	if t.held.Swap(false) {
-		<-t.replays
+// Open adds a subscriber. Those of one table go side by side, so that they share its diffs. The caller closes it.
+func (g *Group) Open(ctx context.Context, f *feed.Feed, request Request) (*Subscriber, error) {
+	s := &Subscriber{
+		leave: func() {}, turn: turn{of: g.admission.replays, key: g},
+		groupReplay: turn{of: g.replays, key: f}, groupSmall: turn{of: g.small, key: f},
 	}
+	if err := s.open(ctx, g.admission, f, request); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
+
+// Close gives up the group's place.
+func (g *Group) Close() { g.admission.leave() }

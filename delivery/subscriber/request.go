@@ -48,7 +48,10 @@ func (a *Admission) Options(f *feed.Feed, request Request) (feed.Options, error)
 
 func viewOf(view feed.View, asked subscription.Options) feed.View {
 	if len(asked.Columns) > 0 {
-		view.Columns = asked.Columns
+		view.Columns, view.Exclude = asked.Columns, nil
+	}
+	if len(asked.ExcludeColumns) > 0 {
+		view.Exclude = asked.ExcludeColumns
 	}
 	if len(asked.Key) > 0 {
 		view.Key = asked.Key

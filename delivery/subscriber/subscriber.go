@@ -3,6 +3,7 @@ package subscriber
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/feedd/feedd/change"
@@ -20,17 +21,51 @@ const firstPatience = 3 * time.Second
 type Transport interface {
 	// Send keeps no batch once it returns.
 	Send(change.Event) error
-	Heartbeat() error
+	// Heartbeat gets what [Subscriber.Resolved] returns.
+	Heartbeat(resolved time.Time) error
 }
 
 // Subscriber is one admitted reader of a feed.
 type Subscriber struct {
-	admission *Admission
-	feed      *feed.Feed
-	reader    *feed.Reader
-	request   Request
-	withheld  []string
-	turn      turn
+	feed     *feed.Feed
+	reader   *feed.Reader
+	request  Request
+	withheld []string
+	leave    func()
+	// turn is the server's, which a stall gives up. Those of a group last to the end of the step.
+	turn, groupReplay, groupSmall turn
+
+	mu sync.Mutex
+	// steps counts those that have been sent whole.
+	steps    int64
+	resolved time.Time
+}
+
+func (s *Subscriber) open(ctx context.Context, a *Admission, f *feed.Feed, request Request) error {
+	options, err := a.Options(f, request)
+	if err != nil {
+		return err
+	}
+	if s.feed, s.request, s.withheld = f, request, options.Withhold; s.request.Gate == nil {
+		s.request.Gate = options.Gate
+	}
+	options.Gate = s.gate
+	s.reader, err = f.Open(ctx, options)
+	return err
+}
+
+// Resolved returns when the last poll began whose head has been sent whole, or zero. Any goroutine may call it.
+func (s *Subscriber) Resolved() time.Time { return s.resolve(0) }
+
+func (s *Subscriber) resolve(sent int64) time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.steps += sent
+	// The reader may be a step ahead of the transport.
+	if resolved := s.reader.Resolved(); resolved.Steps <= s.steps {
+		s.resolved = resolved.Time
+	}
+	return s.resolved
 }
 
 // Start returns the cursor that the request's start stands for, and the snapshot that its end does. Call it before [Subscriber.Run].
@@ -41,7 +76,7 @@ func (s *Subscriber) Start() (from change.Cursor, end change.SnapshotRef) {
 // Close gives up the subscriber's place. It must not be called while Run is running.
 func (s *Subscriber) Close() {
 	s.reader.Close()
-	s.admission.open.Add(-1)
+	s.leave()
 }
 
 // Run sends the feed and heartbeats. It returns nil only once the request's end has been sent.
@@ -73,10 +108,16 @@ func (s *Subscriber) Run(ctx context.Context, to Transport) error {
 			if err = s.permitted(); err == nil {
 				err = to.Send(e)
 			}
-			e.Batch.Release()
+			if e.Batch.Release(); err == nil && e.Op == change.OpCommit {
+				s.resolve(1)
+			}
 		case <-heartbeats.C:
+			// A table that cannot be read must not keep the turns from the others.
+			if s.reader.Status().Retrying != nil {
+				s.releaseTurns()
+			}
 			if err = s.check(); err == nil {
-				err = to.Heartbeat()
+				err = to.Heartbeat(s.Resolved())
 			}
 		}
 		if err != nil {
@@ -87,20 +128,49 @@ func (s *Subscriber) Run(ctx context.Context, to Transport) error {
 
 func (s *Subscriber) read(ctx context.Context, events chan<- change.Event) error {
 	h := handover{events: events, patience: firstPatience, release: s.turn.release}
-	return h.run(ctx, s.reader.Events(ctx))
+	defer s.releaseTurns()
+	return h.run(ctx, func(yield func(change.Event, error) bool) {
+		for e, err := range s.reader.Events(ctx) {
+			if e.Op == change.OpCommit {
+				s.releaseTurns()
+			}
+			if !yield(e, err) {
+				return
+			}
+		}
+	})
+}
+
+func (s *Subscriber) takeTurns(ctx context.Context, plan feed.Plan) error {
+	if plan.Estimate.Bytes <= smallStepBytes {
+		return s.groupSmall.take(ctx)
+	}
+	if !isReplay(plan) {
+		return nil
+	}
+	if err := s.groupReplay.take(ctx); err != nil {
+		return err
+	}
+	return s.turn.take(ctx)
+}
+
+func (s *Subscriber) releaseTurns() {
+	s.turn.release()
+	s.groupReplay.release()
+	s.groupSmall.release()
 }
 
 func (s *Subscriber) gate(ctx context.Context, plan feed.Plan) (feed.Decision, error) {
 	if gate := s.request.Gate; gate != nil {
 		// A table that is paused must not keep the turns from the others.
-		paused := time.AfterFunc(firstPatience, s.turn.release)
+		paused := time.AfterFunc(firstPatience, s.releaseTurns)
 		decision, err := gate(ctx, plan)
 		paused.Stop()
 		if err != nil || decision != feed.Proceed && !plan.Begun {
 			return decision, err
 		}
 	}
-	if err := s.turn.take(ctx, plan); err != nil {
+	if err := s.takeTurns(ctx, plan); err != nil {
 		return feed.Proceed, err
 	}
 	if err := s.check(); err != nil {

@@ -43,26 +43,47 @@ func TestASlowSubscriberFreesItsDiffOnlyAFewTimes(t *testing.T) {
 }
 
 func TestOnlyLargeStepsBehindTheHeadWaitForATurn(t *testing.T) {
-	replays := make(chan struct{}, 1)
 	plan := func(kind change.StepKind, bytes int64, live, last bool) feed.Plan {
 		return feed.Plan{Start: change.Cursor{Kind: kind}, Estimate: differ.Estimate{Bytes: bytes}, Live: live, Last: last}
 	}
-	holder, other := &turn{replays: replays}, &turn{replays: replays}
-	backfill := plan(change.StepBackfill, 1<<30, false, true)
-	require.NoError(t, holder.take(t.Context(), backfill))
-	require.NoError(t, holder.take(t.Context(), backfill), "a turn lasts for its step")
+	require.True(t, isReplay(plan(change.StepBackfill, 1<<30, false, true)))
+	require.True(t, isReplay(plan(change.StepCommit, 1<<30, false, false)))
+	require.False(t, isReplay(plan(change.StepCommit, 1<<30, false, true)))
+	require.False(t, isReplay(plan(change.StepRollback, 1<<30, true, false)))
+	require.False(t, isReplay(plan(change.StepBackfill, 1<<10, false, true)))
+}
 
-	impatient, cancel := context.WithCancel(t.Context())
-	cancel()
-	require.Error(t, other.take(impatient, backfill))
-	require.Error(t, other.take(impatient, plan(change.StepCommit, 1<<30, false, false)))
-	require.NoError(t, other.take(impatient, plan(change.StepCommit, 1<<30, false, true)))
-	require.NoError(t, other.take(impatient, plan(change.StepRollback, 1<<30, true, false)))
-	require.NoError(t, other.take(impatient, plan(change.StepBackfill, 1<<10, false, true)))
-	other.release()
-	require.Len(t, replays, 1)
-	holder.release()
-	require.NoError(t, other.take(t.Context(), backfill))
+func TestTurnsGoInOrderAndAreSharedByKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		all := newTurns(1)
+		holder, mate := &turn{of: all, key: "a"}, &turn{of: all, key: "a"}
+		require.NoError(t, holder.take(t.Context()))
+		require.NoError(t, holder.take(t.Context()), "a turn lasts for its step")
+		require.NoError(t, mate.take(t.Context()))
+		impatient, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		require.Error(t, (&turn{of: all, key: "gone"}).take(impatient))
+
+		waiting := []*turn{{of: all, key: "b"}, {of: all, key: "c"}, {of: all, key: "b"}}
+		for _, one := range waiting {
+			go func() { _ = one.take(t.Context()) }()
+			synctest.Wait()
+		}
+		after := func(released ...*turn) (held []bool) {
+			for _, one := range released {
+				one.release()
+			}
+			synctest.Wait()
+			for _, one := range waiting {
+				held = append(held, one.held.Load())
+			}
+			return held
+		}
+		require.Equal(t, []bool{false, false, false}, after(holder, holder))
+		require.Equal(t, []bool{true, false, true}, after(mate))
+		require.Equal(t, []bool{false, true, false}, after(waiting[0], waiting[2]))
+		require.Equal(t, 1, all.count())
+	})
 }
 
 func TestARequestOverridesAllButWhatIsWithheld(t *testing.T) {

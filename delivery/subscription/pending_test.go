@@ -18,7 +18,7 @@ func (s scene) send(reader *Reader, kind change.StepKind, from, to int64) (chang
 }
 
 func (s scene) owed() []change.Cursor {
-	j, err := journal.Load(s.Context(), s.store, keyOf(table, name))
+	j, err := journal.Load(s.Context(), s.store, keyOf(table, name, 0))
 	require.NoError(s, err)
 	return journal.Starts(j.Pending())
 }

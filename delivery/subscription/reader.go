@@ -20,16 +20,23 @@ import (
 const (
 	leaseLength = 12 * time.Second
 	renewEvery  = leaseLength / 3
+	// A stream of many readers has longer leases, so that it renews no more than so many each second.
+	renewalsPerSecond = 25
 	// A reader that restarts can arrive before its old stream has been seen to end.
 	attachPatience, attachPause = time.Second, 100 * time.Millisecond
 	releasePatience             = time.Second
 )
 
-var errBusy = errors.New("already has a reader")
+// ErrBusy is the cause of the error for a second reader.
+var ErrBusy = errors.New("already has a reader")
 
 // Claim asks for a subscription.
 type Claim struct {
 	Table, Name string
+	// Shard must be one that the caller's [Worker] holds. It is taken from any former reader.
+	Shard change.Shard
+	// Readers is how many the caller's stream has, if it has several.
+	Readers int
 	// Options must be empty or the subscription's own.
 	Options Options
 	// Server names this server, alike after a restart, which then need not wait for its own old leases.
@@ -49,6 +56,7 @@ type Reader struct {
 	registry *Registry
 	key      checkpoint.Key
 	id       string
+	renewal  time.Duration
 	cancel   context.CancelCauseFunc
 	renewing chan struct{}
 
@@ -61,14 +69,15 @@ type Reader struct {
 // returns ends, with the reason as its cause, when the reader loses the subscription.
 func (r *Registry) Attach(ctx context.Context, claim Claim) (*Reader, context.Context, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	reader := &Reader{registry: r, key: keyOf(claim.Table, claim.Name), id: rand.Text(), cancel: cancel, renewing: make(chan struct{})}
+	reader := &Reader{registry: r, key: keyOf(claim.Table, claim.Name, claim.Shard.Number), id: rand.Text(), cancel: cancel, renewing: make(chan struct{})}
+	reader.renewal = max(renewEvery, time.Duration(claim.Readers)*time.Second/renewalsPerSecond)
 	// Known here before its lease is stored, or another call could take that lease for a leftover.
 	r.mu.Lock()
 	r.readers[reader.id] = reader
 	r.mu.Unlock()
 
 	err := reader.take(ctx, claim)
-	for deadline := time.Now().Add(attachPatience); errors.Is(err, errBusy) && time.Now().Before(deadline) && retry.Sleep(ctx, attachPause) == nil; {
+	for deadline := time.Now().Add(attachPatience); errors.Is(err, ErrBusy) && time.Now().Before(deadline) && retry.Sleep(ctx, attachPause) == nil; {
 		err = reader.take(ctx, claim)
 	}
 	if err != nil {
@@ -83,13 +92,13 @@ func (r *Reader) take(ctx context.Context, claim Claim) error {
 	var former string
 	_, err := r.registry.update(ctx, r.key, func(e *entry) (bool, error) {
 		r.Subscription, former = e.subscription(), e.Lease.Reader
-		if err := cmp.Or(r.Accepts(claim.Options), delivery.RefuseCopy(e.Journal, r.registry.flags)); err != nil {
+		if err := cmp.Or(r.Accepts(claim.Options, claim.Shard.Of), delivery.RefuseCopy(e.Journal, r.registry.flags)); err != nil {
 			return false, err
 		}
 		if err := r.position(e, claim); err != nil {
 			return false, err
 		}
-		e.Lease = lease{Server: claim.Server, Reader: r.id, Until: time.Now().Add(leaseLength)}
+		e.Lease = lease{Server: claim.Server, Reader: r.id, Until: r.leaseEnd()}
 		return true, nil
 	})
 	if err == nil {
@@ -102,9 +111,9 @@ func (r *Reader) take(ctx context.Context, claim Claim) error {
 func (r *Reader) position(e *entry, claim Claim) error {
 	if claim.Receipt == "" {
 		leftover := e.Lease.Server == claim.Server && r.registry.local(e.Lease.Reader) == nil
-		if r.Active && !leftover {
+		if r.Active && !leftover && r.Shards == 0 {
 			return change.Errorf(change.Conflict,
-				"subscription %q of table %s %w: stop that one, or use another name", r.Name, r.Table, errBusy)
+				"subscription %q of table %s %w: stop that one, or use another name", r.Name, r.Table, ErrBusy)
 		}
 		e.Secret, e.Sequence = []byte(rand.Text()), 0
 		for i := range e.Steps {
@@ -135,10 +144,12 @@ func (r *Reader) Receipt(cursor change.Cursor) string {
 	return sign(r.secret, r.step, cursor)
 }
 
+func (r *Reader) leaseEnd() time.Time { return time.Now().Add(r.renewal * (leaseLength / renewEvery)) }
+
 func (r *Reader) renew(ctx context.Context) {
 	defer close(r.renewing)
-	for until := time.Now().Add(leaseLength); retry.Sleep(ctx, renewEvery) == nil; {
-		next := time.Now().Add(leaseLength)
+	for until := r.leaseEnd(); retry.Sleep(ctx, r.renewal) == nil; {
+		next := r.leaseEnd()
 		attempt, cancel := context.WithDeadline(ctx, until)
 		err := r.setLease(attempt, func(l *lease) { l.Until = next })
 		cancel()
@@ -147,7 +158,7 @@ func (r *Reader) renew(ctx context.Context) {
 			until = next
 		case reason != change.Unavailable && reason != "":
 			r.cancel(err)
-		case time.Until(until) <= renewEvery:
+		case time.Until(until) <= r.renewal:
 			r.cancel(change.Errorf(change.Unavailable, "the hold on subscription %q of table %s cannot be renewed: %w", r.key.Name, r.key.Table, err))
 		}
 	}

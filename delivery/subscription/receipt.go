@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
+	"errors"
 	"strings"
 
 	"github.com/feedd/feedd/change"
@@ -52,9 +53,12 @@ func (e *entry) isBefore(step uint64, cursor change.Cursor) bool {
 	return e.Sequence < step || e.Sequence == step && placeOf(e.Position) < placeOf(cursor)
 }
 
+// ErrSuperseded is the cause of the error for a reader whose receipts are void.
+var ErrSuperseded = errors.New("has been sought or taken by another reader")
+
 func superseded(key checkpoint.Key) error {
 	return change.Errorf(change.Conflict,
-		"subscription %q of table %s has been sought or taken by another reader: subscribe again to read from its position", key.Name, key.Table)
+		"subscription %q of table %s %w: subscribe again to read from its position", key.Name, key.Table, ErrSuperseded)
 }
 
 func fingerprint(secret []byte) []byte {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,21 +30,21 @@ type Registry struct {
 	limit int
 	flags []string
 
+	placements placements
+
 	mu      sync.Mutex
 	readers map[string]*Reader
+	// reassigned is closed and replaced when this server changes which worker has a shard.
+	reassigned chan struct{}
 }
 
 // NewRegistry returns a registry that lets each table have at most limit subscriptions. The flags are those of [delivery.Job].
 func NewRegistry(store checkpoint.Store, limit int, flags []string) *Registry {
-	return &Registry{store: store, limit: limit, flags: flags, readers: map[string]*Reader{}}
-}
-
-func keyOf(table, name string) checkpoint.Key {
-	return checkpoint.Key{Kind: journal.Subscription, Table: table, Name: name}
+	return &Registry{store: store, limit: limit, flags: flags, readers: map[string]*Reader{}, reassigned: make(chan struct{})}
 }
 
 // Create adds a subscription whose first reader starts at the cursor.
-func (r *Registry) Create(ctx context.Context, table, name string, options Options, at change.Cursor) (Subscription, error) {
+func (r *Registry) Create(ctx context.Context, table, name string, settings Settings, at change.Cursor) (Subscription, error) {
 	if !validName().MatchString(name) {
 		return Subscription{}, change.Errorf(change.InvalidArgument,
 			"%.140q cannot name a subscription: use up to 128 letters, digits, dots, hyphens and underscores", name)
@@ -52,21 +53,46 @@ func (r *Registry) Create(ctx context.Context, table, name string, options Optio
 	if err != nil {
 		return Subscription{}, err
 	}
-	if len(others) >= r.limit {
+	if len(slices.DeleteFunc(others, func(other Subscription) bool { return other.Shard > 0 || other.Name == name })) >= r.limit {
 		return Subscription{}, change.Errorf(change.Unsupported,
 			"table %s has its limit of %d subscriptions: delete one, or raise max_subscriptions", table, r.limit)
 	}
-	var created Subscription
-	err = journal.Update(ctx, r.store, keyOf(table, name), func(j *journal.Journal) (bool, error) {
-		if j.Exists() {
+	err = r.put(ctx, keyOf(table, name, 0), func(e *entry) (bool, error) {
+		if e.Exists() {
 			return false, Exists(table, name)
 		}
-		e, err := entryOf(j)
-		e.Position, e.Branch, e.state = at, options.Branch, state{Options: options, Created: time.Now().UTC()}
-		created = e.subscription()
-		return true, err
+		e.state = state{Settings: settings, Created: time.Now().UTC()}
+		if e.moveTo(at); settings.Shards > 1 {
+			e.Creating = at
+		}
+		return true, nil
 	})
-	return created, err
+	if err != nil {
+		return Subscription{}, err
+	}
+	return r.Get(ctx, table, name, 0)
+}
+
+// complete creates the other shards of a subscription, whoever began to.
+func (r *Registry) complete(ctx context.Context, first *entry) error {
+	for shard := 1; shard < first.Shards; shard++ {
+		err := r.put(ctx, keyOf(first.Key.Table, first.Key.Name, shard), func(e *entry) (bool, error) {
+			if e.Created.Equal(first.Created) {
+				return false, nil
+			}
+			e.state = state{Settings: first.Settings, Created: first.Created}
+			e.moveTo(first.Creating)
+			return true, nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	_, err := r.update(ctx, first.Key, func(e *entry) (bool, error) {
+		e.Creating = change.Cursor{}
+		return e.Created.Equal(first.Created), nil
+	})
+	return err
 }
 
 // Exists returns the error for creating a subscription twice.
@@ -74,9 +100,15 @@ func Exists(table, name string) error {
 	return change.Errorf(change.Conflict, "subscription %q of table %s %w: read it, seek it or delete it", name, table, ErrExists)
 }
 
-// Get returns a subscription, or an error with the reason [change.NotFound].
-func (r *Registry) Get(ctx context.Context, table, name string) (Subscription, error) {
-	e, err := r.load(ctx, keyOf(table, name))
+// Get returns a shard of a subscription, which is 0 for one without shards, or an error with the reason [change.NotFound].
+func (r *Registry) Get(ctx context.Context, table, name string, shard int) (Subscription, error) {
+	e, err := r.load(ctx, keyOf(table, name, 0))
+	if err == nil && !e.Creating.IsZero() {
+		err = r.complete(ctx, e)
+	}
+	if err == nil && shard != 0 {
+		e, err = r.load(ctx, keyOf(table, name, shard))
+	}
 	if err != nil {
 		return Subscription{}, err
 	}
@@ -95,41 +127,55 @@ func (r *Registry) List(ctx context.Context, table string) ([]Subscription, erro
 	return all, err
 }
 
-// Seek moves a subscription to any cursor, and takes it from its reader.
-func (r *Registry) Seek(ctx context.Context, table, name string, to change.Cursor) (Subscription, error) {
-	var reader string
-	e, err := r.update(ctx, keyOf(table, name), func(e *entry) (bool, error) {
-		reader = e.Lease.Reader
-		e.Position, e.Sequence, e.Steps, e.Move, e.Reset, e.Copied = to, 0, nil, "", false, false
-		e.Secret, e.Lease = nil, lease{}
-		return true, nil
-	})
-	if err != nil {
-		return Subscription{}, err
+// Seek moves a subscription to any cursor, and takes it from its readers. The first shard stands for all, and any other for itself.
+func (r *Registry) Seek(ctx context.Context, sought Subscription, to change.Cursor) (Subscription, error) {
+	last := sought.Shard
+	if last == 0 {
+		last = max(0, sought.Shards-1)
 	}
-	r.evict(reader, superseded(e.Key))
-	return e.subscription(), nil
+	// The first comes last, since it keeps an operator's request until all have moved.
+	for shard := last; shard >= sought.Shard; shard-- {
+		key, reader := keyOf(sought.Table, sought.Name, shard), ""
+		err := r.put(ctx, key, func(e *entry) (bool, error) {
+			if !e.Exists() && shard == 0 {
+				return false, r.notFound(ctx, key)
+			}
+			reader, e.Settings, e.Created = e.Lease.Reader, sought.Settings, sought.Created
+			e.moveTo(to)
+			return true, nil
+		})
+		if err != nil {
+			return Subscription{}, err
+		}
+		r.evict(reader, superseded(key))
+	}
+	return r.Get(ctx, sought.Table, sought.Name, sought.Shard)
 }
 
-// Delete removes a subscription, even a damaged one, and takes it from its reader.
+// Delete removes a subscription, even a damaged one, and takes it from its readers.
 func (r *Registry) Delete(ctx context.Context, table, name string) error {
-	key := keyOf(table, name)
-	e, err := r.load(ctx, key)
-	if reason := change.ReasonOf(err); err != nil && reason != change.Damaged && reason != change.Unsupported {
+	all, err := r.List(ctx, table)
+	if err != nil {
 		return err
 	}
-	if err := r.store.Delete(ctx, key, 0); err != nil {
-		return err
+	if all = slices.DeleteFunc(all, func(other Subscription) bool { return other.Name != name }); len(all) == 0 {
+		return r.notFound(ctx, keyOf(table, name, 0))
 	}
-	if e != nil {
-		r.evict(e.Lease.Reader, change.Errorf(change.NotFound, "subscription %q of table %s has been deleted", name, table))
+	for _, one := range all {
+		e, _ := r.load(ctx, one.Key()) // only to end its reader at once
+		if err := r.store.Delete(ctx, one.Key(), 0); err != nil {
+			return err
+		}
+		if e != nil {
+			r.evict(e.Lease.Reader, change.Errorf(change.NotFound, "subscription %q of table %s has been deleted", name, table))
+		}
 	}
 	return nil
 }
 
 // Acknowledge moves a subscription forward to a cursor that its reader was sent, and returns its position.
-func (r *Registry) Acknowledge(ctx context.Context, table, name string, at change.Cursor, receipt string) (change.Cursor, error) {
-	e, err := r.update(ctx, keyOf(table, name), func(e *entry) (bool, error) {
+func (r *Registry) Acknowledge(ctx context.Context, table, name string, shard int, at change.Cursor, receipt string) (change.Cursor, error) {
+	e, err := r.update(ctx, keyOf(table, name, shard), func(e *entry) (bool, error) {
 		step, err := e.check(at, receipt)
 		if err != nil || !e.isBefore(step, at) {
 			return false, err
@@ -146,26 +192,35 @@ func (r *Registry) Acknowledge(ctx context.Context, table, name string, at chang
 
 // Advise adds the way out to the error of a subscription's reader.
 func (r *Registry) Advise(err error, table, name string) error {
-	return delivery.Advise(err, keyOf(table, name), r.flags)
+	return delivery.Advise(err, keyOf(table, name, 0), r.flags)
 }
 
 // update saves an edit of a subscription that exists.
 func (r *Registry) update(ctx context.Context, key checkpoint.Key, edit func(*entry) (changed bool, err error)) (e *entry, _ error) {
-	err := journal.Update(ctx, r.store, key, func(j *journal.Journal) (_ bool, err error) {
-		if !j.Exists() {
+	err := r.put(ctx, key, func(found *entry) (bool, error) {
+		if !found.Exists() {
 			return false, r.notFound(ctx, key)
 		}
+		e = found
+		return edit(e)
+	})
+	return e, err
+}
+
+// put saves an edit of a subscription that may not exist.
+func (r *Registry) put(ctx context.Context, key checkpoint.Key, edit func(*entry) (changed bool, err error)) error {
+	return journal.Update(ctx, r.store, key, func(j *journal.Journal) (bool, error) {
 		if r.Feeds != nil {
 			if source, served := r.Feeds(key.Table); served {
 				j.Attach(source)
 			}
 		}
-		if e, err = entryOf(j); err != nil {
+		e, err := entryOf(j)
+		if err != nil {
 			return false, err
 		}
 		return edit(e)
 	})
-	return e, err
 }
 
 func (r *Registry) load(ctx context.Context, key checkpoint.Key) (*entry, error) {

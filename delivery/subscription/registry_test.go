@@ -52,7 +52,7 @@ func play(t *testing.T, script func(scene)) {
 		t.Cleanup(func() { require.NoError(t, store.Close()) })
 		link := &flaky{Store: store}
 		s := scene{t, store, link, NewRegistry(link, 2, nil), NewRegistry(store, 2, nil)}
-		_, err = s.a.Create(t.Context(), table, name, Options{Filter: "x > 1"}, place(0, 1, 1, true))
+		_, err = s.a.Create(t.Context(), table, name, Settings{Options: Options{Filter: "x > 1"}}, place(0, 1, 1, true))
 		require.NoError(t, err)
 		script(s)
 	})
@@ -67,7 +67,7 @@ func (s scene) attach(r *Registry, claim Claim) (*Reader, context.Context) {
 }
 
 func (s scene) acknowledge(cursor change.Cursor, receipt string) (change.Cursor, change.Reason) {
-	at, err := s.b.Acknowledge(s.Context(), table, name, cursor, receipt)
+	at, err := s.b.Acknowledge(s.Context(), table, name, 0, cursor, receipt)
 	return at, change.ReasonOf(err)
 }
 
@@ -111,7 +111,7 @@ func TestOnlyACursorThatWasSentIsAcknowledged(t *testing.T) {
 			_, reason := s.acknowledge(sent, damaged)
 			require.Equal(s, change.InvalidArgument, reason)
 		}
-		kept, err := s.b.Get(s.Context(), table, name)
+		kept, err := s.b.Get(s.Context(), table, name, 0)
 		require.NoError(s, err)
 		require.Equal(s, place(0, 1, 1, true), kept.Cursor)
 	})
@@ -143,7 +143,7 @@ func TestAServerThatIsCutOffStopsBeforeAnotherStarts(t *testing.T) {
 		_, ctx := s.attach(s.a, Claim{Server: "a"})
 		s.link.cut.Store(true)
 		require.Equal(s, change.Unavailable, s.ended(ctx))
-		held, err := s.b.Get(s.Context(), table, name)
+		held, err := s.b.Get(s.Context(), table, name, 0)
 		require.NoError(s, err)
 		require.True(s, held.Active)
 		time.Sleep(leaseLength)
@@ -178,7 +178,7 @@ func TestSeekAndDeleteEndTheReader(t *testing.T) {
 	play(t, func(s scene) {
 		reader, ctx := s.attach(s.a, Claim{Server: "a"})
 		receipt := reader.Receipt(place(1, 2, 5, false))
-		_, err := s.b.Seek(s.Context(), table, name, place(7, 8, 1, true))
+		_, err := s.b.Seek(s.Context(), reader.Subscription, place(7, 8, 1, true))
 		require.NoError(s, err)
 		_, reason := s.acknowledge(place(1, 2, 5, false), receipt)
 		require.Equal(s, change.Conflict, reason)
@@ -195,14 +195,14 @@ func TestSeekAndDeleteEndTheReader(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	play(t, func(s scene) {
 		create := func(name string) error {
-			_, err := s.a.Create(s.Context(), table, name, Options{}, place(0, 1, 1, true))
+			_, err := s.a.Create(s.Context(), table, name, Settings{}, place(0, 1, 1, true))
 			return err
 		}
 		require.ErrorIs(s, create(name), ErrExists)
 		require.ErrorContains(s, create("a b"), "cannot name")
 		require.NoError(s, create("Zürich"))
 		require.ErrorContains(s, create("third"), "limit of 2")
-		_, err := s.a.Get(s.Context(), table, "Billing")
+		_, err := s.a.Get(s.Context(), table, "Billing", 0)
 		require.ErrorContains(s, err, `the nearest is "billing"`)
 		_, _, err = s.a.Attach(s.Context(), Claim{Table: table, Name: name, Options: Options{Filter: "x > 2"}})
 		require.ErrorContains(s, err, "other options")
@@ -217,7 +217,7 @@ func TestStoredStates(t *testing.T) {
 		`{}`:                         change.Damaged,
 	} {
 		play(t, func(s scene) {
-			_, err := s.store.Put(s.Context(), checkpoint.Record{Key: keyOf(table, "old"), Cursor: place(0, 1, 1, true), State: json.RawMessage(state)})
+			_, err := s.store.Put(s.Context(), checkpoint.Record{Key: keyOf(table, "old", 0), Cursor: place(0, 1, 1, true), State: json.RawMessage(state)})
 			require.NoError(s, err)
 			all, err := s.a.List(s.Context(), "")
 			require.NoError(s, err)

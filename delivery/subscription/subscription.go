@@ -6,10 +6,15 @@
 // each cursor that a reader is sent comes with a receipt, which numbers its step
 // and is signed with a secret that changes with every new reader and every seek.
 // Any server can then tell that an acknowledgement is of this reader, and moves forward.
+//
+// A subscription with shards has a journal for each, and is read by workers. They divide
+// the shards among themselves in one more record, and each shard is then read as above.
 package subscription
 
 import (
 	"reflect"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/feedd/feedd/change"
@@ -24,6 +29,7 @@ type Options struct {
 	Branch             string      `json:"branch,omitempty"`
 	Key                []string    `json:"key,omitempty"`
 	Columns            []string    `json:"columns,omitempty"`
+	ExcludeColumns     []string    `json:"exclude_columns,omitempty"`
 	Ops                []change.Op `json:"ops,omitempty"`
 	Filter             string      `json:"filter,omitempty"`
 	Upsert             *bool       `json:"upsert,omitempty"`
@@ -32,10 +38,21 @@ type Options struct {
 	VerifyRewrites     *bool       `json:"verify_rewrites,omitempty"`
 }
 
-// Subscription is what is known of one subscription.
+// Settings are what a subscription is created with.
+type Settings struct {
+	Options Options `json:"options"`
+	// Shards is 0 for a subscription with one reader. ShardKey divides the rows of steps that have no key of their own.
+	Shards   int   `json:"shards,omitempty"`
+	ShardKey []int `json:"shard_key,omitempty"`
+	// From is the start that was asked for with a pattern, for the tables that join later.
+	From string `json:"from,omitempty"`
+}
+
+// Subscription is what is known of one subscription, or of one of its shards.
 type Subscription struct {
 	Table, Name string
-	Options     Options
+	Shard       int
+	Settings
 	// Cursor is where the next reader starts.
 	Cursor change.Cursor
 	// Move is the position that an operator has asked for. It takes a [Registry.Seek] to carry that out.
@@ -46,8 +63,30 @@ type Subscription struct {
 	Err error
 }
 
-// Accepts returns an error unless asked is empty or repeats the subscription's options.
-func (s Subscription) Accepts(asked Options) error {
+// Key returns the key of the journal.
+func (s Subscription) Key() checkpoint.Key { return keyOf(s.Table, s.Name, s.Shard) }
+
+// keyOf gives the first shard the subscription's own name, so that one record says whether that is taken, and by how many shards.
+func keyOf(table, name string, shard int) checkpoint.Key {
+	// No subscription has a slash in its name, and one that is asked for must not pass for a shard.
+	if name = strings.ReplaceAll(name, "/", "//"); shard != 0 {
+		name += "/" + strconv.Itoa(shard)
+	}
+	return checkpoint.Key{Kind: journal.Subscription, Table: table, Name: name}
+}
+
+func subscriptionAt(key checkpoint.Key) Subscription {
+	name, number, _ := strings.Cut(key.Name, "/")
+	shard, _ := strconv.Atoi(number)
+	return Subscription{Table: key.Table, Name: name, Shard: shard}
+}
+
+// Accepts returns an error unless the number of shards is the subscription's, and asked is empty or repeats its options.
+func (s Subscription) Accepts(asked Options, shards int) error {
+	if shards != s.Shards {
+		return change.Errorf(change.InvalidArgument,
+			"subscription %q of table %s has %s, and the request has %s: give the same number, or use another name", s.Name, s.Table, spellShards(s.Shards), spellShards(shards))
+	}
 	if reflect.ValueOf(asked).IsZero() || reflect.DeepEqual(asked, s.Options) {
 		return nil
 	}
@@ -55,11 +94,24 @@ func (s Subscription) Accepts(asked Options) error {
 		"subscription %q of table %s was created with other options: leave them out, or use another name", s.Name, s.Table)
 }
 
+func spellShards(count int) string {
+	switch count {
+	case 0:
+		return "no shards"
+	case 1:
+		return "1 shard"
+	default:
+		return strconv.Itoa(count) + " shards"
+	}
+}
+
 // state is a subscription's own part of its journal, whose Sequence is the number that receipts give its position's step.
 type state struct {
-	Options      Options   `json:"options"`
+	Settings
 	Created      time.Time `json:"created"`
 	Acknowledged time.Time `json:"acknowledged,omitzero"`
+	// Creating is where the other shards start. It is in the first one's journal until they all exist.
+	Creating change.Cursor `json:"creating,omitzero"`
 	// Secret signs the current reader's receipts.
 	Secret []byte `json:"secret,omitempty"`
 	Lease  lease  `json:"lease,omitzero"`
@@ -100,14 +152,22 @@ func FromRecord(record checkpoint.Record) Subscription {
 		e, err = entryOf(j)
 	}
 	if err != nil {
-		return Subscription{Table: record.Table, Name: record.Name, Err: err}
+		damaged := subscriptionAt(record.Key)
+		damaged.Err = err
+		return damaged
 	}
 	return e.subscription()
 }
 
 func (e *entry) subscription() Subscription {
-	return Subscription{
-		Table: e.Key.Table, Name: e.Key.Name, Options: e.Options, Cursor: e.Position, Move: e.move(),
-		Active: time.Now().Before(e.Lease.Until), Created: e.Created, Acknowledged: e.Acknowledged,
-	}
+	s := subscriptionAt(e.Key)
+	s.Settings, s.Cursor, s.Move = e.Settings, e.Position, e.move()
+	s.Active, s.Created, s.Acknowledged = time.Now().Before(e.Lease.Until), e.Created, e.Acknowledged
+	return s
+}
+
+// moveTo takes the entry from its reader, and puts it at a cursor of the whole table.
+func (e *entry) moveTo(at change.Cursor) {
+	e.Position, e.Sequence, e.Steps, e.Move, e.Reset, e.Copied = marked(at, e.subscription().shard()), 0, nil, "", false, false
+	e.Branch, e.Secret, e.Lease, e.Creating = e.Options.Branch, nil, lease{}, change.Cursor{}
 }

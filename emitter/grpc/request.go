@@ -64,7 +64,7 @@ func readOptions(message *feeddv1.ReadOptions) (subscription.Options, error) {
 		return subscription.Options{}, errTooNew("option")
 	}
 	options := subscription.Options{
-		Branch: message.Branch, Key: message.Key, Columns: message.Columns, Filter: message.Filter, Upsert: message.Upsert,
+		Branch: message.Branch, Key: message.Key, Columns: message.Columns, ExcludeColumns: message.ExcludeColumns, Filter: message.Filter, Upsert: message.Upsert,
 		CatchUp: message.CatchUp, ResetOnLostHistory: message.ResetOnLostHistory, VerifyRewrites: message.VerifyRewrites,
 	}
 	for _, op := range message.Ops {
@@ -78,7 +78,7 @@ func readOptions(message *feeddv1.ReadOptions) (subscription.Options, error) {
 
 func optionsMessage(options subscription.Options) *feeddv1.ReadOptions {
 	message := &feeddv1.ReadOptions{
-		Branch: options.Branch, Key: options.Key, Columns: options.Columns, Filter: options.Filter, Upsert: options.Upsert,
+		Branch: options.Branch, Key: options.Key, Columns: options.Columns, ExcludeColumns: options.ExcludeColumns, Filter: options.Filter, Upsert: options.Upsert,
 		CatchUp: options.CatchUp, ResetOnLostHistory: options.ResetOnLostHistory, VerifyRewrites: options.VerifyRewrites,
 	}
 	for _, op := range options.Ops {

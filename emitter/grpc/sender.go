@@ -3,6 +3,7 @@ package grpc
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -33,34 +34,41 @@ type sender struct {
 	stream  messageStream
 	encoder *eventEncoder
 	limit   int
+	table   string
+	// split is nil in a stream of one table.
+	split *feeddv1.Split
+	// end is the snapshot that the request's end stands for.
+	end change.SnapshotRef
 	// sign gives the receipts of a named subscription.
 	sign func(change.Cursor) string
-	// cursor and receipt stand for the place after the last whole event that was sent.
+	// at is the place after the last whole event that was sent, and cursor and receipt stand for it.
+	at              change.Cursor
 	cursor, receipt string
 	rowBytes        int
 }
 
-func newSender(stream messageStream, request *feeddv1.SubscribeRequest) (*sender, error) {
+func newSender(stream messageStream, request *feeddv1.SubscribeRequest, split *feeddv1.Split) (*sender, error) {
 	limit := cmp.Or(int(request.GetMaxMessageBytes()), defaultClientLimit)
 	if limit < smallestClientLimit {
 		return nil, change.Errorf(change.InvalidArgument, "max_message_bytes is %d: give at least %d, or none", limit, smallestClientLimit)
 	}
 	encoder, err := newEventEncoder(request.GetFormat())
-	return &sender{stream: stream, encoder: encoder, limit: limit, rowBytes: firstRowBytes}, err
+	return &sender{stream: stream, encoder: encoder, limit: limit, table: request.GetTable(), split: split, rowBytes: firstRowBytes}, err
 }
 
 func (s *sender) moveTo(cursor change.Cursor) {
-	if s.cursor = cursor.String(); s.sign != nil {
+	if s.at, s.cursor = cursor, cursor.String(); s.sign != nil {
 		s.receipt = s.sign(cursor)
 	}
 }
 
 func (s *sender) response() *feeddv1.SubscribeResponse {
-	return &feeddv1.SubscribeResponse{Cursor: s.cursor, Receipt: s.receipt}
+	return &feeddv1.SubscribeResponse{Cursor: s.cursor, Receipt: s.receipt, Split: s.split}
 }
 
 func (s *sender) start(from change.Cursor, end change.SnapshotRef) error {
 	s.moveTo(from)
+	s.end = end
 	response := s.response()
 	response.Kind = &feeddv1.SubscribeResponse_Started{Started: &feeddv1.Started{
 		EndSnapshotId: protobuf.SnapshotID(end), HeartbeatInterval: durationpb.New(subscriber.HeartbeatInterval),
@@ -68,11 +76,25 @@ func (s *sender) start(from change.Cursor, end change.SnapshotRef) error {
 	return s.stream.SendMsg(response)
 }
 
-// Heartbeat implements [subscriber.Transport].
-func (s *sender) Heartbeat() error {
+// Heartbeat implements [subscriber.Transport]. A stream of splits has one heartbeat for them all.
+func (s *sender) Heartbeat(resolved time.Time) error {
+	if s.split != nil {
+		return nil
+	}
 	response := s.response()
-	response.Kind = &feeddv1.SubscribeResponse_Heartbeat{Heartbeat: &feeddv1.Heartbeat{ServerTime: timestamppb.Now()}}
+	response.Kind = heartbeat(appendResolved(nil, &feeddv1.Split{Table: s.table}, resolved))
 	return s.stream.SendMsg(response)
+}
+
+func heartbeat(resolved []*feeddv1.Resolved) *feeddv1.SubscribeResponse_Heartbeat {
+	return &feeddv1.SubscribeResponse_Heartbeat{Heartbeat: &feeddv1.Heartbeat{ServerTime: timestamppb.Now(), Resolved: resolved}}
+}
+
+func appendResolved(all []*feeddv1.Resolved, split *feeddv1.Split, resolved time.Time) []*feeddv1.Resolved {
+	if resolved.IsZero() {
+		return all
+	}
+	return append(all, &feeddv1.Resolved{Split: split, Time: timestamppb.New(resolved)})
 }
 
 // Send implements [subscriber.Transport].

@@ -7,8 +7,7 @@ import (
 	"google.golang.org/grpc/peer"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/checkpoint"
-	"github.com/feedd/feedd/delivery/journal"
+	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/delivery/subscriber"
 	"github.com/feedd/feedd/delivery/subscription"
 	"github.com/feedd/feedd/feed"
@@ -37,58 +36,113 @@ func (s *service) Subscribe(message *feeddv1.SubscribeRequest, stream feeddv1.Fe
 	return context.Cause(ctx)
 }
 
-func (s *service) subscribe(ctx context.Context, end context.CancelCauseFunc, message *feeddv1.SubscribeRequest, stream messageStream) (err error) {
+func (s *service) subscribe(ctx context.Context, end context.CancelCauseFunc, message *feeddv1.SubscribeRequest, stream messageStream) error {
+	if s.isPattern(message.GetTable()) || message.GetShards() != 0 {
+		return s.subscribeToSplits(ctx, end, message, stream)
+	}
 	f, err := s.feedOf(ctx, message.GetTable(), toRead)
 	if err != nil {
 		return err
 	}
-	request, requestErr := s.readRequest(ctx, f, message)
-	out, senderErr := newSender(stream, message)
+	request, requestErr := readRequest(ctx, message)
+	out, senderErr := newSender(stream, message, nil)
 	if err := cmp.Or(requestErr, senderErr); err != nil {
 		return err
 	}
-	var transport subscriber.Transport = out
-	if name := message.GetSubscription(); name != "" {
-		reader, held, refusal := s.attach(ctx, f, message, request)
+	if len(message.GetResume()) > 0 || message.GetWorker() != "" {
+		return change.Errorf(change.InvalidArgument, "resume and worker are for a pattern or shards: give one table its cursor in from")
+	}
+	claim, err := readClaim(message, request.From)
+	if err != nil {
+		return err
+	}
+	return s.read(ctx, reading{feed: f, request: request, claim: claim, out: out, open: s.admission.Open, lost: end})
+}
+
+// reading is one pass over a table, or over one of its shards.
+type reading struct {
+	feed    *feed.Feed
+	request subscriber.Request
+	// claim has no name unless a subscription is read.
+	claim subscription.Claim
+	out   *sender
+	open  func(context.Context, *feed.Feed, subscriber.Request) (*subscriber.Subscriber, error)
+	// lost is called if the subscription is taken from the reader.
+	lost context.CancelCauseFunc
+}
+
+func (s *service) read(ctx context.Context, r reading) (err error) {
+	table, request := r.feed.Name(), r.request
+	request.Check = func() error { return s.permit(ctx, table, toRead) }
+	var transport subscriber.Transport = r.out
+	var shard *subscription.ShardFilter
+	if r.claim.Name != "" {
+		r.claim.Table, r.claim.Options, r.claim.Server = table, request.Options, s.name
+		reader, held, refusal := s.attach(ctx, r.feed, r.claim)
 		if refusal != nil {
 			return refusal
 		}
 		defer reader.Close()
-		defer func() { err = s.subscriptions.Advise(err, f.Name(), name) }()
-		defer context.AfterFunc(held, func() { end(context.Cause(held)) })()
-		request.Options, request.From, request.Label = reader.Options, feed.AtCursor(reader.Cursor), "subscription "+name
-		request.Gate = s.tables.DurableGate(checkpoint.Key{Kind: journal.Subscription, Table: f.Name(), Name: name})
-		request.Pending, out.sign = reader.Pending, reader.Receipt
-		transport = recording{out, func(start change.Cursor) error { return reader.Sending(ctx, start) }}
+		defer func() { err = s.subscriptions.Advise(err, table, reader.Name) }()
+		defer context.AfterFunc(held, func() { r.lost(context.Cause(held)) })()
+		from, pending := reader.Cursor, reader.Pending
+		if reader.Shards > 0 {
+			shard = reader.Filter(schemaAt(ctx, r.feed, from))
+			from, pending = shard.Start()
+		}
+		request.Options, request.From, request.Pending = reader.Options, feed.AtCursor(from), pending
+		request.Label, request.Gate, r.out.sign = delivery.Label(reader.Key()), s.tables.DurableGate(reader.Key()), reader.Receipt
+		transport = recording{r.out, shard, func(start change.Cursor) error { return reader.Sending(ctx, start) }}
 	}
-	admitted, err := s.admission.Open(ctx, f, request)
+	admitted, err := r.open(ctx, r.feed, request)
 	if err != nil {
 		return err
 	}
 	defer admitted.Close()
-	if err := out.start(admitted.Start()); err != nil {
+	from, end := admitted.Start()
+	if shard != nil {
+		from = shard.Started(from)
+	}
+	if err := r.out.start(from, end); err != nil {
 		return err
 	}
-	s.logger.DebugContext(ctx, "a subscriber came", "table", f.Name(), "reader", request.Label)
+	s.logger.DebugContext(ctx, "a subscriber came", "table", table, "reader", request.Label)
 	err = admitted.Run(ctx, transport)
-	s.logger.DebugContext(ctx, "a subscriber left", "table", f.Name(), "reader", request.Label, "cause", err)
+	s.logger.DebugContext(ctx, "a subscriber left", "table", table, "reader", request.Label, "cause", err)
 	return err
+}
+
+// schemaAt returns nil if the table no longer has the schema of a reader at the cursor.
+func schemaAt(ctx context.Context, f *feed.Feed, at change.Cursor) *change.Schema {
+	version, err := f.Table(ctx)
+	if err != nil || version.UUID() != at.Table {
+		return nil
+	}
+	schema, _ := version.SchemaByID(at.SchemaID)
+	return schema
 }
 
 // recording sends nothing of a step that the subscription has not recorded.
 type recording struct {
 	subscriber.Transport
+	// shard is nil for a subscription without shards.
+	shard  *subscription.ShardFilter
 	record func(start change.Cursor) error
 }
 
-func (r recording) Send(e change.Event) error {
+func (r recording) Send(e change.Event) (err error) {
+	if has := false; r.shard != nil {
+		if e, has, err = r.shard.Take(e); !has {
+			return err
+		}
+	}
 	if err := r.record(e.Step.Start); err != nil {
 		return err
 	}
 	return r.Transport.Send(e)
 }
 
-func (s *service) readRequest(ctx context.Context, f *feed.Feed, message *feeddv1.SubscribeRequest) (subscriber.Request, error) {
+func readRequest(ctx context.Context, message *feeddv1.SubscribeRequest) (subscriber.Request, error) {
 	options, optionsErr := readOptions(message.GetOptions())
 	from, fromErr := readPosition(message.GetFrom())
 	to, toErr := readPosition(message.GetTo())
@@ -96,29 +150,28 @@ func (s *service) readRequest(ctx context.Context, f *feed.Feed, message *feeddv
 	if caller, known := peer.FromContext(ctx); known {
 		request.Label += " " + caller.Addr.String()
 	}
-	request.Check = func() error { return s.permit(ctx, f.Name(), toRead) }
 	if message.GetReceipt() != "" && message.GetSubscription() == "" {
 		return request, change.Errorf(change.InvalidArgument, "the request has a receipt but no subscription: name the one that it came from")
 	}
 	return request, cmp.Or(optionsErr, fromErr, toErr)
 }
 
-// attach makes the caller a subscription's one reader. The context that it returns ends when that is no longer so.
-func (s *service) attach(ctx context.Context, f *feed.Feed, message *feeddv1.SubscribeRequest, request subscriber.Request) (*subscription.Reader, context.Context, error) {
-	claim := subscription.Claim{
-		Table: f.Name(), Name: message.GetSubscription(), Options: request.Options, Server: s.name, Receipt: message.GetReceipt(),
-	}
-	switch from := request.From.String(); {
-	case claim.Receipt != "" && change.LooksLikeCursor(from):
-		if err := claim.Cursor.UnmarshalText([]byte(from)); err != nil {
-			return nil, nil, err
-		}
+func readClaim(message *feeddv1.SubscribeRequest, from feed.Position) (claim subscription.Claim, err error) {
+	switch claim.Name, claim.Receipt = message.GetSubscription(), message.GetReceipt(); {
+	case claim.Name == "":
+	case claim.Receipt != "" && change.LooksLikeCursor(from.String()):
+		claim.Cursor, err = change.ParseCursor(from.String())
 	case claim.Receipt != "":
-		return nil, nil, change.Errorf(change.InvalidArgument, "the request has a receipt but does not start from a cursor: pass both from one message")
-	case !request.From.IsZero():
-		return nil, nil, change.Errorf(change.InvalidArgument, "subscription %.140q has a position of its own: leave the start out, or seek it", claim.Name)
+		err = change.Errorf(change.InvalidArgument, "the request has a receipt but does not start from a cursor: pass both from one message")
+	case !from.IsZero():
+		err = change.Errorf(change.InvalidArgument, "subscription %.140q has a position of its own: leave the start out, or seek it", claim.Name)
 	}
-	if err := s.carryOutMove(ctx, f, claim.Name); err != nil {
+	return claim, err
+}
+
+// attach makes the caller a subscription's one reader. The context that it returns ends when that is no longer so.
+func (s *service) attach(ctx context.Context, f *feed.Feed, claim subscription.Claim) (*subscription.Reader, context.Context, error) {
+	if err := s.carryOutMove(ctx, f, claim.Name, claim.Shard.Number); err != nil {
 		return nil, nil, err
 	}
 	return s.subscriptions.Attach(ctx, claim)

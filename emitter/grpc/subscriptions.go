@@ -23,20 +23,18 @@ import (
 const pageBytes = 1 << 20
 
 func (s *service) CreateSubscription(ctx context.Context, request *feeddv1.CreateSubscriptionRequest) (*feeddv1.CreateSubscriptionResponse, error) {
-	f, err := s.feedOf(ctx, request.GetTable(), toRead)
-	if err != nil {
-		return nil, err
-	}
 	options, optionsErr := readOptions(request.GetOptions())
 	from, fromErr := readPosition(request.GetFrom())
-	if err := cmp.Or(optionsErr, fromErr); err != nil {
+	if err := cmp.Or(optionsErr, fromErr, checkShards(request.GetShards())); err != nil {
 		return nil, err
 	}
-	created, err := s.create(ctx, f, request.GetName(), options, from)
+	settings, create := subscription.Settings{Options: options, Shards: int(request.GetShards())}, s.create
+	if s.isPattern(request.GetTable()) {
+		create = s.createAll
+	}
+	created, err := create(ctx, request.GetTable(), request.GetName(), settings, from)
 	if errors.Is(err, subscription.ErrExists) && request.GetAllowExisting() {
-		if created, err = s.subscriptions.Get(ctx, f.Name(), request.GetName()); err == nil {
-			err = created.Accepts(options)
-		}
+		err = created.Accepts(options, settings.Shards)
 	}
 	if err != nil {
 		return nil, err
@@ -44,19 +42,35 @@ func (s *service) CreateSubscription(ctx context.Context, request *feeddv1.Creat
 	return &feeddv1.CreateSubscriptionResponse{Subscription: s.subscriptionMessage(ctx, created)}, nil
 }
 
-// create looks for the name first, since the start that an existing subscription was made with may have expired.
-func (s *service) create(ctx context.Context, f *feed.Feed, name string, options subscription.Options, from feed.Position) (subscription.Subscription, error) {
-	existing, err := s.subscriptions.Get(ctx, f.Name(), name)
-	if change.ReasonOf(err) != change.NotFound {
-		return existing, cmp.Or(err, subscription.Exists(f.Name(), name))
+func checkShards(count int32) error {
+	if count < 0 || count > subscription.MaxShards {
+		return change.Errorf(change.InvalidArgument, "a subscription cannot have %d shards: choose from 1 to %d", count, subscription.MaxShards)
 	}
-	cursor, err := s.cursorAt(ctx, f, options, from)
+	return nil
+}
+
+// create returns the subscription that has the name, also with [subscription.ErrExists].
+// It looks for that first, since the start that it was made with may have expired.
+func (s *service) create(ctx context.Context, table, name string, settings subscription.Settings, from feed.Position) (subscription.Subscription, error) {
+	f, err := s.feedOf(ctx, table, toRead)
+	if err != nil {
+		return subscription.Subscription{}, err
+	}
+	existing, err := s.subscriptions.Get(ctx, table, name, 0)
+	if change.ReasonOf(err) != change.NotFound {
+		return existing, cmp.Or(err, subscription.Exists(table, name))
+	}
+	cursor, err := s.cursorAt(ctx, f, &settings, from)
 	if err != nil {
 		return existing, err
 	}
-	return s.pinned(ctx, f, cursor, func() (subscription.Subscription, error) {
-		return s.subscriptions.Create(ctx, f.Name(), name, options, cursor)
+	created, err := s.pinned(ctx, f, cursor, func() (subscription.Subscription, error) {
+		return s.subscriptions.Create(ctx, table, name, settings, cursor)
 	})
+	if errors.Is(err, subscription.ErrExists) {
+		return s.create(ctx, table, name, settings, from)
+	}
+	return created, err
 }
 
 // pinned stores only a position that can be protected. It pins it again then, since until it is stored other readers may release it.
@@ -71,9 +85,9 @@ func (s *service) pinned(ctx context.Context, f *feed.Feed, at change.Cursor, st
 	return stored, s.pin(ctx, f.Name(), at)
 }
 
-// cursorAt pins a position, and checks the options against the table.
-func (s *service) cursorAt(ctx context.Context, f *feed.Feed, asked subscription.Options, at feed.Position) (change.Cursor, error) {
-	options, err := s.admission.Options(f, subscriber.Request{Options: asked, From: at})
+// cursorAt pins a position, checks the settings against the table, and gives them the key of their shards.
+func (s *service) cursorAt(ctx context.Context, f *feed.Feed, settings *subscription.Settings, at feed.Position) (change.Cursor, error) {
+	options, err := s.admission.Options(f, subscriber.Request{Options: settings.Options, From: at})
 	if err != nil {
 		return change.Cursor{}, err
 	}
@@ -83,7 +97,15 @@ func (s *service) cursorAt(ctx context.Context, f *feed.Feed, asked subscription
 		return change.Cursor{}, err
 	}
 	defer reader.Close()
-	return reader.Position(), nil
+	if settings.Shards == 0 {
+		return reader.Position(), nil
+	}
+	description, err := f.DescribeWith(ctx, options)
+	if settings.ShardKey = description.Key.FieldIDs; err == nil && len(settings.ShardKey) == 0 {
+		err = change.Errorf(change.InvalidArgument,
+			"shards need a key, and table %s has no identifier fields among the chosen columns: give a key, or leave shards out", f.Name())
+	}
+	return reader.Position(), err
 }
 
 func (s *service) Acknowledge(ctx context.Context, request *feeddv1.AcknowledgeRequest) (*feeddv1.AcknowledgeResponse, error) {
@@ -94,34 +116,35 @@ func (s *service) Acknowledge(ctx context.Context, request *feeddv1.AcknowledgeR
 	if err != nil {
 		return nil, err
 	}
-	if cursor, err = s.subscriptions.Acknowledge(ctx, request.GetTable(), request.GetName(), cursor, request.GetReceipt()); err != nil {
+	if cursor, err = s.subscriptions.Acknowledge(ctx, request.GetTable(), request.GetName(), int(request.GetShard()), cursor, request.GetReceipt()); err != nil {
 		return nil, err
 	}
 	return &feeddv1.AcknowledgeResponse{Cursor: cursor.String()}, nil
 }
 
-func (s *service) ListSubscriptions(ctx context.Context, request *feeddv1.ListSubscriptionsRequest) (*feeddv1.ListSubscriptionsResponse, error) {
-	table := request.GetTable()
-	if table != "" {
-		if err := s.permit(ctx, table, toRead); err != nil {
-			return nil, err
-		}
+func (s *service) ReleaseShard(ctx context.Context, request *feeddv1.ReleaseShardRequest) (*feeddv1.ReleaseShardResponse, error) {
+	if _, err := s.tablesOf(ctx, request.GetTable()); err != nil && change.ReasonOf(err) != change.NotFound {
+		return nil, err
 	}
+	return &feeddv1.ReleaseShardResponse{}, s.subscriptions.Release(ctx, request.GetTable(), request.GetName(), request.GetWorker(), int(request.GetShard()))
+}
+
+func (s *service) ListSubscriptions(ctx context.Context, request *feeddv1.ListSubscriptionsRequest) (*feeddv1.ListSubscriptionsResponse, error) {
 	size, last, err := readPage[checkpoint.Key](request)
 	if err != nil {
 		return nil, err
 	}
-	all, err := s.subscriptions.List(ctx, table)
-	if err == nil && table != "" && len(all) == 0 {
-		_, err = s.feedOf(ctx, table, toRead)
+	all, err := s.subscriptionsOf(ctx, cmp.Or(request.GetTable(), "*"))
+	if err == nil && request.GetTable() != "" && len(all) == 0 {
+		_, err = s.tablesOf(ctx, request.GetTable())
 	}
 	if err != nil {
 		return nil, err
 	}
 	response, bytes := new(feeddv1.ListSubscriptionsResponse), 0
 	for _, one := range all {
-		key := checkpoint.Key{Table: one.Table, Name: one.Name}
-		if key.Compare(last) <= 0 || s.authorize(ctx, one.Table, toRead) != nil {
+		key := one.Key()
+		if key.Compare(last) <= 0 {
 			continue
 		}
 		if len(response.Subscriptions) == size || bytes > pageBytes {
@@ -135,7 +158,7 @@ func (s *service) ListSubscriptions(ctx context.Context, request *feeddv1.ListSu
 }
 
 func (s *service) SeekSubscription(ctx context.Context, request *feeddv1.SeekSubscriptionRequest) (*feeddv1.SeekSubscriptionResponse, error) {
-	f, err := s.feedOf(ctx, request.GetTable(), toAdminister)
+	tables, err := s.administered(ctx, request.GetTable(), request.GetName())
 	if err != nil {
 		return nil, err
 	}
@@ -146,14 +169,23 @@ func (s *service) SeekSubscription(ctx context.Context, request *feeddv1.SeekSub
 	if position.IsZero() {
 		return nil, change.Errorf(change.InvalidArgument, "the request has no position: give a snapshot ID, a tag, a time, a cursor, earliest, current or latest")
 	}
-	sought, err := s.subscriptions.Get(ctx, f.Name(), request.GetName())
+	if err := s.checkPositions(request.GetTable(), position); err != nil {
+		return nil, err
+	}
+	sought, err := eachTable(tables, func(table string) (sought subscription.Subscription, _ error) {
+		f, err := s.feedOf(ctx, table, toAdminister)
+		if err == nil {
+			sought, err = s.subscriptions.Get(ctx, table, request.GetName(), 0)
+		}
+		if err != nil {
+			return sought, err
+		}
+		return s.seek(ctx, f, sought, position)
+	})
 	if err != nil {
 		return nil, err
 	}
-	if sought, err = s.seek(ctx, f, sought, position); err != nil {
-		return nil, err
-	}
-	return &feeddv1.SeekSubscriptionResponse{Subscription: s.subscriptionMessage(ctx, sought)}, nil
+	return &feeddv1.SeekSubscriptionResponse{Subscription: s.subscriptionMessage(ctx, sought[0])}, nil
 }
 
 func (s *service) seek(ctx context.Context, f *feed.Feed, sought subscription.Subscription, position feed.Position) (subscription.Subscription, error) {
@@ -161,7 +193,7 @@ func (s *service) seek(ctx context.Context, f *feed.Feed, sought subscription.Su
 	if position == feed.Current() {
 		position = feed.AtReset()
 	}
-	cursor, err := s.cursorAt(ctx, f, sought.Options, position)
+	cursor, err := s.cursorAt(ctx, f, &sought.Settings, position)
 	if err != nil {
 		return sought, err
 	}
@@ -170,13 +202,13 @@ func (s *service) seek(ctx context.Context, f *feed.Feed, sought subscription.Su
 		cursor.Kind, cursor.Announces, cursor.Done = change.StepReset, true, false
 	}
 	return s.pinned(ctx, f, cursor, func() (subscription.Subscription, error) {
-		return s.subscriptions.Seek(ctx, f.Name(), sought.Name, cursor)
+		return s.subscriptions.Seek(ctx, sought, cursor)
 	})
 }
 
 // carryOutMove seeks a subscription that "feedd checkpoint" has moved, which only a server can.
-func (s *service) carryOutMove(ctx context.Context, f *feed.Feed, name string) error {
-	moved, err := s.subscriptions.Get(ctx, f.Name(), name)
+func (s *service) carryOutMove(ctx context.Context, f *feed.Feed, name string, shard int) error {
+	moved, err := s.subscriptions.Get(ctx, f.Name(), name, shard)
 	if err != nil || moved.Move == "" {
 		return err
 	}
@@ -189,15 +221,22 @@ func (s *service) carryOutMove(ctx context.Context, f *feed.Feed, name string) e
 
 // DeleteSubscription works also on a table that is no longer served.
 func (s *service) DeleteSubscription(ctx context.Context, request *feeddv1.DeleteSubscriptionRequest) (*feeddv1.DeleteSubscriptionResponse, error) {
-	if err := s.permit(ctx, request.GetTable(), toAdminister); err != nil {
+	tables, err := s.administered(ctx, request.GetTable(), request.GetName())
+	if err != nil {
 		return nil, err
 	}
-	return &feeddv1.DeleteSubscriptionResponse{}, s.subscriptions.Delete(ctx, request.GetTable(), request.GetName())
+	for _, table := range tables {
+		if err := s.subscriptions.Delete(ctx, table, request.GetName()); err != nil {
+			return nil, err
+		}
+	}
+	return &feeddv1.DeleteSubscriptionResponse{}, s.subscriptions.Dismiss(ctx, request.GetTable(), request.GetName())
 }
 
 func (s *service) subscriptionMessage(ctx context.Context, one subscription.Subscription) *feeddv1.Subscription {
 	message := &feeddv1.Subscription{
 		Table: one.Table, Name: one.Name, Options: optionsMessage(one.Options), Cursor: one.Cursor.String(), Active: one.Active,
+		Shard: int32(one.Shard), Shards: int32(one.Shards),
 	}
 	if !one.Created.IsZero() {
 		message.CreateTime = timestamppb.New(one.Created)

@@ -104,5 +104,6 @@ func commitMessage(commit *feed.Commit) *feeddv1.Commit {
 	return &feeddv1.Commit{
 		SnapshotId: commit.Snapshot.ID, ParentSnapshotId: protobuf.SnapshotID(commit.Parent), SequenceNumber: commit.Sequence,
 		CommitTime: timestamppb.New(commit.Time), Operation: commit.Operation, Summary: commit.Summary(),
+		Author: protobuf.AuthorMessage(commit.Author()),
 	}
 }

@@ -26,6 +26,8 @@ type Job struct {
 	Config Config
 	// Replay keeps the journal as a replay's, which is not a reader that waits for new commits.
 	Replay bool
+	// Private says that the stream is one consumer's. Nothing is purged while it has none, and any will do, whatever subjects it takes.
+	Private bool
 	// Embedded says that the stream is kept in one folder with the journal, so that a copy of either is as old as the other.
 	Embedded bool
 	// Expiry may be nil. It returns when a snapshot of the step may expire, or zero, and how long the table keeps snapshots.
@@ -100,16 +102,16 @@ func (p *publisher) report() {
 }
 
 // Remove deletes the stream of a job that is not running, with its consumers, and then its journal.
-func Remove(ctx context.Context, job Job) error {
-	j, err := journal.Load(ctx, job.Store, job.Key())
+func Remove(ctx context.Context, js natsjs.JetStream, store checkpoint.Store, key checkpoint.Key) error {
+	j, err := journal.Load(ctx, store, key)
 	if err != nil {
 		return err
 	}
 	if !j.Exists() {
-		return change.Errorf(change.NotFound, "there is no %s", job.Key())
+		return change.Errorf(change.NotFound, "there is no %s", key)
 	}
 	if j.Stream != "" {
-		if err := deleteStream(ctx, job.JS, j.Stream); err != nil {
+		if err := deleteStream(ctx, js, j.Stream); err != nil {
 			return err
 		}
 	}

@@ -70,7 +70,7 @@ func (s *session) purgeFor(ctx context.Context, st *step, messages int, size fun
 	for {
 		first := s.stream.CachedInfo().State.FirstSeq
 		keep := min(needed, first+s.window.Excess(messages, size))
-		if first <= st.place.Base {
+		if first <= st.place.Base && !s.job.Private {
 			keep = min(keep, st.place.Base+1)
 		} else if uncovered, err = s.uncovered(ctx); uncovered != "" || err != nil {
 			return uncovered, err
@@ -92,6 +92,9 @@ func (s *session) purgeFor(ctx context.Context, st *step, messages int, size fun
 // uncovered returns a subject of the stream's rows that no consumer takes, or "". The stream then has nothing but one step.
 func (s *session) uncovered(ctx context.Context) (string, error) {
 	all := subject.All(s.job.Config.prefix(), s.Feed.Name())
+	if s.job.Private && s.consumers.AnyWaitedFor() {
+		return "", nil
+	}
 	filters := s.consumers.Filters(all)
 	if len(filters) == 0 {
 		return all, nil

@@ -70,7 +70,7 @@ func BenchmarkMessagePerRow(b *testing.B) {
 		require.NoError(b, err)
 		bare.of(func() { w.sendBare(&nats.Msg{Subject: sample.Subject, Data: sample.Data, Header: sample.Header}, rows) })
 		headless.of(func() { w.sendBare(&nats.Msg{Subject: sample.Subject, Data: sample.Data, Header: nats.Header{}}, rows) })
-		require.NoError(b, Remove(b.Context(), w.Job))
+		require.NoError(b, Remove(b.Context(), w.JS, w.Store, w.Key()))
 	}
 	b.ReportMetric(float64(b.N)*rows/feedd.wall, "rows/s")
 	b.ReportMetric(float64(b.N)*rows/feedd.cpu, "rows/cpu-s")
@@ -104,7 +104,7 @@ func BenchmarkArrowBatches(b *testing.B) {
 	var total cost
 	for b.Loop() {
 		total.of(w.publish)
-		require.NoError(b, Remove(b.Context(), w.Job))
+		require.NoError(b, Remove(b.Context(), w.JS, w.Store, w.Key()))
 	}
 	b.ReportMetric(float64(b.N)*files*rowsPerFile/total.wall, "rows/s")
 	b.ReportMetric(float64(b.N)*files*rowsPerFile/total.cpu, "rows/cpu-s")

@@ -36,23 +36,28 @@ func (s *Subscription) Read(ctx context.Context, stream *client.Stream, take fun
 		if err != nil {
 			return err
 		}
-		if first {
-			s.rewind(e)
-		}
-		first = false
-		more := take(s.Seen, e)
-		if last, count := s.Seen.Last(); (last.Cursor.Done || !more) && (s.Idle == nil || !s.Idle.Load()) && s.isDistinct(last, count) {
-			s.offered = count
-			if err := stream.Acknowledge(ctx, last.Cursor); err != nil {
-				return err
-			}
-			s.acknowledged.Store(int64(count))
-		}
-		if !more {
-			break
+		e.Rewound, first = e.Rewound || first, false
+		if more, err := s.Take(ctx, stream, e, take); !more || err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// Take is [Subscription.Read] for one event. A reader's first must be marked as rewound.
+func (s *Subscription) Take(ctx context.Context, stream *client.Stream, e change.Event, take func(*Recorder, change.Event) bool) (more bool, _ error) {
+	if e.Rewound {
+		s.rewind(e)
+	}
+	more = take(s.Seen, e)
+	if last, count := s.Seen.Last(); (last.Cursor.Done || !more) && (s.Idle == nil || !s.Idle.Load()) && s.isDistinct(last, count) {
+		s.offered = count
+		if err := stream.Acknowledge(ctx, last.Cursor); err != nil {
+			return false, err
+		}
+		s.acknowledged.Store(int64(count))
+	}
+	return more, nil
 }
 
 // rewind tells from a new reader's first event whether an acknowledgement that got no answer has counted.

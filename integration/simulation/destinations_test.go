@@ -8,6 +8,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/integration/guarantees"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 // destination is a kind of reader, under the name that the status gives it.
@@ -30,6 +31,8 @@ type reader struct {
 	name string
 	seen *guarantees.Recorder
 
+	// keeps says which rows are a shard's.
+	keeps func(tw.Row) bool
 	// settings returns a sink's, without its name and table.
 	settings func() string
 	// look takes in what has arrived.

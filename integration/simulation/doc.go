@@ -9,6 +9,6 @@
 //	go test ./integration/simulation -v -timeout 2h -seeds 10000
 //	go test ./integration/simulation -seed 17 -seeds 1 -logs        # one seed, with the server's log
 //
-// To add a move or a destination, add a line to the list in moves_test.go or destinations_test.go.
+// To add a move or a destination, add a line to the list in moves_test.go, destinations_test.go or teams_test.go.
 // A seed fixes the moves and the operation at which a fault strikes, but not how goroutines interleave.
 package simulation

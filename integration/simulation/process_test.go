@@ -63,9 +63,9 @@ func (w *world) dataDir() string { return filepath.Join(w.dir, "feedd-data") }
 func (w *world) config(p *process) config.Config {
 	var text strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
-	line("catalog: %s\ntables: [%s]\ndata_dir: %s\npoll: 1m\nthreads: 1", w.catalog.uri(), w.table, w.dataDir())
-	line("grpc: {addr: %q}\nhttp: {addr: '127.0.0.1:0'}\nnats: {url: 'nats://%s'}", p.grpc, p.nats.Addr())
-	line("max_step_rows: %d\nprotect: %t\nstream: {max_messages: %d, %s}", w.settings.maxStepRows, w.settings.protect, w.settings.window, w.settings.routing)
+	line("catalog: %s\ntables: [{table: %s, stream: {prefix: feedd}}]\ndata_dir: %s\npoll: 1m\nthreads: 1", w.catalog.uri(), w.table, w.dataDir())
+	line("grpc: {addr: %q}\nhttp: {addr: '127.0.0.1:0'}\nnats: {url: 'nats://%s', start: {enabled: true}}", p.grpc, p.nats.Addr())
+	line("max_step_rows: %d\nprotect: %t\nstream: {prefix: %s, max_messages: %d, %s}", w.settings.maxStepRows, w.settings.protect, w.prefix(), w.settings.window, w.settings.routing)
 	if w.resets {
 		line("on_lost_history: reset")
 	}

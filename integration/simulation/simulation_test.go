@@ -52,10 +52,10 @@ type seededMove struct {
 
 func planOf(seed uint64) plan {
 	random := rand.New(rand.NewPCG(seed, 0))
-	p := plan{seed: seed, nessie: seed%3 == 0, resets: random.IntN(3) == 0, destinations: destinations}
+	p := plan{seed: seed, nessie: seed%3 == 0, resets: random.IntN(3) == 0, destinations: slices.Concat(destinations, rareDestinations[seed%4])}
 	// These need a key, and take turns to keep a seed cheap.
 	if p.keyed() {
-		p.destinations = append(slices.Clone(destinations), stores[seed/6%uint64(len(stores))])
+		p.destinations = append(p.destinations, stores[seed/6%uint64(len(stores))])
 	}
 	// Each plan leaves some moves out altogether, which makes the others meet more often.
 	var deck []move

@@ -101,25 +101,31 @@ func openSubscription(w *world, r *reader) {
 		return named.Read(ctx, w.client.Subscribe(client.Request{Table: w.table, Subscription: "named", CatchUp: new(w.seed%5 == 0)}), s.take)
 	})
 	r.owes = named.Owes
-	r.cure = func(cause stop) {
-		if w.random.IntN(2) == 0 {
-			w.runAdvice(cause)
-			s.err = nil
-			return
-		}
-		w.start()
-		ctx, cancel := context.WithTimeout(w.process.Load().ctx, w.patience)
-		defer cancel()
-		_, err := w.client.Service().SeekSubscription(ctx, &feeddv1.SeekSubscriptionRequest{
-			Table: w.table, Name: "named", Position: &feeddv1.Position{Kind: &feeddv1.Position_Text{Text: "current"}},
-		})
-		if err != nil && ctx.Err() == nil && change.ReasonOf(err) != change.Unavailable {
-			w.fail(r.name, "it cannot be sought: %v", err)
-		}
-		if err != nil {
-			r.causes[change.ReasonOf(s.err)] = true // a fault has met the cure, which is tried again
-			return
-		}
+	r.cure = func(cause stop) { w.cureSubscription(r, w.table, "named", cause, s) }
+}
+
+// cureSubscription runs the command that the error names, or else seeks.
+func (w *world) cureSubscription(r *reader, table, name string, cause stop, stopped ...*subscriber) {
+	if w.random.IntN(2) == 0 {
+		w.runAdvice(cause)
+	} else if !w.seek(r, table, name) {
+		r.causes[cause.Reason] = true // a fault has met the cure, which is tried again
+		return
+	}
+	for _, s := range stopped {
 		s.err = nil
 	}
+}
+
+func (w *world) seek(r *reader, table, name string) bool {
+	w.start()
+	ctx, cancel := context.WithTimeout(w.process.Load().ctx, w.patience)
+	defer cancel()
+	_, err := w.client.Service().SeekSubscription(ctx, &feeddv1.SeekSubscriptionRequest{
+		Table: table, Name: name, Position: &feeddv1.Position{Kind: &feeddv1.Position_Text{Text: "current"}},
+	})
+	if err != nil && ctx.Err() == nil && change.ReasonOf(err) != change.Unavailable {
+		w.fail(r.name, "it cannot be sought: %v", err)
+	}
+	return err == nil
 }

@@ -187,20 +187,20 @@ func (w *world) commit(act func()) {
 }
 
 // rowsAt gives the model's rows under each view that a step to the snapshot may have had, the newest first.
-func (w *world) rowsAt(snapshot int64, schema *change.Schema) (bags []guarantees.Bag) {
+func (w *world) rowsAt(r *reader, snapshot int64, schema *change.Schema) (bags []guarantees.Bag) {
 	for _, v := range slices.Backward(w.views[w.firstView[snapshot]:]) {
-		rows := slices.DeleteFunc(w.model.RowsIn(snapshot, schema), func(row tw.Row) bool { return !v.keeps(row) })
+		rows := slices.DeleteFunc(w.model.RowsIn(snapshot, schema), func(row tw.Row) bool { return !v.keeps(row) || r.keeps != nil && !r.keeps(row) })
 		bags = append(bags, guarantees.BagOf(schema, rows))
 	}
 	if former, reused := w.former[snapshot]; reused {
-		bags = append(bags, w.rowsAt(former, schema)...)
+		bags = append(bags, w.rowsAt(r, former, schema)...)
 	}
 	return bags
 }
 
 // validate takes 0 for the head of a reader that is given up.
 func (w *world) validate(r *reader, head int64) {
-	if err := r.seen.Check(w.rowsAt, head); err != nil {
+	if err := r.seen.Check(func(snapshot int64, schema *change.Schema) []guarantees.Bag { return w.rowsAt(r, snapshot, schema) }, head); err != nil {
 		w.fail(r.name, "%v", err)
 	}
 }
@@ -236,7 +236,7 @@ func (w *world) visibleTo(r *reader) *change.Schema {
 // resume reads the rest of a reader's last step over gRPC, for the validator that compares the two.
 func (w *world) resume(r *reader) {
 	last, count := r.seen.Last()
-	if r.copies || last.Cursor.Delivered < 2 || int64(count) < last.Cursor.Delivered {
+	if r.copies || r.keeps != nil || last.Cursor.Delivered < 2 || int64(count) < last.Cursor.Delivered {
 		return
 	}
 	at := count - 2 - w.random.IntN(int(last.Cursor.Delivered-1))

@@ -16,6 +16,7 @@ import (
 	"github.com/feedd/feedd/delivery/subscriber"
 	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/emitter/jetstream"
+	"github.com/feedd/feedd/emitter/jetstream/start"
 	"github.com/feedd/feedd/internal/access/auth"
 	"github.com/feedd/feedd/internal/access/certs"
 	"github.com/feedd/feedd/internal/text/units"
@@ -102,6 +103,7 @@ type NATS struct {
 	Off     bool                 `yaml:"off" doc:"Serve without NATS."`
 	Addr    string               `yaml:"addr" doc:"Where the embedded server listens; 127.0.0.1:4222 by default."`
 	Outside jetstream.Connection `yaml:",inline"`
+	Start   start.Config         `yaml:"start"`
 }
 
 // Checkpoints says where durable positions are kept.

@@ -54,6 +54,7 @@ type Settings struct {
 	From             string           `yaml:"from" doc:"Where NATS and sinks start while they have no checkpoint; current by default."`
 	Key              []string         `yaml:"key" doc:"The columns that pair a removed and an added row into an update."`
 	Columns          []string         `yaml:"columns" doc:"The columns that a reader gets unless it chooses its own; all by default."`
+	ExcludeColumns   []string         `yaml:"exclude_columns" doc:"The columns that a reader does not get unless it chooses its own. An update that touches only these is no change."`
 	Filter           string           `yaml:"filter" doc:"The condition on rows for a reader that has none of its own."`
 	Ops              []change.Op      `yaml:"ops" doc:"Which of insert, update and delete a reader gets unless it chooses; all by default."`
 	Withhold         []string         `yaml:"withhold" doc:"Fields that no reader may see or filter by: any name that the field ever had, or its ID, alone or as ID@UUID with the table's UUID. A table's add to those at the top."`
@@ -114,7 +115,7 @@ func (s Settings) Options() (feed.Options, error) {
 	from, err := feed.ParsePosition(s.From, time.Now())
 	return feed.Options{
 		View: feed.View{
-			DefaultKey: s.Key, Columns: s.Columns, Withhold: s.Withhold, Filter: s.Filter, Ops: s.Ops,
+			DefaultKey: s.Key, Columns: s.Columns, Exclude: s.ExcludeColumns, Withhold: s.Withhold, Filter: s.Filter, Ops: s.Ops,
 			Upsert: isSet(s.Upsert), TrustCompactions: s.trustsCompactions(),
 		},
 		Branch: s.Branch, From: from, ResetOnLostHistory: s.OnLostHistory == "reset",
@@ -124,7 +125,7 @@ func (s Settings) Options() (feed.Options, error) {
 // Reading returns only the settings that [Settings.Options] looks at, so that a change to another restarts no reader.
 func (s Settings) Reading() Settings {
 	return Settings{
-		Branch: s.Branch, From: s.From, Key: s.Key, Columns: s.Columns, Filter: s.Filter, Ops: s.Ops, Withhold: s.Withhold,
+		Branch: s.Branch, From: s.From, Key: s.Key, Columns: s.Columns, ExcludeColumns: s.ExcludeColumns, Filter: s.Filter, Ops: s.Ops, Withhold: s.Withhold,
 		Upsert: s.Upsert, TrustCompactions: new(s.trustsCompactions()), OnLostHistory: s.OnLostHistory,
 	}
 }

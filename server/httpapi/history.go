@@ -144,4 +144,4 @@ func (p *preview) Send(e change.Event) error {
 }
 
 // Heartbeat implements [subscriber.Transport].
-func (*preview) Heartbeat() error { return nil }
+func (*preview) Heartbeat(time.Time) error { return nil }

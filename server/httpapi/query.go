@@ -48,7 +48,7 @@ func (p parameters) read(query string) error {
 func subscription(request *subscriber.Request) parameters {
 	return parameters{
 		"from": position(&request.From), "to": position(&request.To), "branch": text(&request.Branch), "filter": text(&request.Filter),
-		"key": list(&request.Key), "columns": list(&request.Columns),
+		"key": list(&request.Key), "columns": list(&request.Columns), "exclude_columns": list(&request.ExcludeColumns),
 		"net":    flag(func(on bool) { request.Net = on }),
 		"upsert": flag(func(on bool) { request.Upsert = &on }), "catch_up": flag(func(on bool) { request.CatchUp = &on }),
 		"verify_rewrites":       flag(func(on bool) { request.VerifyRewrites = &on }),

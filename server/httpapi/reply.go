@@ -8,18 +8,11 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/wire/failure"
 )
 
 // transferTimeout bounds the reading of a body and the writing of an answer that is not a stream.
 const transferTimeout = 30 * time.Second
-
-// Failure is the body of every answer that is an error.
-type Failure struct {
-	Reason  change.Reason `json:"reason,omitempty"`
-	Message string        `json:"error"`
-	// Oldest is the oldest snapshot that a feed can start from, when history is lost.
-	Oldest string `json:"oldest_snapshot_id,omitempty"`
-}
 
 // refusal is an error with a status of its own.
 type refusal struct {
@@ -42,15 +35,7 @@ func replyWith(w http.ResponseWriter, status int, body any) {
 	_ = json.NewEncoder(w).Encode(body)
 }
 
-func replyError(w http.ResponseWriter, err error) { replyWith(w, statusOf(err), failureOf(err)) }
-
-func failureOf(err error) Failure {
-	failure := Failure{Message: err.Error()}
-	if typed, ok := errors.AsType[*change.Error](err); ok {
-		failure.Reason, failure.Oldest = typed.Reason, typed.Oldest.String()
-	}
-	return failure
-}
+func replyError(w http.ResponseWriter, err error) { replyWith(w, statusOf(err), failure.Of(err)) }
 
 func statusOf(err error) int {
 	if refused, ok := errors.AsType[refusal](err); ok {

@@ -17,7 +17,7 @@ func TestASubscriptionsPositionHasWhatItWasSent(t *testing.T) {
 	defer func() { _ = store.Close() }()
 	first, second := change.SnapshotRef{ID: 1, Valid: true}, change.SnapshotRef{ID: 2, Valid: true}
 	registry := subscription.NewRegistry(store, 1, nil)
-	_, err = registry.Create(t.Context(), "db.t", "s", subscription.Options{}, change.Cursor{To: first, Done: true})
+	_, err = registry.Create(t.Context(), "db.t", "s", subscription.Settings{}, change.Cursor{To: first, Done: true})
 	require.NoError(t, err)
 	table := &Table{Name: "db.t", set: &Set{options: Options{Store: store}}}
 

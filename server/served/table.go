@@ -174,6 +174,8 @@ func (v versions) ask(ctx context.Context, question func(*watcher.Watch) (*table
 	}
 }
 
+func (v versions) Polled() (*table.Table, time.Time) { return v.table.Watch().Polled() }
+
 func (v versions) Current(ctx context.Context) (*table.Table, error) {
 	return v.ask(ctx, func(watch *watcher.Watch) (*table.Table, error) { return watch.Current(ctx) })
 }

@@ -89,7 +89,7 @@ func (s *site) at(snapshot int64) change.Cursor {
 
 func (s *site) subscribe(snapshot int64) *subscription.Registry {
 	registry := subscription.NewRegistry(s.store, 1, nil)
-	_, err := registry.Create(s.t.Context(), "db.t", "ledger", subscription.Options{}, s.at(snapshot))
+	_, err := registry.Create(s.t.Context(), "db.t", "ledger", subscription.Settings{}, s.at(snapshot))
 	require.NoError(s.t, err)
 	return registry
 }

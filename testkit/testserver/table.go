@@ -5,6 +5,7 @@ import (
 	"iter"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -52,6 +53,13 @@ func (t *Table) Current(ctx context.Context) (*table.Table, error) { return t.Ne
 
 // Refresh implements [feed.Source].
 func (t *Table) Refresh(ctx context.Context) (*table.Table, error) { return t.Next(ctx, nil) }
+
+// Polled implements [feed.Poller], as if the table were polled at each call.
+func (t *Table) Polled() (*table.Table, time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.version, time.Now()
+}
 
 // Next implements [feed.Source].
 func (t *Table) Next(ctx context.Context, after *table.Table) (*table.Table, error) {

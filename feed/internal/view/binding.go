@@ -17,6 +17,7 @@ import (
 // Binding is a view whose names have become field IDs.
 type Binding struct {
 	key, columns []int
+	excluded     []int
 	filter       *filter.Filter
 	ops          []change.Op
 	view         View
@@ -36,7 +37,15 @@ func Bind(view View, withheld withhold.Fields, version *table.Table, schema *cha
 	if b.columns, err = fieldIDs(visible, version, view.Columns, "columns"); err != nil {
 		return nil, err
 	}
-	if b.key, err = bindKey(view, version, visible, only(visible, b.columns)); err != nil {
+	if b.excluded, err = fieldIDs(visible, version, view.Exclude, "columns to exclude"); err != nil {
+		return nil, err
+	}
+	slices.Sort(b.excluded)
+	delivered := without(only(visible, b.columns), b.excluded)
+	if len(delivered.Fields) == 0 && len(b.excluded) > 0 {
+		return nil, change.Errorf(change.InvalidArgument, "every column is excluded: leave at least one")
+	}
+	if b.key, err = bindKey(view, version, visible, delivered); err != nil {
 		return nil, err
 	}
 	if b.ops, err = rowOps(view.Ops); err != nil {
@@ -51,6 +60,9 @@ func Bind(view View, withheld withhold.Fields, version *table.Table, schema *cha
 			return nil, err
 		}
 		b.condition = b.filter.String()
+	}
+	if len(b.excluded) > 0 {
+		b.condition += fmt.Sprintf(" exclude=%d", b.excluded)
 	}
 	if b.Withholds() {
 		b.digestWith([]string{anySpelling})

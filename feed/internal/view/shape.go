@@ -63,7 +63,7 @@ func (b *Binding) FitWithout(version *table.Table, schema, held *change.Schema, 
 	} else {
 		s.Delivered = without(schema, withheld)
 	}
-	if s.read != schema {
+	if s.Delivered = without(s.Delivered, b.excluded); s.read != schema {
 		s.read, s.Delivered = withFields(s.read, namedApart(s.read.Fields, schema)), withFields(s.Delivered, namedApart(s.Delivered.Fields, schema))
 	}
 	// A key column that a step lacks is null in every row, so the others pair the same rows without it.

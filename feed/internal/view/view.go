@@ -14,6 +14,8 @@ type View struct {
 	DefaultKey []string `json:"default_key,omitempty"`
 	// Columns are the columns to deliver, in order. None means all.
 	Columns []string `json:"columns,omitempty"`
+	// Exclude are columns to leave out of those. Unlike the others that a view names, they may be dropped.
+	Exclude []string `json:"exclude,omitempty"`
 	// Withhold names fields, by any name they ever had, by ID or as "ID@UUID", that the reader may neither see nor use.
 	Withhold []string `json:"withhold,omitempty"`
 	// Filter is a condition such as "origin = 'LHR' AND delay_min > 30".

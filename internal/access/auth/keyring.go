@@ -34,6 +34,11 @@ type Grant struct {
 // Reads reports whether the token may read the table.
 func (g *Grant) Reads(table string) bool { return g.all || g.tables.Match(table) }
 
+// Refusal returns the error for a table that the token may not read.
+func (g *Grant) Refusal(table string) error {
+	return change.Errorf(change.Denied, "token %q is not granted table %.200q: ask the server's operator to add it to the token's tables", g.Name, table)
+}
+
 // Keyring is a server's tokens. One without any lets everyone do everything.
 type Keyring struct {
 	grants []*Grant
@@ -95,7 +100,7 @@ func (k *Keyring) Authorize(header, table string, admin bool) error {
 	case grant == nil:
 		return change.Errorf(change.Denied, "the token is wrong, or has been revoked: ask the server's operator for another")
 	case table != "" && !grant.Reads(table):
-		return change.Errorf(change.Denied, "token %q is not granted table %.200q: ask the server's operator to add it to the token's tables", grant.Name, table)
+		return grant.Refusal(table)
 	case admin && !grant.admin:
 		return change.Errorf(change.Denied, "token %q may only read: use one with admin access", grant.Name)
 	case admin && table == "" && !grant.all:

@@ -32,7 +32,7 @@ func (d *Decoder) Decode(message []byte) (change.Event, error) {
 	if d.step == nil || !line.Op.IsRow() || d.step.Start != step.Start || d.step.Schema != step.Schema {
 		d.step, d.Schema = step, step.Schema
 	}
-	event := change.Event{Step: d.step, Index: line.Cursor.Delivered - 1}
+	event := change.Event{Step: d.step, Index: line.Cursor.Delivered - 1, Author: line.Author}
 	if line.Counts != nil {
 		event.Counts = *line.Counts
 	}

@@ -119,5 +119,8 @@ func appendShared(dst []byte, step *change.Step) []byte {
 	} else {
 		dst = append(values.AppendInstant(append(dst, '"'), step.CommittedAt), '"')
 	}
+	if step.Shard.Of > 0 {
+		dst = fmt.Appendf(dst, `,"shard":%d`, step.Shard.Number)
+	}
 	return append(dst, `,"cursor":"`...)
 }

@@ -31,6 +31,7 @@ type Details struct {
 	AvroSchema json.RawMessage `json:"avro_schema,omitempty"`
 	Counts     *change.Counts  `json:"counts,omitempty"`
 	Continues  bool            `json:"continues,omitempty"`
+	Author     *change.Author  `json:"author,omitempty"`
 }
 
 // Key names what paired a step's updates.
@@ -43,6 +44,7 @@ type Key struct {
 func detailsOf(e change.Event) Details {
 	step := e.Step
 	details := Details{Kind: step.Kind(), From: idOf(step.From()), To: idOf(step.To()), Operation: step.Operation, Key: keyOf(step)}
+	details.Author = e.Author
 	switch e.Op {
 	case change.OpSchema:
 		details.Schema = step.Schema

@@ -25,6 +25,7 @@ func Envelope(e change.Event) *feeddv1.Event {
 		out.Kind = &feeddv1.Event_Schema{Schema: SchemaMessage(e.Step.Schema)}
 	case change.OpCommit:
 		out.Kind = &feeddv1.Event_Commit{Commit: &feeddv1.StepEnd{
+			Author:  AuthorMessage(e.Author),
 			Inserts: e.Counts.Inserts, Updates: e.Counts.Updates, Deletes: e.Counts.Deletes, DuplicateKeys: e.Counts.DuplicateKeys,
 			Continues: e.Step.Continues,
 		}}
@@ -48,6 +49,21 @@ func stepMessage(step *change.Step) *feeddv1.Step {
 	return out
 }
 
+// AuthorMessage returns nil for no author.
+func AuthorMessage(author *change.Author) *feeddv1.Author {
+	if author == nil {
+		return nil
+	}
+	return &feeddv1.Author{Engine: author.Engine, EngineVersion: author.EngineVersion, AppId: author.AppID, Properties: author.Properties}
+}
+
+func readAuthor(message *feeddv1.Author) *change.Author {
+	if message == nil {
+		return nil
+	}
+	return &change.Author{Engine: message.Engine, EngineVersion: message.EngineVersion, AppID: message.AppId, Properties: message.Properties}
+}
+
 // SnapshotID returns the value of an optional snapshot ID field.
 func SnapshotID(ref change.SnapshotRef) *int64 {
 	if !ref.Valid {
@@ -58,6 +74,8 @@ func SnapshotID(ref change.SnapshotRef) *int64 {
 
 // Envelopes reads the envelopes of one stream, in order. The events of one step share a [change.Step].
 type Envelopes struct {
+	// Shard is given to every step.
+	Shard  change.Shard
 	schema *change.Schema
 	step   *change.Step
 }
@@ -76,7 +94,7 @@ func (r *Envelopes) Read(message *feeddv1.Event) (change.Event, error) {
 		e.Op = change.OpSchema
 	case *feeddv1.Event_Commit:
 		end := kind.Commit
-		e.Op = change.OpCommit
+		e.Op, e.Author = change.OpCommit, readAuthor(end.GetAuthor())
 		e.Counts = change.Counts{
 			Inserts: end.GetInserts(), Updates: end.GetUpdates(), Deletes: end.GetDeletes(), DuplicateKeys: end.GetDuplicateKeys(),
 		}
@@ -110,7 +128,7 @@ func (r *Envelopes) follow(message *feeddv1.Event) error {
 	if r.schema == nil {
 		return errors.New("the server sent an event before its schema")
 	}
-	r.step = &change.Step{Table: step.GetTable(), Start: start, Operation: step.GetOperation(), Schema: r.schema}
+	r.step = &change.Step{Table: step.GetTable(), Shard: r.Shard, Start: start, Operation: step.GetOperation(), Schema: r.schema}
 	if step.GetCommitTime() != nil {
 		r.step.CommittedAt = step.GetCommitTime().AsTime()
 	}

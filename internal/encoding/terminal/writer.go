@@ -31,8 +31,8 @@ type Writer struct {
 	width int
 
 	step *change.Step
-	// schema is that of the step before, to tell what changed.
-	schema  *change.Schema
+	// schemas has that of each table's step before, to tell what changed.
+	schemas map[string]*change.Schema
 	columns []column
 	needs   []need
 	// widths are those under the header that was printed last in this step.
@@ -43,20 +43,20 @@ type Writer struct {
 
 // NewWriter returns a writer whose rows are at most width columns wide, or of any length for 0.
 func NewWriter(out io.Writer, color bool, width int) *Writer {
-	return &Writer{to: out, color: color, width: max(0, width)}
+	return &Writer{to: out, color: color, width: max(0, width), schemas: map[string]*change.Schema{}}
 }
 
 // Write prints the event, though its last rows may wait for the next event or for [Writer.Flush].
 func (w *Writer) Write(e change.Event) error {
-	if w.step == nil || w.step.Start != e.Step.Start {
+	if w.step == nil || w.step.Start != e.Step.Start || w.step.Table != e.Step.Table {
 		w.begin(e.Step)
 	}
 	switch e.Op {
 	case change.OpTruncate:
 		w.note(red, "truncate: every earlier row is gone")
 	case change.OpSchema:
-		if w.schema != nil {
-			w.note(cyan, "schema: "+describeChanges(w.schema, e.Step.Schema))
+		if held := w.schemas[e.Step.Table]; held != nil {
+			w.note(cyan, "schema: "+describeChanges(held, e.Step.Schema))
 		}
 	case change.OpCommit:
 		w.printHeld()
@@ -64,7 +64,7 @@ func (w *Writer) Write(e change.Event) error {
 		if e.Step.Continues {
 			w.note(dim, "the transaction goes on in the next step")
 		}
-		w.schema, w.step = e.Step.Schema, nil
+		w.schemas[e.Step.Table], w.step = e.Step.Schema, nil
 		return w.Flush()
 	}
 	for row := range e.Batch.Len() {
@@ -93,7 +93,7 @@ func (w *Writer) Close() error { return w.Flush() }
 
 func (w *Writer) begin(step *change.Step) {
 	w.printHeld()
-	if w.schema != nil {
+	if len(w.schemas) > 0 || w.step != nil {
 		w.out.WriteByte('\n')
 	}
 	w.step, w.columns, w.needs, w.widths = step, nil, nil, nil
@@ -116,7 +116,9 @@ func (w *Writer) begin(step *change.Step) {
 	if !step.CommittedAt.IsZero() {
 		details = append(details, step.CommittedAt.UTC().Format(time.DateTime+"Z"))
 	}
-	details = append(details, step.Table)
+	if details = append(details, step.Table); step.Shard.Of > 0 {
+		details = append(details, fmt.Sprintf("shard %d of %d", step.Shard.Number, step.Shard.Of))
+	}
 	w.out.WriteString(w.paint(bold, title) + gap + w.paint(dim, visible(strings.Join(details, " · "))) + "\n")
 }
 

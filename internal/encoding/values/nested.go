@@ -100,3 +100,19 @@ func appendVariant(dst []byte, column arrow.Array, row int) ([]byte, error) {
 	parts := column.(*array.Struct)
 	return variant.AppendJSON(dst, Bytes(parts.Field(0), row), Bytes(parts.Field(1), row))
 }
+
+// Nested returns the array that holds a row's value of the field at a [change.Column]'s Indexes, or nil for a null.
+func Nested(image arrow.RecordBatch, path []int, row int) arrow.Array {
+	var column arrow.Array
+	for depth, index := range path {
+		if depth == 0 {
+			column = image.Column(index)
+		} else {
+			column = column.(*array.Struct).Field(index)
+		}
+		if IsNull(column, row) {
+			return nil
+		}
+	}
+	return column
+}

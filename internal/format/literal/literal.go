@@ -124,3 +124,11 @@ func Integer(data []byte) (int64, bool) {
 		return 0, false
 	}
 }
+
+// Shortest drops the bytes that only repeat the sign of a big-endian two's complement number.
+func Shortest(value []byte) []byte {
+	for len(value) > 1 && (value[0] == 0 && value[1] < 0x80 || value[0] == 0xff && value[1] >= 0x80) {
+		value = value[1:]
+	}
+	return value
+}

@@ -17,8 +17,8 @@ import (
 const (
 	domain    = "feedd"
 	oldestKey = "oldest_snapshot_id"
-	// unforeseen is the reason of an error that has none.
-	unforeseen = "INTERNAL"
+	// Unforeseen is the reason of an error that has none.
+	Unforeseen = "INTERNAL"
 	// A status travels in headers, twice and escaped, and many clients allow 8 KiB of those.
 	maxMessageBytes = 1500
 )
@@ -54,7 +54,7 @@ func CodeOf(err error) codes.Code {
 
 // New returns the status error for err.
 func New(code codes.Code, err error) error {
-	info := &errdetails.ErrorInfo{Domain: domain, Reason: unforeseen}
+	info := &errdetails.ErrorInfo{Domain: domain, Reason: Unforeseen}
 	if typed, ok := errors.AsType[*change.Error](err); ok && typed.Reason != "" {
 		info.Reason = string(typed.Reason)
 		if typed.Oldest.Valid {
@@ -82,7 +82,7 @@ func Read(err error) *change.Error {
 			continue
 		}
 		typed := &change.Error{Err: sentence{received}}
-		if info.GetReason() != unforeseen {
+		if info.GetReason() != Unforeseen {
 			typed.Reason = change.Reason(info.GetReason())
 		}
 		if id, err := strconv.ParseInt(info.GetMetadata()[oldestKey], 10, 64); err == nil {

@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/zeebo/xxh3"
 
 	"github.com/feedd/feedd/change"
@@ -24,22 +23,6 @@ func newCell(schema *change.Schema, id int, spelling func(change.Type) values.Ap
 		return cell{}
 	}
 	return cell{column.Indexes, spelling(column.Type)}
-}
-
-// array returns the array that holds the row's value, or nil for a null.
-func (c cell) array(image arrow.RecordBatch, row int) arrow.Array {
-	var column arrow.Array
-	for depth, index := range c.path {
-		if depth == 0 {
-			column = image.Column(index)
-		} else {
-			column = column.(*array.Struct).Field(index)
-		}
-		if values.IsNull(column, row) {
-			return nil
-		}
-	}
-	return column
 }
 
 // Router hashes keys and spells routing tokens. It is for one goroutine.
@@ -77,7 +60,7 @@ func (r *Router) Keyed() bool { return len(r.key) > 0 }
 func (r *Router) Hash(image arrow.RecordBatch, row int) (_ uint64, err error) {
 	r.scratch = r.scratch[:0]
 	for _, c := range r.key {
-		column := c.array(image, row)
+		column := values.Nested(image, c.path, row)
 		if column == nil {
 			continue
 		}
@@ -95,7 +78,7 @@ func (r *Router) Hash(image arrow.RecordBatch, row int) (_ uint64, err error) {
 func (r *Router) AppendTokens(dst []byte, image arrow.RecordBatch, row int) (_ []byte, err error) {
 	for _, c := range r.columns {
 		dst = append(dst, '.')
-		column := c.array(image, row)
+		column := values.Nested(image, c.path, row)
 		if column == nil {
 			dst = append(dst, Absent...)
 			continue

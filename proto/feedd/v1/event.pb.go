@@ -733,10 +733,12 @@ func (x *Row) GetValues() []*Value {
 
 // Ends a step. The counts are the whole step's, also for a reader that resumed in its middle.
 type StepEnd struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Inserts int64                  `protobuf:"varint,1,opt,name=inserts,proto3" json:"inserts,omitempty"`
-	Updates int64                  `protobuf:"varint,2,opt,name=updates,proto3" json:"updates,omitempty"`
-	Deletes int64                  `protobuf:"varint,3,opt,name=deletes,proto3" json:"deletes,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who wrote the snapshot at which the step ends. Unset if it does not say.
+	Author  *Author `protobuf:"bytes,6,opt,name=author,proto3" json:"author,omitempty"`
+	Inserts int64   `protobuf:"varint,1,opt,name=inserts,proto3" json:"inserts,omitempty"`
+	Updates int64   `protobuf:"varint,2,opt,name=updates,proto3" json:"updates,omitempty"`
+	Deletes int64   `protobuf:"varint,3,opt,name=deletes,proto3" json:"deletes,omitempty"`
 	// The keys that more than one removed row, or more than one added row, had.
 	DuplicateKeys int64 `protobuf:"varint,4,opt,name=duplicate_keys,json=duplicateKeys,proto3" json:"duplicate_keys,omitempty"`
 	// The step ends within a transaction, which the next step goes on with. No scan of the table
@@ -776,6 +778,13 @@ func (*StepEnd) Descriptor() ([]byte, []int) {
 	return file_feedd_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
+func (x *StepEnd) GetAuthor() *Author {
+	if x != nil {
+		return x.Author
+	}
+	return nil
+}
+
 func (x *StepEnd) GetInserts() int64 {
 	if x != nil {
 		return x.Inserts
@@ -811,6 +820,78 @@ func (x *StepEnd) GetContinues() bool {
 	return false
 }
 
+// What a snapshot's summary says of whoever wrote it. The writer states it, and nothing checks it.
+type Author struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "spark", "flink" or "trino".
+	Engine        string `protobuf:"bytes,1,opt,name=engine,proto3" json:"engine,omitempty"`
+	EngineVersion string `protobuf:"bytes,2,opt,name=engine_version,json=engineVersion,proto3" json:"engine_version,omitempty"`
+	// The ID of the application, job or query.
+	AppId string `protobuf:"bytes,3,opt,name=app_id,json=appId,proto3" json:"app_id,omitempty"`
+	// The summary's other entries, such as "wap.id" and those that a user set, but for Iceberg's own counts.
+	Properties    map[string]string `protobuf:"bytes,4,rep,name=properties,proto3" json:"properties,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Author) Reset() {
+	*x = Author{}
+	mi := &file_feedd_v1_event_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Author) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Author) ProtoMessage() {}
+
+func (x *Author) ProtoReflect() protoreflect.Message {
+	mi := &file_feedd_v1_event_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Author.ProtoReflect.Descriptor instead.
+func (*Author) Descriptor() ([]byte, []int) {
+	return file_feedd_v1_event_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Author) GetEngine() string {
+	if x != nil {
+		return x.Engine
+	}
+	return ""
+}
+
+func (x *Author) GetEngineVersion() string {
+	if x != nil {
+		return x.EngineVersion
+	}
+	return ""
+}
+
+func (x *Author) GetAppId() string {
+	if x != nil {
+		return x.AppId
+	}
+	return ""
+}
+
+func (x *Author) GetProperties() map[string]string {
+	if x != nil {
+		return x.Properties
+	}
+	return nil
+}
+
 // An event in another format. It can be decoded without any other message.
 type Payload struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -826,7 +907,7 @@ type Payload struct {
 
 func (x *Payload) Reset() {
 	*x = Payload{}
-	mi := &file_feedd_v1_event_proto_msgTypes[8]
+	mi := &file_feedd_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -838,7 +919,7 @@ func (x *Payload) String() string {
 func (*Payload) ProtoMessage() {}
 
 func (x *Payload) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_event_proto_msgTypes[8]
+	mi := &file_feedd_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -851,7 +932,7 @@ func (x *Payload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Payload.ProtoReflect.Descriptor instead.
 func (*Payload) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_feedd_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Payload) GetContentType() string {
@@ -945,13 +1026,24 @@ const file_feedd_v1_event_proto_rawDesc = "" +
 	"\x06before\x18\x02 \x01(\v2\r.feedd.v1.RowR\x06before\x12#\n" +
 	"\x05after\x18\x03 \x01(\v2\r.feedd.v1.RowR\x05after\".\n" +
 	"\x03Row\x12'\n" +
-	"\x06values\x18\x01 \x03(\v2\x0f.feedd.v1.ValueR\x06values\"\x9c\x01\n" +
-	"\aStepEnd\x12\x18\n" +
+	"\x06values\x18\x01 \x03(\v2\x0f.feedd.v1.ValueR\x06values\"\xc6\x01\n" +
+	"\aStepEnd\x12(\n" +
+	"\x06author\x18\x06 \x01(\v2\x10.feedd.v1.AuthorR\x06author\x12\x18\n" +
 	"\ainserts\x18\x01 \x01(\x03R\ainserts\x12\x18\n" +
 	"\aupdates\x18\x02 \x01(\x03R\aupdates\x12\x18\n" +
 	"\adeletes\x18\x03 \x01(\x03R\adeletes\x12%\n" +
 	"\x0eduplicate_keys\x18\x04 \x01(\x03R\rduplicateKeys\x12\x1c\n" +
-	"\tcontinues\x18\x05 \x01(\bR\tcontinues\"c\n" +
+	"\tcontinues\x18\x05 \x01(\bR\tcontinues\"\xdf\x01\n" +
+	"\x06Author\x12\x16\n" +
+	"\x06engine\x18\x01 \x01(\tR\x06engine\x12%\n" +
+	"\x0eengine_version\x18\x02 \x01(\tR\rengineVersion\x12\x15\n" +
+	"\x06app_id\x18\x03 \x01(\tR\x05appId\x12@\n" +
+	"\n" +
+	"properties\x18\x04 \x03(\v2 .feedd.v1.Author.PropertiesEntryR\n" +
+	"properties\x1a=\n" +
+	"\x0fPropertiesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +
 	"\aPayload\x12!\n" +
 	"\fcontent_type\x18\x01 \x01(\tR\vcontentType\x12\x14\n" +
 	"\x04text\x18\x02 \x01(\tH\x00R\x04text\x12\x14\n" +
@@ -990,7 +1082,7 @@ func file_feedd_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_feedd_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_feedd_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_feedd_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_feedd_v1_event_proto_goTypes = []any{
 	(StepKind)(0),                 // 0: feedd.v1.StepKind
 	(KeySource)(0),                // 1: feedd.v1.KeySource
@@ -1003,33 +1095,37 @@ var file_feedd_v1_event_proto_goTypes = []any{
 	(*RowChange)(nil),             // 8: feedd.v1.RowChange
 	(*Row)(nil),                   // 9: feedd.v1.Row
 	(*StepEnd)(nil),               // 10: feedd.v1.StepEnd
-	(*Payload)(nil),               // 11: feedd.v1.Payload
-	(*Schema)(nil),                // 12: feedd.v1.Schema
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*Value)(nil),                 // 14: feedd.v1.Value
+	(*Author)(nil),                // 11: feedd.v1.Author
+	(*Payload)(nil),               // 12: feedd.v1.Payload
+	nil,                           // 13: feedd.v1.Author.PropertiesEntry
+	(*Schema)(nil),                // 14: feedd.v1.Schema
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*Value)(nil),                 // 16: feedd.v1.Value
 }
 var file_feedd_v1_event_proto_depIdxs = []int32{
 	4,  // 0: feedd.v1.Event.step:type_name -> feedd.v1.Step
 	6,  // 1: feedd.v1.Event.truncate:type_name -> feedd.v1.Truncate
-	12, // 2: feedd.v1.Event.schema:type_name -> feedd.v1.Schema
+	14, // 2: feedd.v1.Event.schema:type_name -> feedd.v1.Schema
 	7,  // 3: feedd.v1.Event.rows:type_name -> feedd.v1.Rows
 	10, // 4: feedd.v1.Event.commit:type_name -> feedd.v1.StepEnd
-	11, // 5: feedd.v1.Event.payload:type_name -> feedd.v1.Payload
+	12, // 5: feedd.v1.Event.payload:type_name -> feedd.v1.Payload
 	0,  // 6: feedd.v1.Step.kind:type_name -> feedd.v1.StepKind
-	13, // 7: feedd.v1.Step.commit_time:type_name -> google.protobuf.Timestamp
+	15, // 7: feedd.v1.Step.commit_time:type_name -> google.protobuf.Timestamp
 	5,  // 8: feedd.v1.Step.key:type_name -> feedd.v1.Key
-	12, // 9: feedd.v1.Step.schema:type_name -> feedd.v1.Schema
+	14, // 9: feedd.v1.Step.schema:type_name -> feedd.v1.Schema
 	1,  // 10: feedd.v1.Key.source:type_name -> feedd.v1.KeySource
 	8,  // 11: feedd.v1.Rows.changes:type_name -> feedd.v1.RowChange
 	2,  // 12: feedd.v1.RowChange.op:type_name -> feedd.v1.Op
 	9,  // 13: feedd.v1.RowChange.before:type_name -> feedd.v1.Row
 	9,  // 14: feedd.v1.RowChange.after:type_name -> feedd.v1.Row
-	14, // 15: feedd.v1.Row.values:type_name -> feedd.v1.Value
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	16, // 15: feedd.v1.Row.values:type_name -> feedd.v1.Value
+	11, // 16: feedd.v1.StepEnd.author:type_name -> feedd.v1.Author
+	13, // 17: feedd.v1.Author.properties:type_name -> feedd.v1.Author.PropertiesEntry
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_feedd_v1_event_proto_init() }
@@ -1046,7 +1142,7 @@ func file_feedd_v1_event_proto_init() {
 		(*Event_Commit)(nil),
 	}
 	file_feedd_v1_event_proto_msgTypes[1].OneofWrappers = []any{}
-	file_feedd_v1_event_proto_msgTypes[8].OneofWrappers = []any{
+	file_feedd_v1_event_proto_msgTypes[9].OneofWrappers = []any{
 		(*Payload_Text)(nil),
 		(*Payload_Data)(nil),
 	}
@@ -1056,7 +1152,7 @@ func file_feedd_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_feedd_v1_event_proto_rawDesc), len(file_feedd_v1_event_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -272,7 +272,7 @@ type Position_SnapshotId struct {
 }
 
 type Position_Tag struct {
-	// A tag, or the head of a branch.
+	// A tag, the head of a branch, or the wap.id of a staged commit.
 	Tag string `protobuf:"bytes,3,opt,name=tag,proto3,oneof"`
 }
 
@@ -325,6 +325,8 @@ type ReadOptions struct {
 	ResetOnLostHistory *bool `protobuf:"varint,8,opt,name=reset_on_lost_history,json=resetOnLostHistory,proto3,oneof" json:"reset_on_lost_history,omitempty"`
 	// Read compactions too, instead of trusting that they change no row.
 	VerifyRewrites *bool `protobuf:"varint,9,opt,name=verify_rewrites,json=verifyRewrites,proto3,oneof" json:"verify_rewrites,omitempty"`
+	// The columns to leave out. An update that touches only these is not a change.
+	ExcludeColumns []string `protobuf:"bytes,10,rep,name=exclude_columns,json=excludeColumns,proto3" json:"exclude_columns,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -422,6 +424,13 @@ func (x *ReadOptions) GetVerifyRewrites() bool {
 	return false
 }
 
+func (x *ReadOptions) GetExcludeColumns() []string {
+	if x != nil {
+		return x.ExcludeColumns
+	}
+	return nil
+}
+
 var File_feedd_v1_options_proto protoreflect.FileDescriptor
 
 const file_feedd_v1_options_proto_rawDesc = "" +
@@ -435,7 +444,7 @@ const file_feedd_v1_options_proto_rawDesc = "" +
 	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x04time\x12\x18\n" +
 	"\x06cursor\x18\x05 \x01(\tH\x00R\x06cursor\x12\x14\n" +
 	"\x04text\x18\x06 \x01(\tH\x00R\x04textB\x06\n" +
-	"\x04kind\"\xf2\x02\n" +
+	"\x04kind\"\x9b\x03\n" +
 	"\vReadOptions\x12\x16\n" +
 	"\x06branch\x18\x01 \x01(\tR\x06branch\x12\x10\n" +
 	"\x03key\x18\x02 \x03(\tR\x03key\x12\x18\n" +
@@ -445,7 +454,9 @@ const file_feedd_v1_options_proto_rawDesc = "" +
 	"\x06upsert\x18\x06 \x01(\bH\x00R\x06upsert\x88\x01\x01\x12\x1e\n" +
 	"\bcatch_up\x18\a \x01(\bH\x01R\acatchUp\x88\x01\x01\x126\n" +
 	"\x15reset_on_lost_history\x18\b \x01(\bH\x02R\x12resetOnLostHistory\x88\x01\x01\x12,\n" +
-	"\x0fverify_rewrites\x18\t \x01(\bH\x03R\x0everifyRewrites\x88\x01\x01B\t\n" +
+	"\x0fverify_rewrites\x18\t \x01(\bH\x03R\x0everifyRewrites\x88\x01\x01\x12'\n" +
+	"\x0fexclude_columns\x18\n" +
+	" \x03(\tR\x0eexcludeColumnsB\t\n" +
 	"\a_upsertB\v\n" +
 	"\t_catch_upB\x18\n" +
 	"\x16_reset_on_lost_historyB\x12\n" +

@@ -317,7 +317,9 @@ type Commit struct {
 	// "append", "overwrite", "delete" or "replace".
 	Operation string `protobuf:"bytes,5,opt,name=operation,proto3" json:"operation,omitempty"`
 	// The writer's own counts of files and rows, such as "added-records".
-	Summary       map[string]string `protobuf:"bytes,6,rep,name=summary,proto3" json:"summary,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Summary map[string]string `protobuf:"bytes,6,rep,name=summary,proto3" json:"summary,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Unset if the snapshot does not say who wrote it.
+	Author        *Author `protobuf:"bytes,7,opt,name=author,proto3" json:"author,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -390,6 +392,13 @@ func (x *Commit) GetOperation() string {
 func (x *Commit) GetSummary() map[string]string {
 	if x != nil {
 		return x.Summary
+	}
+	return nil
+}
+
+func (x *Commit) GetAuthor() *Author {
+	if x != nil {
+		return x.Author
 	}
 	return nil
 }
@@ -520,7 +529,8 @@ func (x *ListCommitsResponse) GetNextPageToken() string {
 
 type SubscribeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Table string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	// A table, or a pattern such as "shop.*", in which "*" is any text and "?" any one character.
+	Table string `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
 	// By default ANCHOR_CURRENT. A subscription has its own position: leave this unset, or see receipt.
 	From *Position `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
 	// Without an end, the stream follows the table for ever.
@@ -539,8 +549,15 @@ type SubscribeRequest struct {
 	// The largest message that the client takes, at least 65536. By default 4 MiB, as in gRPC's
 	// clients. Rows come in messages of about 512 KiB, so this matters only for very large rows.
 	MaxMessageBytes int32 `protobuf:"varint,9,opt,name=max_message_bytes,json=maxMessageBytes,proto3" json:"max_message_bytes,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// For a stream of splits, in place of receipt: where each one that has had a message goes on.
+	Resume []*Resume `protobuf:"bytes,10,rep,name=resume,proto3" json:"resume,omitempty"`
+	// The subscription's number of shards, if it has any. The caller joins its workers, which divide the shards.
+	Shards int32 `protobuf:"varint,11,opt,name=shards,proto3" json:"shards,omitempty"`
+	// The worker's name, of up to 128 characters. One that comes back soon under its name keeps its shards.
+	// By default the server chooses one, and tells it in Started.
+	Worker        string `protobuf:"bytes,12,opt,name=worker,proto3" json:"worker,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SubscribeRequest) Reset() {
@@ -636,6 +653,152 @@ func (x *SubscribeRequest) GetMaxMessageBytes() int32 {
 	return 0
 }
 
+func (x *SubscribeRequest) GetResume() []*Resume {
+	if x != nil {
+		return x.Resume
+	}
+	return nil
+}
+
+func (x *SubscribeRequest) GetShards() int32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
+func (x *SubscribeRequest) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
+// One table, or one shard of a table, in a stream that has several.
+type Split struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Table string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	// From 0. It is 0 in a stream without shards.
+	Shard         int32 `protobuf:"varint,2,opt,name=shard,proto3" json:"shard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Split) Reset() {
+	*x = Split{}
+	mi := &file_feedd_v1_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Split) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Split) ProtoMessage() {}
+
+func (x *Split) ProtoReflect() protoreflect.Message {
+	mi := &file_feedd_v1_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Split.ProtoReflect.Descriptor instead.
+func (*Split) Descriptor() ([]byte, []int) {
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Split) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *Split) GetShard() int32 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+// What a caller has kept of a split's messages.
+type Resume struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Split *Split                 `protobuf:"bytes,1,opt,name=split,proto3" json:"split,omitempty"`
+	// Those of its last message that had a cursor.
+	Cursor  string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Receipt string `protobuf:"bytes,3,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	// That of its Started.
+	EndSnapshotId *int64 `protobuf:"varint,4,opt,name=end_snapshot_id,json=endSnapshotId,proto3,oneof" json:"end_snapshot_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Resume) Reset() {
+	*x = Resume{}
+	mi := &file_feedd_v1_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Resume) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Resume) ProtoMessage() {}
+
+func (x *Resume) ProtoReflect() protoreflect.Message {
+	mi := &file_feedd_v1_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Resume.ProtoReflect.Descriptor instead.
+func (*Resume) Descriptor() ([]byte, []int) {
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Resume) GetSplit() *Split {
+	if x != nil {
+		return x.Split
+	}
+	return nil
+}
+
+func (x *Resume) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+func (x *Resume) GetReceipt() string {
+	if x != nil {
+		return x.Receipt
+	}
+	return ""
+}
+
+func (x *Resume) GetEndSnapshotId() int64 {
+	if x != nil && x.EndSnapshotId != nil {
+		return *x.EndSnapshotId
+	}
+	return 0
+}
+
 // Ignore a message whose kind you do not know, but keep its cursor.
 type SubscribeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -643,12 +806,17 @@ type SubscribeResponse struct {
 	Cursor string `protobuf:"bytes,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// Set when reading a subscription: the proof that Acknowledge needs.
 	Receipt string `protobuf:"bytes,2,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	// In a stream of splits, the one that the message, its cursor and its receipt belong to. It is unset, like
+	// those, in the first Started, in a heartbeat and in Revoked.
+	Split *Split `protobuf:"bytes,7,opt,name=split,proto3" json:"split,omitempty"`
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*SubscribeResponse_Started
 	//	*SubscribeResponse_Event
 	//	*SubscribeResponse_Heartbeat
 	//	*SubscribeResponse_Fragment
+	//	*SubscribeResponse_Fault
+	//	*SubscribeResponse_Revoked
 	Kind          isSubscribeResponse_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -656,7 +824,7 @@ type SubscribeResponse struct {
 
 func (x *SubscribeResponse) Reset() {
 	*x = SubscribeResponse{}
-	mi := &file_feedd_v1_service_proto_msgTypes[9]
+	mi := &file_feedd_v1_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -668,7 +836,7 @@ func (x *SubscribeResponse) String() string {
 func (*SubscribeResponse) ProtoMessage() {}
 
 func (x *SubscribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[9]
+	mi := &file_feedd_v1_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -681,7 +849,7 @@ func (x *SubscribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscribeResponse.ProtoReflect.Descriptor instead.
 func (*SubscribeResponse) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{9}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SubscribeResponse) GetCursor() string {
@@ -696,6 +864,13 @@ func (x *SubscribeResponse) GetReceipt() string {
 		return x.Receipt
 	}
 	return ""
+}
+
+func (x *SubscribeResponse) GetSplit() *Split {
+	if x != nil {
+		return x.Split
+	}
+	return nil
 }
 
 func (x *SubscribeResponse) GetKind() isSubscribeResponse_Kind {
@@ -741,6 +916,24 @@ func (x *SubscribeResponse) GetFragment() *Fragment {
 	return nil
 }
 
+func (x *SubscribeResponse) GetFault() *Fault {
+	if x != nil {
+		if x, ok := x.Kind.(*SubscribeResponse_Fault); ok {
+			return x.Fault
+		}
+	}
+	return nil
+}
+
+func (x *SubscribeResponse) GetRevoked() *Revoked {
+	if x != nil {
+		if x, ok := x.Kind.(*SubscribeResponse_Revoked); ok {
+			return x.Revoked
+		}
+	}
+	return nil
+}
+
 type isSubscribeResponse_Kind interface {
 	isSubscribeResponse_Kind()
 }
@@ -761,6 +954,14 @@ type SubscribeResponse_Fragment struct {
 	Fragment *Fragment `protobuf:"bytes,6,opt,name=fragment,proto3,oneof"`
 }
 
+type SubscribeResponse_Fault struct {
+	Fault *Fault `protobuf:"bytes,8,opt,name=fault,proto3,oneof"`
+}
+
+type SubscribeResponse_Revoked struct {
+	Revoked *Revoked `protobuf:"bytes,9,opt,name=revoked,proto3,oneof"`
+}
+
 func (*SubscribeResponse_Started) isSubscribeResponse_Kind() {}
 
 func (*SubscribeResponse_Event) isSubscribeResponse_Kind() {}
@@ -769,7 +970,12 @@ func (*SubscribeResponse_Heartbeat) isSubscribeResponse_Kind() {}
 
 func (*SubscribeResponse_Fragment) isSubscribeResponse_Kind() {}
 
-// The first message of every stream.
+func (*SubscribeResponse_Fault) isSubscribeResponse_Kind() {}
+
+func (*SubscribeResponse_Revoked) isSubscribeResponse_Kind() {}
+
+// The first message of every stream, and of every split, again after each fault. If a split starts at
+// another cursor than its last, drop what you have gathered of its unfinished step.
 type Started struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The snapshot that the request's end stands for. Ask for it by ID when resuming,
@@ -777,13 +983,15 @@ type Started struct {
 	EndSnapshotId *int64 `protobuf:"varint,1,opt,name=end_snapshot_id,json=endSnapshotId,proto3,oneof" json:"end_snapshot_id,omitempty"`
 	// The longest that the stream stays silent while the server is alive.
 	HeartbeatInterval *durationpb.Duration `protobuf:"bytes,2,opt,name=heartbeat_interval,json=heartbeatInterval,proto3" json:"heartbeat_interval,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The worker's name, in a stream with shards. Pass it when resuming.
+	Worker        string `protobuf:"bytes,3,opt,name=worker,proto3" json:"worker,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Started) Reset() {
 	*x = Started{}
-	mi := &file_feedd_v1_service_proto_msgTypes[10]
+	mi := &file_feedd_v1_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -795,7 +1003,7 @@ func (x *Started) String() string {
 func (*Started) ProtoMessage() {}
 
 func (x *Started) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[10]
+	mi := &file_feedd_v1_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -808,7 +1016,7 @@ func (x *Started) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Started.ProtoReflect.Descriptor instead.
 func (*Started) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{10}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Started) GetEndSnapshotId() int64 {
@@ -825,17 +1033,26 @@ func (x *Started) GetHeartbeatInterval() *durationpb.Duration {
 	return nil
 }
 
+func (x *Started) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
 // Says that the stream is alive. It may come between any two events.
 type Heartbeat struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	ServerTime    *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=server_time,json=serverTime,proto3" json:"server_time,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	ServerTime *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=server_time,json=serverTime,proto3" json:"server_time,omitempty"`
+	// One for each table or split that has a resolved time. A stream of many sends several heartbeats at once.
+	Resolved      []*Resolved `protobuf:"bytes,2,rep,name=resolved,proto3" json:"resolved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_feedd_v1_service_proto_msgTypes[11]
+	mi := &file_feedd_v1_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +1064,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[11]
+	mi := &file_feedd_v1_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +1077,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{11}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Heartbeat) GetServerTime() *timestamppb.Timestamp {
@@ -868,6 +1085,282 @@ func (x *Heartbeat) GetServerTime() *timestamppb.Timestamp {
 		return x.ServerTime
 	}
 	return nil
+}
+
+func (x *Heartbeat) GetResolved() []*Resolved {
+	if x != nil {
+		return x.Resolved
+	}
+	return nil
+}
+
+// Says that all that was committed to a table before a time has come before this message.
+type Resolved struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Split *Split                 `protobuf:"bytes,1,opt,name=split,proto3" json:"split,omitempty"`
+	// When the last poll of the catalog began whose head has been sent whole, by the server's clock.
+	Time          *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Resolved) Reset() {
+	*x = Resolved{}
+	mi := &file_feedd_v1_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Resolved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Resolved) ProtoMessage() {}
+
+func (x *Resolved) ProtoReflect() protoreflect.Message {
+	mi := &file_feedd_v1_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Resolved.ProtoReflect.Descriptor instead.
+func (*Resolved) Descriptor() ([]byte, []int) {
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Resolved) GetSplit() *Split {
+	if x != nil {
+		return x.Split
+	}
+	return nil
+}
+
+func (x *Resolved) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+// Says that a split has stopped. The others go on, and the server tries this one again until its next Started.
+type Fault struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in an error's ErrorInfo, such as LOST_HISTORY.
+	Reason string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The cause and the way out.
+	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// With LOST_HISTORY, the oldest snapshot that a feed can start from.
+	OldestSnapshotId *int64 `protobuf:"varint,3,opt,name=oldest_snapshot_id,json=oldestSnapshotId,proto3,oneof" json:"oldest_snapshot_id,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Fault) Reset() {
+	*x = Fault{}
+	mi := &file_feedd_v1_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fault) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fault) ProtoMessage() {}
+
+func (x *Fault) ProtoReflect() protoreflect.Message {
+	mi := &file_feedd_v1_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fault.ProtoReflect.Descriptor instead.
+func (*Fault) Descriptor() ([]byte, []int) {
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Fault) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Fault) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Fault) GetOldestSnapshotId() int64 {
+	if x != nil && x.OldestSnapshotId != nil {
+		return *x.OldestSnapshotId
+	}
+	return 0
+}
+
+// Tells a worker to give up a shard, of every table. Finish with its messages, acknowledge them, forget its
+// cursors, and call ReleaseShard. No other worker gets the shard before that, unless this stream ends.
+type Revoked struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shard         int32                  `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Revoked) Reset() {
+	*x = Revoked{}
+	mi := &file_feedd_v1_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Revoked) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Revoked) ProtoMessage() {}
+
+func (x *Revoked) ProtoReflect() protoreflect.Message {
+	mi := &file_feedd_v1_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Revoked.ProtoReflect.Descriptor instead.
+func (*Revoked) Descriptor() ([]byte, []int) {
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Revoked) GetShard() int32 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+type ReleaseShardRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The table or pattern, the subscription and the worker, as in the stream.
+	Table         string `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Worker        string `protobuf:"bytes,3,opt,name=worker,proto3" json:"worker,omitempty"`
+	Shard         int32  `protobuf:"varint,4,opt,name=shard,proto3" json:"shard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseShardRequest) Reset() {
+	*x = ReleaseShardRequest{}
+	mi := &file_feedd_v1_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseShardRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseShardRequest) ProtoMessage() {}
+
+func (x *ReleaseShardRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_feedd_v1_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseShardRequest.ProtoReflect.Descriptor instead.
+func (*ReleaseShardRequest) Descriptor() ([]byte, []int) {
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ReleaseShardRequest) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *ReleaseShardRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ReleaseShardRequest) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
+func (x *ReleaseShardRequest) GetShard() int32 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+type ReleaseShardResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseShardResponse) Reset() {
+	*x = ReleaseShardResponse{}
+	mi := &file_feedd_v1_service_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseShardResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseShardResponse) ProtoMessage() {}
+
+func (x *ReleaseShardResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_feedd_v1_service_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseShardResponse.ProtoReflect.Descriptor instead.
+func (*ReleaseShardResponse) Descriptor() ([]byte, []int) {
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{18}
 }
 
 // A piece of an Event that is larger than max_message_bytes. Join the pieces and parse them as one.
@@ -882,7 +1375,7 @@ type Fragment struct {
 
 func (x *Fragment) Reset() {
 	*x = Fragment{}
-	mi := &file_feedd_v1_service_proto_msgTypes[12]
+	mi := &file_feedd_v1_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -894,7 +1387,7 @@ func (x *Fragment) String() string {
 func (*Fragment) ProtoMessage() {}
 
 func (x *Fragment) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[12]
+	mi := &file_feedd_v1_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -907,7 +1400,7 @@ func (x *Fragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
 func (*Fragment) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{12}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Fragment) GetData() []byte {
@@ -940,14 +1433,17 @@ type Subscription struct {
 	// Unset when there is a problem.
 	Lag *Lag `protobuf:"bytes,8,opt,name=lag,proto3" json:"lag,omitempty"`
 	// Why the subscription or its lag cannot be read, if that is so.
-	Problem       string `protobuf:"bytes,9,opt,name=problem,proto3" json:"problem,omitempty"`
+	Problem string `protobuf:"bytes,9,opt,name=problem,proto3" json:"problem,omitempty"`
+	// A subscription with shards has one of these messages for each.
+	Shard         int32 `protobuf:"varint,10,opt,name=shard,proto3" json:"shard,omitempty"`
+	Shards        int32 `protobuf:"varint,11,opt,name=shards,proto3" json:"shards,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Subscription) Reset() {
 	*x = Subscription{}
-	mi := &file_feedd_v1_service_proto_msgTypes[13]
+	mi := &file_feedd_v1_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1455,7 @@ func (x *Subscription) String() string {
 func (*Subscription) ProtoMessage() {}
 
 func (x *Subscription) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[13]
+	mi := &file_feedd_v1_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1468,7 @@ func (x *Subscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscription.ProtoReflect.Descriptor instead.
 func (*Subscription) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{13}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Subscription) GetTable() string {
@@ -1038,6 +1534,20 @@ func (x *Subscription) GetProblem() string {
 	return ""
 }
 
+func (x *Subscription) GetShard() int32 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *Subscription) GetShards() int32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
 // How far a position is behind its branch's head.
 type Lag struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1050,7 +1560,7 @@ type Lag struct {
 
 func (x *Lag) Reset() {
 	*x = Lag{}
-	mi := &file_feedd_v1_service_proto_msgTypes[14]
+	mi := &file_feedd_v1_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1062,7 +1572,7 @@ func (x *Lag) String() string {
 func (*Lag) ProtoMessage() {}
 
 func (x *Lag) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[14]
+	mi := &file_feedd_v1_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1075,7 +1585,7 @@ func (x *Lag) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lag.ProtoReflect.Descriptor instead.
 func (*Lag) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{14}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Lag) GetCommits() int64 {
@@ -1094,7 +1604,8 @@ func (x *Lag) GetAge() *durationpb.Duration {
 
 type CreateSubscriptionRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Table string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	// With a pattern, each table that matches gets a subscription of the name, now or once it is read.
+	Table string `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
 	// Up to 128 letters, digits, dots, hyphens and underscores. Unique within the table.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// By default ANCHOR_CURRENT.
@@ -1103,13 +1614,15 @@ type CreateSubscriptionRequest struct {
 	// If the subscription exists, and options is unset or the same, return it as it is
 	// instead of failing with ALREADY_EXISTS.
 	AllowExisting bool `protobuf:"varint,5,opt,name=allow_existing,json=allowExisting,proto3" json:"allow_existing,omitempty"`
+	// Divides the rows by the hash of their key into up to 256 shards, for workers to share.
+	Shards        int32 `protobuf:"varint,6,opt,name=shards,proto3" json:"shards,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CreateSubscriptionRequest) Reset() {
 	*x = CreateSubscriptionRequest{}
-	mi := &file_feedd_v1_service_proto_msgTypes[15]
+	mi := &file_feedd_v1_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1121,7 +1634,7 @@ func (x *CreateSubscriptionRequest) String() string {
 func (*CreateSubscriptionRequest) ProtoMessage() {}
 
 func (x *CreateSubscriptionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[15]
+	mi := &file_feedd_v1_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1134,7 +1647,7 @@ func (x *CreateSubscriptionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSubscriptionRequest.ProtoReflect.Descriptor instead.
 func (*CreateSubscriptionRequest) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{15}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CreateSubscriptionRequest) GetTable() string {
@@ -1172,16 +1685,24 @@ func (x *CreateSubscriptionRequest) GetAllowExisting() bool {
 	return false
 }
 
+func (x *CreateSubscriptionRequest) GetShards() int32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
 type CreateSubscriptionResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Subscription  *Subscription          `protobuf:"bytes,1,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With a pattern or shards, the first of them.
+	Subscription  *Subscription `protobuf:"bytes,1,opt,name=subscription,proto3" json:"subscription,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CreateSubscriptionResponse) Reset() {
 	*x = CreateSubscriptionResponse{}
-	mi := &file_feedd_v1_service_proto_msgTypes[16]
+	mi := &file_feedd_v1_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1193,7 +1714,7 @@ func (x *CreateSubscriptionResponse) String() string {
 func (*CreateSubscriptionResponse) ProtoMessage() {}
 
 func (x *CreateSubscriptionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[16]
+	mi := &file_feedd_v1_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1206,7 +1727,7 @@ func (x *CreateSubscriptionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSubscriptionResponse.ProtoReflect.Descriptor instead.
 func (*CreateSubscriptionResponse) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{16}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CreateSubscriptionResponse) GetSubscription() *Subscription {
@@ -1218,20 +1739,22 @@ func (x *CreateSubscriptionResponse) GetSubscription() *Subscription {
 
 type AcknowledgeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Table string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
-	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// In a stream of splits, the table and the shard are the message's.
+	Table string `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	Name  string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// The cursor of a message that has been dealt with, like all before it.
 	Cursor string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// The receipt of that message, or of a later one in the same step. It stays good
 	// after the stream ends, until the subscription is sought or gets another reader.
 	Receipt       string `protobuf:"bytes,4,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	Shard         int32  `protobuf:"varint,5,opt,name=shard,proto3" json:"shard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AcknowledgeRequest) Reset() {
 	*x = AcknowledgeRequest{}
-	mi := &file_feedd_v1_service_proto_msgTypes[17]
+	mi := &file_feedd_v1_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1766,7 @@ func (x *AcknowledgeRequest) String() string {
 func (*AcknowledgeRequest) ProtoMessage() {}
 
 func (x *AcknowledgeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[17]
+	mi := &file_feedd_v1_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1779,7 @@ func (x *AcknowledgeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcknowledgeRequest.ProtoReflect.Descriptor instead.
 func (*AcknowledgeRequest) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{17}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AcknowledgeRequest) GetTable() string {
@@ -1287,6 +1810,13 @@ func (x *AcknowledgeRequest) GetReceipt() string {
 	return ""
 }
 
+func (x *AcknowledgeRequest) GetShard() int32 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
 type AcknowledgeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The subscription's position now.
@@ -1297,7 +1827,7 @@ type AcknowledgeResponse struct {
 
 func (x *AcknowledgeResponse) Reset() {
 	*x = AcknowledgeResponse{}
-	mi := &file_feedd_v1_service_proto_msgTypes[18]
+	mi := &file_feedd_v1_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1309,7 +1839,7 @@ func (x *AcknowledgeResponse) String() string {
 func (*AcknowledgeResponse) ProtoMessage() {}
 
 func (x *AcknowledgeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[18]
+	mi := &file_feedd_v1_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1322,7 +1852,7 @@ func (x *AcknowledgeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcknowledgeResponse.ProtoReflect.Descriptor instead.
 func (*AcknowledgeResponse) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{18}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AcknowledgeResponse) GetCursor() string {
@@ -1334,7 +1864,7 @@ func (x *AcknowledgeResponse) GetCursor() string {
 
 type ListSubscriptionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// By default, every table that the caller may read.
+	// A table or a pattern. By default, every table that the caller may read.
 	Table string `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
 	// At most 1000, which is also the default.
 	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
@@ -1346,7 +1876,7 @@ type ListSubscriptionsRequest struct {
 
 func (x *ListSubscriptionsRequest) Reset() {
 	*x = ListSubscriptionsRequest{}
-	mi := &file_feedd_v1_service_proto_msgTypes[19]
+	mi := &file_feedd_v1_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1358,7 +1888,7 @@ func (x *ListSubscriptionsRequest) String() string {
 func (*ListSubscriptionsRequest) ProtoMessage() {}
 
 func (x *ListSubscriptionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[19]
+	mi := &file_feedd_v1_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1371,7 +1901,7 @@ func (x *ListSubscriptionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSubscriptionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSubscriptionsRequest) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{19}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListSubscriptionsRequest) GetTable() string {
@@ -1406,7 +1936,7 @@ type ListSubscriptionsResponse struct {
 
 func (x *ListSubscriptionsResponse) Reset() {
 	*x = ListSubscriptionsResponse{}
-	mi := &file_feedd_v1_service_proto_msgTypes[20]
+	mi := &file_feedd_v1_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1418,7 +1948,7 @@ func (x *ListSubscriptionsResponse) String() string {
 func (*ListSubscriptionsResponse) ProtoMessage() {}
 
 func (x *ListSubscriptionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[20]
+	mi := &file_feedd_v1_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1431,7 +1961,7 @@ func (x *ListSubscriptionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSubscriptionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSubscriptionsResponse) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{20}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListSubscriptionsResponse) GetSubscriptions() []*Subscription {
@@ -1450,8 +1980,9 @@ func (x *ListSubscriptionsResponse) GetNextPageToken() string {
 
 type SeekSubscriptionRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Table string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
-	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// A table or a pattern. All shards move.
+	Table string `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	Name  string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// The next reader starts after this. At ANCHOR_EARLIEST and ANCHOR_CURRENT it gets a truncate first.
 	Position      *Position `protobuf:"bytes,3,opt,name=position,proto3" json:"position,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1460,7 +1991,7 @@ type SeekSubscriptionRequest struct {
 
 func (x *SeekSubscriptionRequest) Reset() {
 	*x = SeekSubscriptionRequest{}
-	mi := &file_feedd_v1_service_proto_msgTypes[21]
+	mi := &file_feedd_v1_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1472,7 +2003,7 @@ func (x *SeekSubscriptionRequest) String() string {
 func (*SeekSubscriptionRequest) ProtoMessage() {}
 
 func (x *SeekSubscriptionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[21]
+	mi := &file_feedd_v1_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1485,7 +2016,7 @@ func (x *SeekSubscriptionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeekSubscriptionRequest.ProtoReflect.Descriptor instead.
 func (*SeekSubscriptionRequest) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{21}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SeekSubscriptionRequest) GetTable() string {
@@ -1510,15 +2041,16 @@ func (x *SeekSubscriptionRequest) GetPosition() *Position {
 }
 
 type SeekSubscriptionResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Subscription  *Subscription          `protobuf:"bytes,1,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With a pattern or shards, the first of them.
+	Subscription  *Subscription `protobuf:"bytes,1,opt,name=subscription,proto3" json:"subscription,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SeekSubscriptionResponse) Reset() {
 	*x = SeekSubscriptionResponse{}
-	mi := &file_feedd_v1_service_proto_msgTypes[22]
+	mi := &file_feedd_v1_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1530,7 +2062,7 @@ func (x *SeekSubscriptionResponse) String() string {
 func (*SeekSubscriptionResponse) ProtoMessage() {}
 
 func (x *SeekSubscriptionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[22]
+	mi := &file_feedd_v1_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1543,7 +2075,7 @@ func (x *SeekSubscriptionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeekSubscriptionResponse.ProtoReflect.Descriptor instead.
 func (*SeekSubscriptionResponse) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{22}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SeekSubscriptionResponse) GetSubscription() *Subscription {
@@ -1554,16 +2086,17 @@ func (x *SeekSubscriptionResponse) GetSubscription() *Subscription {
 }
 
 type DeleteSubscriptionRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Table         string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A table or a pattern.
+	Table         string `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DeleteSubscriptionRequest) Reset() {
 	*x = DeleteSubscriptionRequest{}
-	mi := &file_feedd_v1_service_proto_msgTypes[23]
+	mi := &file_feedd_v1_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1575,7 +2108,7 @@ func (x *DeleteSubscriptionRequest) String() string {
 func (*DeleteSubscriptionRequest) ProtoMessage() {}
 
 func (x *DeleteSubscriptionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[23]
+	mi := &file_feedd_v1_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1588,7 +2121,7 @@ func (x *DeleteSubscriptionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSubscriptionRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSubscriptionRequest) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{23}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *DeleteSubscriptionRequest) GetTable() string {
@@ -1613,7 +2146,7 @@ type DeleteSubscriptionResponse struct {
 
 func (x *DeleteSubscriptionResponse) Reset() {
 	*x = DeleteSubscriptionResponse{}
-	mi := &file_feedd_v1_service_proto_msgTypes[24]
+	mi := &file_feedd_v1_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1625,7 +2158,7 @@ func (x *DeleteSubscriptionResponse) String() string {
 func (*DeleteSubscriptionResponse) ProtoMessage() {}
 
 func (x *DeleteSubscriptionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[24]
+	mi := &file_feedd_v1_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1638,7 +2171,7 @@ func (x *DeleteSubscriptionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSubscriptionResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSubscriptionResponse) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{24}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{31}
 }
 
 var File_feedd_v1_service_proto protoreflect.FileDescriptor
@@ -1663,7 +2196,7 @@ const file_feedd_v1_service_proto_rawDesc = "" +
 	"\x0eformat_version\x18\x03 \x01(\x05R\rformatVersion\x12(\n" +
 	"\x06schema\x18\x04 \x01(\v2\x10.feedd.v1.SchemaR\x06schema\x12$\n" +
 	"\x04head\x18\x05 \x01(\v2\x10.feedd.v1.CommitR\x04head\x12(\n" +
-	"\x06oldest\x18\x06 \x01(\v2\x10.feedd.v1.CommitR\x06oldest\"\xec\x02\n" +
+	"\x06oldest\x18\x06 \x01(\v2\x10.feedd.v1.CommitR\x06oldest\"\x96\x03\n" +
 	"\x06Commit\x12\x1f\n" +
 	"\vsnapshot_id\x18\x01 \x01(\x03R\n" +
 	"snapshotId\x121\n" +
@@ -1672,7 +2205,8 @@ const file_feedd_v1_service_proto_rawDesc = "" +
 	"\vcommit_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"commitTime\x12\x1c\n" +
 	"\toperation\x18\x05 \x01(\tR\toperation\x127\n" +
-	"\asummary\x18\x06 \x03(\v2\x1d.feedd.v1.Commit.SummaryEntryR\asummary\x1a:\n" +
+	"\asummary\x18\x06 \x03(\v2\x1d.feedd.v1.Commit.SummaryEntryR\asummary\x12(\n" +
+	"\x06author\x18\a \x01(\v2\x10.feedd.v1.AuthorR\x06author\x1a:\n" +
 	"\fSummaryEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x15\n" +
@@ -1685,7 +2219,7 @@ const file_feedd_v1_service_proto_rawDesc = "" +
 	"page_token\x18\x04 \x01(\tR\tpageToken\"i\n" +
 	"\x13ListCommitsResponse\x12*\n" +
 	"\acommits\x18\x01 \x03(\v2\x10.feedd.v1.CommitR\acommits\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xcb\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa5\x03\n" +
 	"\x10SubscribeRequest\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12&\n" +
 	"\x04from\x18\x02 \x01(\v2\x12.feedd.v1.PositionR\x04from\x12\"\n" +
@@ -1695,25 +2229,59 @@ const file_feedd_v1_service_proto_rawDesc = "" +
 	"\x06format\x18\x06 \x01(\x0e2\x10.feedd.v1.FormatR\x06format\x12\"\n" +
 	"\fsubscription\x18\a \x01(\tR\fsubscription\x12\x18\n" +
 	"\areceipt\x18\b \x01(\tR\areceipt\x12*\n" +
-	"\x11max_message_bytes\x18\t \x01(\x05R\x0fmaxMessageBytes\"\x8c\x02\n" +
+	"\x11max_message_bytes\x18\t \x01(\x05R\x0fmaxMessageBytes\x12(\n" +
+	"\x06resume\x18\n" +
+	" \x03(\v2\x10.feedd.v1.ResumeR\x06resume\x12\x16\n" +
+	"\x06shards\x18\v \x01(\x05R\x06shards\x12\x16\n" +
+	"\x06worker\x18\f \x01(\tR\x06worker\"3\n" +
+	"\x05Split\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\tR\x05table\x12\x14\n" +
+	"\x05shard\x18\x02 \x01(\x05R\x05shard\"\xa2\x01\n" +
+	"\x06Resume\x12%\n" +
+	"\x05split\x18\x01 \x01(\v2\x0f.feedd.v1.SplitR\x05split\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x18\n" +
+	"\areceipt\x18\x03 \x01(\tR\areceipt\x12+\n" +
+	"\x0fend_snapshot_id\x18\x04 \x01(\x03H\x00R\rendSnapshotId\x88\x01\x01B\x12\n" +
+	"\x10_end_snapshot_id\"\x8b\x03\n" +
 	"\x11SubscribeResponse\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12\x18\n" +
-	"\areceipt\x18\x02 \x01(\tR\areceipt\x12-\n" +
+	"\areceipt\x18\x02 \x01(\tR\areceipt\x12%\n" +
+	"\x05split\x18\a \x01(\v2\x0f.feedd.v1.SplitR\x05split\x12-\n" +
 	"\astarted\x18\x03 \x01(\v2\x11.feedd.v1.StartedH\x00R\astarted\x12'\n" +
 	"\x05event\x18\x04 \x01(\v2\x0f.feedd.v1.EventH\x00R\x05event\x123\n" +
 	"\theartbeat\x18\x05 \x01(\v2\x13.feedd.v1.HeartbeatH\x00R\theartbeat\x120\n" +
-	"\bfragment\x18\x06 \x01(\v2\x12.feedd.v1.FragmentH\x00R\bfragmentB\x06\n" +
-	"\x04kind\"\x94\x01\n" +
+	"\bfragment\x18\x06 \x01(\v2\x12.feedd.v1.FragmentH\x00R\bfragment\x12'\n" +
+	"\x05fault\x18\b \x01(\v2\x0f.feedd.v1.FaultH\x00R\x05fault\x12-\n" +
+	"\arevoked\x18\t \x01(\v2\x11.feedd.v1.RevokedH\x00R\arevokedB\x06\n" +
+	"\x04kind\"\xac\x01\n" +
 	"\aStarted\x12+\n" +
 	"\x0fend_snapshot_id\x18\x01 \x01(\x03H\x00R\rendSnapshotId\x88\x01\x01\x12H\n" +
-	"\x12heartbeat_interval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatIntervalB\x12\n" +
-	"\x10_end_snapshot_id\"H\n" +
+	"\x12heartbeat_interval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\x12\x16\n" +
+	"\x06worker\x18\x03 \x01(\tR\x06workerB\x12\n" +
+	"\x10_end_snapshot_id\"x\n" +
 	"\tHeartbeat\x12;\n" +
 	"\vserver_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"serverTime\"2\n" +
+	"serverTime\x12.\n" +
+	"\bresolved\x18\x02 \x03(\v2\x12.feedd.v1.ResolvedR\bresolved\"a\n" +
+	"\bResolved\x12%\n" +
+	"\x05split\x18\x01 \x01(\v2\x0f.feedd.v1.SplitR\x05split\x12.\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\x83\x01\n" +
+	"\x05Fault\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x121\n" +
+	"\x12oldest_snapshot_id\x18\x03 \x01(\x03H\x00R\x10oldestSnapshotId\x88\x01\x01B\x15\n" +
+	"\x13_oldest_snapshot_id\"\x1f\n" +
+	"\aRevoked\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\x05R\x05shard\"m\n" +
+	"\x13ReleaseShardRequest\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\tR\x05table\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
+	"\x06worker\x18\x03 \x01(\tR\x06worker\x12\x14\n" +
+	"\x05shard\x18\x04 \x01(\x05R\x05shard\"\x16\n" +
+	"\x14ReleaseShardResponse\"2\n" +
 	"\bFragment\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
-	"\x04last\x18\x02 \x01(\bR\x04last\"\xd8\x02\n" +
+	"\x04last\x18\x02 \x01(\bR\x04last\"\x86\x03\n" +
 	"\fSubscription\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12/\n" +
@@ -1724,23 +2292,28 @@ const file_feedd_v1_service_proto_rawDesc = "" +
 	"createTime\x12E\n" +
 	"\x10acknowledge_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x0facknowledgeTime\x12\x1f\n" +
 	"\x03lag\x18\b \x01(\v2\r.feedd.v1.LagR\x03lag\x12\x18\n" +
-	"\aproblem\x18\t \x01(\tR\aproblem\"L\n" +
+	"\aproblem\x18\t \x01(\tR\aproblem\x12\x14\n" +
+	"\x05shard\x18\n" +
+	" \x01(\x05R\x05shard\x12\x16\n" +
+	"\x06shards\x18\v \x01(\x05R\x06shards\"L\n" +
 	"\x03Lag\x12\x18\n" +
 	"\acommits\x18\x01 \x01(\x03R\acommits\x12+\n" +
-	"\x03age\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03age\"\xc5\x01\n" +
+	"\x03age\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03age\"\xdd\x01\n" +
 	"\x19CreateSubscriptionRequest\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12&\n" +
 	"\x04from\x18\x03 \x01(\v2\x12.feedd.v1.PositionR\x04from\x12/\n" +
 	"\aoptions\x18\x04 \x01(\v2\x15.feedd.v1.ReadOptionsR\aoptions\x12%\n" +
-	"\x0eallow_existing\x18\x05 \x01(\bR\rallowExisting\"X\n" +
+	"\x0eallow_existing\x18\x05 \x01(\bR\rallowExisting\x12\x16\n" +
+	"\x06shards\x18\x06 \x01(\x05R\x06shards\"X\n" +
 	"\x1aCreateSubscriptionResponse\x12:\n" +
-	"\fsubscription\x18\x01 \x01(\v2\x16.feedd.v1.SubscriptionR\fsubscription\"p\n" +
+	"\fsubscription\x18\x01 \x01(\v2\x16.feedd.v1.SubscriptionR\fsubscription\"\x86\x01\n" +
 	"\x12AcknowledgeRequest\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
 	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x12\x18\n" +
-	"\areceipt\x18\x04 \x01(\tR\areceipt\"-\n" +
+	"\areceipt\x18\x04 \x01(\tR\areceipt\x12\x14\n" +
+	"\x05shard\x18\x05 \x01(\x05R\x05shard\"-\n" +
 	"\x13AcknowledgeResponse\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\"l\n" +
 	"\x18ListSubscriptionsRequest\x12\x14\n" +
@@ -1760,7 +2333,7 @@ const file_feedd_v1_service_proto_rawDesc = "" +
 	"\x19DeleteSubscriptionRequest\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"\x1c\n" +
-	"\x1aDeleteSubscriptionResponse2\x9c\x06\n" +
+	"\x1aDeleteSubscriptionResponse2\xf0\x06\n" +
 	"\vFeedService\x12L\n" +
 	"\n" +
 	"ListTables\x12\x1b.feedd.v1.ListTablesRequest\x1a\x1c.feedd.v1.ListTablesResponse\"\x03\x90\x02\x01\x12U\n" +
@@ -1768,7 +2341,8 @@ const file_feedd_v1_service_proto_rawDesc = "" +
 	"\vListCommits\x12\x1c.feedd.v1.ListCommitsRequest\x1a\x1d.feedd.v1.ListCommitsResponse\"\x03\x90\x02\x01\x12F\n" +
 	"\tSubscribe\x12\x1a.feedd.v1.SubscribeRequest\x1a\x1b.feedd.v1.SubscribeResponse0\x01\x12_\n" +
 	"\x12CreateSubscription\x12#.feedd.v1.CreateSubscriptionRequest\x1a$.feedd.v1.CreateSubscriptionResponse\x12O\n" +
-	"\vAcknowledge\x12\x1c.feedd.v1.AcknowledgeRequest\x1a\x1d.feedd.v1.AcknowledgeResponse\"\x03\x90\x02\x02\x12a\n" +
+	"\vAcknowledge\x12\x1c.feedd.v1.AcknowledgeRequest\x1a\x1d.feedd.v1.AcknowledgeResponse\"\x03\x90\x02\x02\x12R\n" +
+	"\fReleaseShard\x12\x1d.feedd.v1.ReleaseShardRequest\x1a\x1e.feedd.v1.ReleaseShardResponse\"\x03\x90\x02\x02\x12a\n" +
 	"\x11ListSubscriptions\x12\".feedd.v1.ListSubscriptionsRequest\x1a#.feedd.v1.ListSubscriptionsResponse\"\x03\x90\x02\x01\x12Y\n" +
 	"\x10SeekSubscription\x12!.feedd.v1.SeekSubscriptionRequest\x1a\".feedd.v1.SeekSubscriptionResponse\x12_\n" +
 	"\x12DeleteSubscription\x12#.feedd.v1.DeleteSubscriptionRequest\x1a$.feedd.v1.DeleteSubscriptionResponseBF\n" +
@@ -1786,7 +2360,7 @@ func file_feedd_v1_service_proto_rawDescGZIP() []byte {
 	return file_feedd_v1_service_proto_rawDescData
 }
 
-var file_feedd_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_feedd_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_feedd_v1_service_proto_goTypes = []any{
 	(*ListTablesRequest)(nil),          // 0: feedd.v1.ListTablesRequest
 	(*ListTablesResponse)(nil),         // 1: feedd.v1.ListTablesResponse
@@ -1797,84 +2371,103 @@ var file_feedd_v1_service_proto_goTypes = []any{
 	(*ListCommitsRequest)(nil),         // 6: feedd.v1.ListCommitsRequest
 	(*ListCommitsResponse)(nil),        // 7: feedd.v1.ListCommitsResponse
 	(*SubscribeRequest)(nil),           // 8: feedd.v1.SubscribeRequest
-	(*SubscribeResponse)(nil),          // 9: feedd.v1.SubscribeResponse
-	(*Started)(nil),                    // 10: feedd.v1.Started
-	(*Heartbeat)(nil),                  // 11: feedd.v1.Heartbeat
-	(*Fragment)(nil),                   // 12: feedd.v1.Fragment
-	(*Subscription)(nil),               // 13: feedd.v1.Subscription
-	(*Lag)(nil),                        // 14: feedd.v1.Lag
-	(*CreateSubscriptionRequest)(nil),  // 15: feedd.v1.CreateSubscriptionRequest
-	(*CreateSubscriptionResponse)(nil), // 16: feedd.v1.CreateSubscriptionResponse
-	(*AcknowledgeRequest)(nil),         // 17: feedd.v1.AcknowledgeRequest
-	(*AcknowledgeResponse)(nil),        // 18: feedd.v1.AcknowledgeResponse
-	(*ListSubscriptionsRequest)(nil),   // 19: feedd.v1.ListSubscriptionsRequest
-	(*ListSubscriptionsResponse)(nil),  // 20: feedd.v1.ListSubscriptionsResponse
-	(*SeekSubscriptionRequest)(nil),    // 21: feedd.v1.SeekSubscriptionRequest
-	(*SeekSubscriptionResponse)(nil),   // 22: feedd.v1.SeekSubscriptionResponse
-	(*DeleteSubscriptionRequest)(nil),  // 23: feedd.v1.DeleteSubscriptionRequest
-	(*DeleteSubscriptionResponse)(nil), // 24: feedd.v1.DeleteSubscriptionResponse
-	nil,                                // 25: feedd.v1.Commit.SummaryEntry
-	(*Schema)(nil),                     // 26: feedd.v1.Schema
-	(*timestamppb.Timestamp)(nil),      // 27: google.protobuf.Timestamp
-	(*Position)(nil),                   // 28: feedd.v1.Position
-	(*ReadOptions)(nil),                // 29: feedd.v1.ReadOptions
-	(Format)(0),                        // 30: feedd.v1.Format
-	(*Event)(nil),                      // 31: feedd.v1.Event
-	(*durationpb.Duration)(nil),        // 32: google.protobuf.Duration
+	(*Split)(nil),                      // 9: feedd.v1.Split
+	(*Resume)(nil),                     // 10: feedd.v1.Resume
+	(*SubscribeResponse)(nil),          // 11: feedd.v1.SubscribeResponse
+	(*Started)(nil),                    // 12: feedd.v1.Started
+	(*Heartbeat)(nil),                  // 13: feedd.v1.Heartbeat
+	(*Resolved)(nil),                   // 14: feedd.v1.Resolved
+	(*Fault)(nil),                      // 15: feedd.v1.Fault
+	(*Revoked)(nil),                    // 16: feedd.v1.Revoked
+	(*ReleaseShardRequest)(nil),        // 17: feedd.v1.ReleaseShardRequest
+	(*ReleaseShardResponse)(nil),       // 18: feedd.v1.ReleaseShardResponse
+	(*Fragment)(nil),                   // 19: feedd.v1.Fragment
+	(*Subscription)(nil),               // 20: feedd.v1.Subscription
+	(*Lag)(nil),                        // 21: feedd.v1.Lag
+	(*CreateSubscriptionRequest)(nil),  // 22: feedd.v1.CreateSubscriptionRequest
+	(*CreateSubscriptionResponse)(nil), // 23: feedd.v1.CreateSubscriptionResponse
+	(*AcknowledgeRequest)(nil),         // 24: feedd.v1.AcknowledgeRequest
+	(*AcknowledgeResponse)(nil),        // 25: feedd.v1.AcknowledgeResponse
+	(*ListSubscriptionsRequest)(nil),   // 26: feedd.v1.ListSubscriptionsRequest
+	(*ListSubscriptionsResponse)(nil),  // 27: feedd.v1.ListSubscriptionsResponse
+	(*SeekSubscriptionRequest)(nil),    // 28: feedd.v1.SeekSubscriptionRequest
+	(*SeekSubscriptionResponse)(nil),   // 29: feedd.v1.SeekSubscriptionResponse
+	(*DeleteSubscriptionRequest)(nil),  // 30: feedd.v1.DeleteSubscriptionRequest
+	(*DeleteSubscriptionResponse)(nil), // 31: feedd.v1.DeleteSubscriptionResponse
+	nil,                                // 32: feedd.v1.Commit.SummaryEntry
+	(*Schema)(nil),                     // 33: feedd.v1.Schema
+	(*timestamppb.Timestamp)(nil),      // 34: google.protobuf.Timestamp
+	(*Author)(nil),                     // 35: feedd.v1.Author
+	(*Position)(nil),                   // 36: feedd.v1.Position
+	(*ReadOptions)(nil),                // 37: feedd.v1.ReadOptions
+	(Format)(0),                        // 38: feedd.v1.Format
+	(*Event)(nil),                      // 39: feedd.v1.Event
+	(*durationpb.Duration)(nil),        // 40: google.protobuf.Duration
 }
 var file_feedd_v1_service_proto_depIdxs = []int32{
 	2,  // 0: feedd.v1.ListTablesResponse.tables:type_name -> feedd.v1.Table
 	2,  // 1: feedd.v1.DescribeTableResponse.table:type_name -> feedd.v1.Table
-	26, // 2: feedd.v1.DescribeTableResponse.schema:type_name -> feedd.v1.Schema
+	33, // 2: feedd.v1.DescribeTableResponse.schema:type_name -> feedd.v1.Schema
 	5,  // 3: feedd.v1.DescribeTableResponse.head:type_name -> feedd.v1.Commit
 	5,  // 4: feedd.v1.DescribeTableResponse.oldest:type_name -> feedd.v1.Commit
-	27, // 5: feedd.v1.Commit.commit_time:type_name -> google.protobuf.Timestamp
-	25, // 6: feedd.v1.Commit.summary:type_name -> feedd.v1.Commit.SummaryEntry
-	5,  // 7: feedd.v1.ListCommitsResponse.commits:type_name -> feedd.v1.Commit
-	28, // 8: feedd.v1.SubscribeRequest.from:type_name -> feedd.v1.Position
-	28, // 9: feedd.v1.SubscribeRequest.to:type_name -> feedd.v1.Position
-	29, // 10: feedd.v1.SubscribeRequest.options:type_name -> feedd.v1.ReadOptions
-	30, // 11: feedd.v1.SubscribeRequest.format:type_name -> feedd.v1.Format
-	10, // 12: feedd.v1.SubscribeResponse.started:type_name -> feedd.v1.Started
-	31, // 13: feedd.v1.SubscribeResponse.event:type_name -> feedd.v1.Event
-	11, // 14: feedd.v1.SubscribeResponse.heartbeat:type_name -> feedd.v1.Heartbeat
-	12, // 15: feedd.v1.SubscribeResponse.fragment:type_name -> feedd.v1.Fragment
-	32, // 16: feedd.v1.Started.heartbeat_interval:type_name -> google.protobuf.Duration
-	27, // 17: feedd.v1.Heartbeat.server_time:type_name -> google.protobuf.Timestamp
-	29, // 18: feedd.v1.Subscription.options:type_name -> feedd.v1.ReadOptions
-	27, // 19: feedd.v1.Subscription.create_time:type_name -> google.protobuf.Timestamp
-	27, // 20: feedd.v1.Subscription.acknowledge_time:type_name -> google.protobuf.Timestamp
-	14, // 21: feedd.v1.Subscription.lag:type_name -> feedd.v1.Lag
-	32, // 22: feedd.v1.Lag.age:type_name -> google.protobuf.Duration
-	28, // 23: feedd.v1.CreateSubscriptionRequest.from:type_name -> feedd.v1.Position
-	29, // 24: feedd.v1.CreateSubscriptionRequest.options:type_name -> feedd.v1.ReadOptions
-	13, // 25: feedd.v1.CreateSubscriptionResponse.subscription:type_name -> feedd.v1.Subscription
-	13, // 26: feedd.v1.ListSubscriptionsResponse.subscriptions:type_name -> feedd.v1.Subscription
-	28, // 27: feedd.v1.SeekSubscriptionRequest.position:type_name -> feedd.v1.Position
-	13, // 28: feedd.v1.SeekSubscriptionResponse.subscription:type_name -> feedd.v1.Subscription
-	0,  // 29: feedd.v1.FeedService.ListTables:input_type -> feedd.v1.ListTablesRequest
-	3,  // 30: feedd.v1.FeedService.DescribeTable:input_type -> feedd.v1.DescribeTableRequest
-	6,  // 31: feedd.v1.FeedService.ListCommits:input_type -> feedd.v1.ListCommitsRequest
-	8,  // 32: feedd.v1.FeedService.Subscribe:input_type -> feedd.v1.SubscribeRequest
-	15, // 33: feedd.v1.FeedService.CreateSubscription:input_type -> feedd.v1.CreateSubscriptionRequest
-	17, // 34: feedd.v1.FeedService.Acknowledge:input_type -> feedd.v1.AcknowledgeRequest
-	19, // 35: feedd.v1.FeedService.ListSubscriptions:input_type -> feedd.v1.ListSubscriptionsRequest
-	21, // 36: feedd.v1.FeedService.SeekSubscription:input_type -> feedd.v1.SeekSubscriptionRequest
-	23, // 37: feedd.v1.FeedService.DeleteSubscription:input_type -> feedd.v1.DeleteSubscriptionRequest
-	1,  // 38: feedd.v1.FeedService.ListTables:output_type -> feedd.v1.ListTablesResponse
-	4,  // 39: feedd.v1.FeedService.DescribeTable:output_type -> feedd.v1.DescribeTableResponse
-	7,  // 40: feedd.v1.FeedService.ListCommits:output_type -> feedd.v1.ListCommitsResponse
-	9,  // 41: feedd.v1.FeedService.Subscribe:output_type -> feedd.v1.SubscribeResponse
-	16, // 42: feedd.v1.FeedService.CreateSubscription:output_type -> feedd.v1.CreateSubscriptionResponse
-	18, // 43: feedd.v1.FeedService.Acknowledge:output_type -> feedd.v1.AcknowledgeResponse
-	20, // 44: feedd.v1.FeedService.ListSubscriptions:output_type -> feedd.v1.ListSubscriptionsResponse
-	22, // 45: feedd.v1.FeedService.SeekSubscription:output_type -> feedd.v1.SeekSubscriptionResponse
-	24, // 46: feedd.v1.FeedService.DeleteSubscription:output_type -> feedd.v1.DeleteSubscriptionResponse
-	38, // [38:47] is the sub-list for method output_type
-	29, // [29:38] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	34, // 5: feedd.v1.Commit.commit_time:type_name -> google.protobuf.Timestamp
+	32, // 6: feedd.v1.Commit.summary:type_name -> feedd.v1.Commit.SummaryEntry
+	35, // 7: feedd.v1.Commit.author:type_name -> feedd.v1.Author
+	5,  // 8: feedd.v1.ListCommitsResponse.commits:type_name -> feedd.v1.Commit
+	36, // 9: feedd.v1.SubscribeRequest.from:type_name -> feedd.v1.Position
+	36, // 10: feedd.v1.SubscribeRequest.to:type_name -> feedd.v1.Position
+	37, // 11: feedd.v1.SubscribeRequest.options:type_name -> feedd.v1.ReadOptions
+	38, // 12: feedd.v1.SubscribeRequest.format:type_name -> feedd.v1.Format
+	10, // 13: feedd.v1.SubscribeRequest.resume:type_name -> feedd.v1.Resume
+	9,  // 14: feedd.v1.Resume.split:type_name -> feedd.v1.Split
+	9,  // 15: feedd.v1.SubscribeResponse.split:type_name -> feedd.v1.Split
+	12, // 16: feedd.v1.SubscribeResponse.started:type_name -> feedd.v1.Started
+	39, // 17: feedd.v1.SubscribeResponse.event:type_name -> feedd.v1.Event
+	13, // 18: feedd.v1.SubscribeResponse.heartbeat:type_name -> feedd.v1.Heartbeat
+	19, // 19: feedd.v1.SubscribeResponse.fragment:type_name -> feedd.v1.Fragment
+	15, // 20: feedd.v1.SubscribeResponse.fault:type_name -> feedd.v1.Fault
+	16, // 21: feedd.v1.SubscribeResponse.revoked:type_name -> feedd.v1.Revoked
+	40, // 22: feedd.v1.Started.heartbeat_interval:type_name -> google.protobuf.Duration
+	34, // 23: feedd.v1.Heartbeat.server_time:type_name -> google.protobuf.Timestamp
+	14, // 24: feedd.v1.Heartbeat.resolved:type_name -> feedd.v1.Resolved
+	9,  // 25: feedd.v1.Resolved.split:type_name -> feedd.v1.Split
+	34, // 26: feedd.v1.Resolved.time:type_name -> google.protobuf.Timestamp
+	37, // 27: feedd.v1.Subscription.options:type_name -> feedd.v1.ReadOptions
+	34, // 28: feedd.v1.Subscription.create_time:type_name -> google.protobuf.Timestamp
+	34, // 29: feedd.v1.Subscription.acknowledge_time:type_name -> google.protobuf.Timestamp
+	21, // 30: feedd.v1.Subscription.lag:type_name -> feedd.v1.Lag
+	40, // 31: feedd.v1.Lag.age:type_name -> google.protobuf.Duration
+	36, // 32: feedd.v1.CreateSubscriptionRequest.from:type_name -> feedd.v1.Position
+	37, // 33: feedd.v1.CreateSubscriptionRequest.options:type_name -> feedd.v1.ReadOptions
+	20, // 34: feedd.v1.CreateSubscriptionResponse.subscription:type_name -> feedd.v1.Subscription
+	20, // 35: feedd.v1.ListSubscriptionsResponse.subscriptions:type_name -> feedd.v1.Subscription
+	36, // 36: feedd.v1.SeekSubscriptionRequest.position:type_name -> feedd.v1.Position
+	20, // 37: feedd.v1.SeekSubscriptionResponse.subscription:type_name -> feedd.v1.Subscription
+	0,  // 38: feedd.v1.FeedService.ListTables:input_type -> feedd.v1.ListTablesRequest
+	3,  // 39: feedd.v1.FeedService.DescribeTable:input_type -> feedd.v1.DescribeTableRequest
+	6,  // 40: feedd.v1.FeedService.ListCommits:input_type -> feedd.v1.ListCommitsRequest
+	8,  // 41: feedd.v1.FeedService.Subscribe:input_type -> feedd.v1.SubscribeRequest
+	22, // 42: feedd.v1.FeedService.CreateSubscription:input_type -> feedd.v1.CreateSubscriptionRequest
+	24, // 43: feedd.v1.FeedService.Acknowledge:input_type -> feedd.v1.AcknowledgeRequest
+	17, // 44: feedd.v1.FeedService.ReleaseShard:input_type -> feedd.v1.ReleaseShardRequest
+	26, // 45: feedd.v1.FeedService.ListSubscriptions:input_type -> feedd.v1.ListSubscriptionsRequest
+	28, // 46: feedd.v1.FeedService.SeekSubscription:input_type -> feedd.v1.SeekSubscriptionRequest
+	30, // 47: feedd.v1.FeedService.DeleteSubscription:input_type -> feedd.v1.DeleteSubscriptionRequest
+	1,  // 48: feedd.v1.FeedService.ListTables:output_type -> feedd.v1.ListTablesResponse
+	4,  // 49: feedd.v1.FeedService.DescribeTable:output_type -> feedd.v1.DescribeTableResponse
+	7,  // 50: feedd.v1.FeedService.ListCommits:output_type -> feedd.v1.ListCommitsResponse
+	11, // 51: feedd.v1.FeedService.Subscribe:output_type -> feedd.v1.SubscribeResponse
+	23, // 52: feedd.v1.FeedService.CreateSubscription:output_type -> feedd.v1.CreateSubscriptionResponse
+	25, // 53: feedd.v1.FeedService.Acknowledge:output_type -> feedd.v1.AcknowledgeResponse
+	18, // 54: feedd.v1.FeedService.ReleaseShard:output_type -> feedd.v1.ReleaseShardResponse
+	27, // 55: feedd.v1.FeedService.ListSubscriptions:output_type -> feedd.v1.ListSubscriptionsResponse
+	29, // 56: feedd.v1.FeedService.SeekSubscription:output_type -> feedd.v1.SeekSubscriptionResponse
+	31, // 57: feedd.v1.FeedService.DeleteSubscription:output_type -> feedd.v1.DeleteSubscriptionResponse
+	48, // [48:58] is the sub-list for method output_type
+	38, // [38:48] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_feedd_v1_service_proto_init() }
@@ -1886,20 +2479,24 @@ func file_feedd_v1_service_proto_init() {
 	file_feedd_v1_options_proto_init()
 	file_feedd_v1_schema_proto_init()
 	file_feedd_v1_service_proto_msgTypes[5].OneofWrappers = []any{}
-	file_feedd_v1_service_proto_msgTypes[9].OneofWrappers = []any{
+	file_feedd_v1_service_proto_msgTypes[10].OneofWrappers = []any{}
+	file_feedd_v1_service_proto_msgTypes[11].OneofWrappers = []any{
 		(*SubscribeResponse_Started)(nil),
 		(*SubscribeResponse_Event)(nil),
 		(*SubscribeResponse_Heartbeat)(nil),
 		(*SubscribeResponse_Fragment)(nil),
+		(*SubscribeResponse_Fault)(nil),
+		(*SubscribeResponse_Revoked)(nil),
 	}
-	file_feedd_v1_service_proto_msgTypes[10].OneofWrappers = []any{}
+	file_feedd_v1_service_proto_msgTypes[12].OneofWrappers = []any{}
+	file_feedd_v1_service_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_feedd_v1_service_proto_rawDesc), len(file_feedd_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,7 @@ const (
 	FeedService_Subscribe_FullMethodName          = "/feedd.v1.FeedService/Subscribe"
 	FeedService_CreateSubscription_FullMethodName = "/feedd.v1.FeedService/CreateSubscription"
 	FeedService_Acknowledge_FullMethodName        = "/feedd.v1.FeedService/Acknowledge"
+	FeedService_ReleaseShard_FullMethodName       = "/feedd.v1.FeedService/ReleaseShard"
 	FeedService_ListSubscriptions_FullMethodName  = "/feedd.v1.FeedService/ListSubscriptions"
 	FeedService_SeekSubscription_FullMethodName   = "/feedd.v1.FeedService/SeekSubscription"
 	FeedService_DeleteSubscription_FullMethodName = "/feedd.v1.FeedService/DeleteSubscription"
@@ -46,11 +47,16 @@ type FeedServiceClient interface {
 	// Lists a branch's commits, newest first.
 	ListCommits(ctx context.Context, in *ListCommitsRequest, opts ...grpc.CallOption) (*ListCommitsResponse, error)
 	// Streams a table's changes. The stream ends with OK only when it has reached the request's end.
+	//
+	// With a pattern or with shards, the stream has several splits: a split is one table, or one shard of a
+	// table. Each has its own order, cursor and receipts, and the messages of different splits come mixed.
 	Subscribe(ctx context.Context, in *SubscribeRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SubscribeResponse], error)
 	// Creates a named subscription: options, and a position that the server keeps.
 	CreateSubscription(ctx context.Context, in *CreateSubscriptionRequest, opts ...grpc.CallOption) (*CreateSubscriptionResponse, error)
 	// Moves a subscription's position forward. A place that is already acknowledged changes nothing.
 	Acknowledge(ctx context.Context, in *AcknowledgeRequest, opts ...grpc.CallOption) (*AcknowledgeResponse, error)
+	// Lets another worker have a shard that this one was told to give up.
+	ReleaseShard(ctx context.Context, in *ReleaseShardRequest, opts ...grpc.CallOption) (*ReleaseShardResponse, error)
 	// Lists subscriptions with their lag, by table and name.
 	ListSubscriptions(ctx context.Context, in *ListSubscriptionsRequest, opts ...grpc.CallOption) (*ListSubscriptionsResponse, error)
 	// Moves a subscription's position anywhere, and ends its reader's stream. Needs admin rights.
@@ -136,6 +142,16 @@ func (c *feedServiceClient) Acknowledge(ctx context.Context, in *AcknowledgeRequ
 	return out, nil
 }
 
+func (c *feedServiceClient) ReleaseShard(ctx context.Context, in *ReleaseShardRequest, opts ...grpc.CallOption) (*ReleaseShardResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReleaseShardResponse)
+	err := c.cc.Invoke(ctx, FeedService_ReleaseShard_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *feedServiceClient) ListSubscriptions(ctx context.Context, in *ListSubscriptionsRequest, opts ...grpc.CallOption) (*ListSubscriptionsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListSubscriptionsResponse)
@@ -182,11 +198,16 @@ type FeedServiceServer interface {
 	// Lists a branch's commits, newest first.
 	ListCommits(context.Context, *ListCommitsRequest) (*ListCommitsResponse, error)
 	// Streams a table's changes. The stream ends with OK only when it has reached the request's end.
+	//
+	// With a pattern or with shards, the stream has several splits: a split is one table, or one shard of a
+	// table. Each has its own order, cursor and receipts, and the messages of different splits come mixed.
 	Subscribe(*SubscribeRequest, grpc.ServerStreamingServer[SubscribeResponse]) error
 	// Creates a named subscription: options, and a position that the server keeps.
 	CreateSubscription(context.Context, *CreateSubscriptionRequest) (*CreateSubscriptionResponse, error)
 	// Moves a subscription's position forward. A place that is already acknowledged changes nothing.
 	Acknowledge(context.Context, *AcknowledgeRequest) (*AcknowledgeResponse, error)
+	// Lets another worker have a shard that this one was told to give up.
+	ReleaseShard(context.Context, *ReleaseShardRequest) (*ReleaseShardResponse, error)
 	// Lists subscriptions with their lag, by table and name.
 	ListSubscriptions(context.Context, *ListSubscriptionsRequest) (*ListSubscriptionsResponse, error)
 	// Moves a subscription's position anywhere, and ends its reader's stream. Needs admin rights.
@@ -220,6 +241,9 @@ func (UnimplementedFeedServiceServer) CreateSubscription(context.Context, *Creat
 }
 func (UnimplementedFeedServiceServer) Acknowledge(context.Context, *AcknowledgeRequest) (*AcknowledgeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Acknowledge not implemented")
+}
+func (UnimplementedFeedServiceServer) ReleaseShard(context.Context, *ReleaseShardRequest) (*ReleaseShardResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReleaseShard not implemented")
 }
 func (UnimplementedFeedServiceServer) ListSubscriptions(context.Context, *ListSubscriptionsRequest) (*ListSubscriptionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListSubscriptions not implemented")
@@ -352,6 +376,24 @@ func _FeedService_Acknowledge_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _FeedService_ReleaseShard_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReleaseShardRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FeedServiceServer).ReleaseShard(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FeedService_ReleaseShard_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FeedServiceServer).ReleaseShard(ctx, req.(*ReleaseShardRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _FeedService_ListSubscriptions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListSubscriptionsRequest)
 	if err := dec(in); err != nil {
@@ -432,6 +474,10 @@ var FeedService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Acknowledge",
 			Handler:    _FeedService_Acknowledge_Handler,
+		},
+		{
+			MethodName: "ReleaseShard",
+			Handler:    _FeedService_ReleaseShard_Handler,
 		},
 		{
 			MethodName: "ListSubscriptions",

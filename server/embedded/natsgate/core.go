@@ -7,6 +7,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/feedd/feedd/internal/wire/failure"
 	"github.com/feedd/feedd/internal/wire/subject"
 	"github.com/feedd/feedd/server/served/nudge"
 )
@@ -53,6 +54,10 @@ func (s *session) publish(to, reply string, payload []byte) error {
 		s.confirm()
 		return s.call(call, reply, payload)
 	}
+	if table := subject.StartedTable(s.gateway.options.Prefix, to); table != "" {
+		s.confirm()
+		return s.startStream(table, to, reply, payload)
+	}
 	allowed, err := false, error(nil)
 	if to == nudge.Subject {
 		grant := s.currentGrant()
@@ -68,6 +73,15 @@ func (s *session) publish(to, reply string, payload []byte) error {
 	s.confirm()
 	s.forward(to, reply, payload)
 	return nil
+}
+
+// startStream answers a request for a table that the client may not read, which would otherwise wait in vain.
+func (s *session) startStream(table, to, reply string, payload []byte) error {
+	if s.use(table) {
+		s.forward(to, reply, payload)
+		return nil
+	}
+	return s.answer(reply, failure.Of(s.currentGrant().Refusal(table)))
 }
 
 func (s *session) forward(to, reply string, payload []byte) {

@@ -29,6 +29,8 @@ const maxConnections = 10_000
 type Options struct {
 	Server  nats.InProcessConnProvider
 	Keyring *auth.Keyring
+	// Prefix is the one from which the subjects of requests for streams are made.
+	Prefix string
 	// TLS may be nil.
 	TLS    *tls.Config
 	Logger *slog.Logger

@@ -5,9 +5,9 @@ with feedd.Client("127.0.0.1:7470") as client:
         print(step.removed.num_rows, step.added.num_rows)
 """
 
-from feedd._client import Client
+from feedd._client import AsyncClient, Client
 from feedd._errors import Error
-from feedd._events import Change, Counts, Event, Mark, Step, StepInfo
-from feedd._stream import Stream
+from feedd._events import Author, Change, Counts, Event, Mark, Step, StepInfo
+from feedd._stream import AsyncStream, Stream
 
-__all__ = ["Change", "Client", "Counts", "Error", "Event", "Mark", "Step", "StepInfo", "Stream"]
+__all__ = ["AsyncClient", "AsyncStream", "Author", "Change", "Client", "Counts", "Error", "Event", "Mark", "Step", "StepInfo", "Stream"]

@@ -1,30 +1,32 @@
 """Turns a stream's messages into events."""
 
+from dataclasses import replace
 from datetime import timezone
 
 import pyarrow as pa
 
 from feedd._errors import Error
-from feedd._events import Counts, Event, Mark, StepInfo
+from feedd._events import Author, Counts, Event, Mark, StepInfo
 from feedd.v1 import event_pb2, schema_pb2, service_pb2
 
-_MAX_EVENT_BYTES = 1 << 30
+MAX_EVENT_BYTES = 1 << 30
 
 
 class Assembler:
-    """Reads the messages of one call, in order."""
+    """Reads the messages of one table or shard in one call, in order."""
 
-    def __init__(self) -> None:
+    def __init__(self, shard: int | None = None) -> None:
+        self._shard = shard
         self._fragments = bytearray()
         self._schema = schema_pb2.Schema()
 
     def add(self, message: service_pb2.SubscribeResponse) -> Event | None:
         """Returns the event that the message completes, if it does."""
-        mark = Mark(message.cursor, message.receipt)
+        mark = Mark(message.cursor, message.receipt, message.split.table, self._shard)
         if message.HasField("event"):
             return self._read(message.event, mark)
         self._fragments += message.fragment.data
-        if len(self._fragments) > _MAX_EVENT_BYTES:
+        if len(self._fragments) > MAX_EVENT_BYTES:
             raise Error("a row is larger than the limit of 1 GiB: leave out its large columns", "UNSUPPORTED")
         if not message.fragment.last:
             return None
@@ -40,9 +42,12 @@ class Assembler:
         step = self._step(event.step)
         match kind:
             case "rows":
-                return Event("rows", step, mark, batch=_read_batch(event.payload.data))
+                return Event("rows", step, mark, batch=read_batch(event.payload.data))
             case "commit":
                 end = event.commit
+                if end.HasField("author"):
+                    author = end.author
+                    step = replace(step, author=Author(author.engine, author.engine_version, author.app_id, dict(author.properties)))
                 counts = Counts(end.inserts, end.updates, end.deletes, end.duplicate_keys)
                 return Event("commit", step, mark, counts=counts, continues=end.continues)
             case "schema":
@@ -62,10 +67,11 @@ class Assembler:
             operation=step.operation,
             key_field_ids=tuple(step.key.field_ids),
             schema=self._schema,
+            shard=self._shard,
         )
 
 
-def _read_batch(data: bytes) -> pa.RecordBatch:
+def read_batch(data: bytes) -> pa.RecordBatch:
     """An image that no row has comes as Arrow's null type. It gets the other's, so that a step's batches are alike."""
     batch = pa.ipc.open_stream(data).read_next_batch()
     for absent, present in ("before", "after"), ("after", "before"):

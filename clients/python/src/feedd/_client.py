@@ -2,19 +2,22 @@
 
 import ipaddress
 import os
-from collections.abc import Sequence
+import threading
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import grpc
 
 from feedd._errors import Error, Retrier
 from feedd._events import Mark
-from feedd._stream import CALL_TIMEOUT, Stream, start_of
+from feedd._progress import OnFault, OnHeartbeat, Progress, start_of
+from feedd._stream import AsyncStream, BaseStream, Stream
 from feedd.v1 import options_pb2, service_pb2, service_pb2_grpc
 
 Position = str | int | datetime | Mark | None
+S = TypeVar("S", bound=BaseStream)
 File = str | os.PathLike[str] | None
 
 _CHANNEL_OPTIONS = [
@@ -26,14 +29,11 @@ _CHANNEL_OPTIONS = [
 ]
 
 
-class Client:
-    """A connection to one server, or to several behind one address. Threads may share it.
+class _Connection(Generic[S]):
+    """All of a client that does not wait."""
 
-    `token` is sent as a bearer token: to another machine only with TLS, unless `insecure` is set.
-    `ca_file` replaces the system's authorities, and `cert_file` and `key_file` are the client's
-    certificate; each implies `tls`. A server that has answered once is tried again for
-    `give_up_after` seconds, or for ever. With `wait_for_server`, so is one that never has.
-    """
+    _grpc: Any
+    _stream: type[S]
 
     def __init__(
         self,
@@ -64,12 +64,88 @@ class Client:
         options = [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not _is_local(self._address)))]
         if tls:
             credentials = grpc.ssl_channel_credentials(_read(ca_file), _read(key_file), _read(cert_file))
-            self._channel = grpc.secure_channel(self._address, credentials, options)
+            self._channel = self._grpc.secure_channel(self._address, credentials, options)
         else:
-            self._channel = grpc.insecure_channel(self._address, options)
-        self._wait_for_server, self._give_up_after = wait_for_server, give_up_after
+            self._channel = self._grpc.insecure_channel(self._address, options)
+        self._wait_for_server, self._give_up_after, self._closed = wait_for_server, give_up_after, threading.Event()
         #: Every call of FeedService, such as SeekSubscription, with the token. They raise grpc.RpcError.
         self.service: Any = _Service(self._channel, token)
+
+    def subscribe(
+        self,
+        table: str,
+        *,
+        start: Position = None,
+        end: Position = None,
+        cursors: Mapping[str, str] | None = None,
+        subscription: str = "",
+        shards: int = 0,
+        worker: str = "",
+        net: bool = False,
+        branch: str = "",
+        key: Sequence[str] = (),
+        columns: Sequence[str] = (),
+        exclude_columns: Sequence[str] = (),
+        filter: str = "",
+        ops: Sequence[str] = (),
+        upsert: bool | None = None,
+        catch_up: bool | None = None,
+        reset_on_lost_history: bool | None = None,
+        verify_rewrites: bool | None = None,
+        on_heartbeat: OnHeartbeat | None = None,
+        on_fault: OnFault | None = None,
+    ) -> S:
+        """Returns the stream of a table's changes. Nothing is sent until it is iterated.
+
+        It starts after `start`: a snapshot ID, a tag, a time, a cursor, "earliest", "latest" or, by default,
+        "current". It includes `end`, and without one follows the table. `net` goes there in one step.
+        `subscription` names a position that the server keeps, and creates it at `start` if need be.
+        The other options are those of `feedd subscribe`. What is left out comes from the server's settings.
+
+        `table` may be a pattern such as "shop.*", with `cursors` for the tables that have a place of their own.
+        If one of them stops, `on_fault` gets its name and its error, or else that is logged, and the others go on.
+        With `shards`, the stream is one of the subscription's workers. Acknowledge within the loop, since a shard
+        passes on once the loop has dealt with it. `on_heartbeat` gets `stream.resolved` every few seconds, between events.
+        """
+        options = options_pb2.ReadOptions(
+            branch=branch,
+            key=names_of(key),
+            columns=names_of(columns),
+            exclude_columns=names_of(exclude_columns),
+            filter=filter,
+            ops=[_op(name) for name in names_of(ops)],
+        )
+        flags = {"upsert": upsert, "catch_up": catch_up, "reset_on_lost_history": reset_on_lost_history, "verify_rewrites": verify_rewrites}
+        for name, flag in flags.items():
+            if flag is not None:
+                setattr(options, name, flag)
+        request = service_pb2.SubscribeRequest(
+            table=table,
+            to=position_of(end),
+            net=net,
+            options=options,
+            format=options_pb2.FORMAT_ARROW,
+            subscription=subscription,
+            shards=shards,
+            worker=worker,
+        )
+        start_of(request).CopyFrom(position_of(start))
+        return self._stream(self.service, Progress(request, cursors or {}, self._new_retrier(), on_heartbeat, on_fault))
+
+    def _new_retrier(self) -> Retrier:
+        return Retrier(self._address, self._give_up_after, reached=self._wait_for_server, closed=self._closed)
+
+
+class Client(_Connection[Stream]):
+    """A connection to one server, or to several behind one address. Threads may share it.
+
+    `token` is sent as a bearer token: to another machine only with TLS, unless `insecure` is set.
+    `ca_file` replaces the system's authorities, and `cert_file` and `key_file` are the client's
+    certificate; each implies `tls`. A server that has answered once is tried again for
+    `give_up_after` seconds, or for ever. With `wait_for_server`, so is one that never has.
+    """
+
+    _grpc, _stream = grpc, Stream
 
     def __enter__(self) -> "Client":  # noqa: PYI034 (Self needs Python 3.11)
         return self
@@ -78,69 +154,50 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        """Ends the connection and every stream on it."""
+        """Ends the connection. A loop that is still reading raises `Error`, with the reason "CANCELLED"."""
+        self._closed.set()
         self._channel.close()
 
     def tables(self) -> list[str]:
         """Returns the names of the tables that the caller may read."""
-        names: list[str] = []
-        request = service_pb2.ListTablesRequest()
-        while True:
-            page = self._new_retrier().call(lambda: self.service.ListTables(request, timeout=CALL_TIMEOUT))
-            names += [table.name for table in page.tables]
-            if not page.next_page_token:
-                return names
-            request.page_token = page.next_page_token
+        listing = _Listing()
+        while listing.goes_on:
+            listing.add(self._new_retrier().call(self.service.ListTables, listing.request))
+        return listing.names
 
-    def subscribe(
-        self,
-        table: str,
-        *,
-        start: Position = None,
-        end: Position = None,
-        subscription: str = "",
-        net: bool = False,
-        branch: str = "",
-        key: Sequence[str] = (),
-        columns: Sequence[str] = (),
-        filter: str = "",
-        ops: Sequence[str] = (),
-        upsert: bool | None = None,
-        catch_up: bool | None = None,
-        reset_on_lost_history: bool | None = None,
-        verify_rewrites: bool | None = None,
-    ) -> Stream:
-        """Returns the stream of a table's changes. Nothing is sent until it is iterated.
 
-        It starts after `start`: a snapshot ID, a tag, a time, a cursor, "earliest", "latest" or, by default,
-        "current". It includes `end`, and without one follows the table. `net` goes there in one step.
-        `subscription` names a position that the server keeps, and creates it at `start` if need be.
-        The other options are those of `feedd subscribe`. What is left out comes from the server's settings.
-        """
-        options = options_pb2.ReadOptions(
-            branch=branch,
-            key=_names(key),
-            columns=_names(columns),
-            filter=filter,
-            ops=[_op(name) for name in _names(ops)],
-        )
-        flags = {"upsert": upsert, "catch_up": catch_up, "reset_on_lost_history": reset_on_lost_history, "verify_rewrites": verify_rewrites}
-        for name, flag in flags.items():
-            if flag is not None:
-                setattr(options, name, flag)
-        request = service_pb2.SubscribeRequest(
-            table=table,
-            to=_position(end),
-            net=net,
-            options=options,
-            format=options_pb2.FORMAT_ARROW,
-            subscription=subscription,
-        )
-        start_of(request).CopyFrom(_position(start))
-        return Stream(self.service, request, self._new_retrier)
+class AsyncClient(_Connection[AsyncStream]):
+    """A `Client` for asyncio, with the same options. Make it within the event loop that uses it."""
 
-    def _new_retrier(self) -> Retrier:
-        return Retrier(self._address, self._give_up_after, reached=self._wait_for_server)
+    _grpc, _stream = grpc.aio, AsyncStream
+
+    async def __aenter__(self) -> "AsyncClient":  # noqa: PYI034 (Self needs Python 3.11)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Ends the connection. A loop that is still reading raises `Error`, with the reason "CANCELLED"."""
+        self._closed.set()
+        await self._channel.close()
+
+    async def tables(self) -> list[str]:
+        """Returns the names of the tables that the caller may read."""
+        listing = _Listing()
+        while listing.goes_on:
+            listing.add(await self._new_retrier().call_async(self.service.ListTables, listing.request))
+        return listing.names
+
+
+class _Listing:
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.request, self.goes_on = service_pb2.ListTablesRequest(), True
+
+    def add(self, page: service_pb2.ListTablesResponse) -> None:
+        self.names += [table.name for table in page.tables]
+        self.request.page_token, self.goes_on = page.next_page_token, bool(page.next_page_token)
 
 
 class _Service:
@@ -155,7 +212,7 @@ class _Service:
         return lambda request, **options: method(request, metadata=self._metadata, **options)
 
 
-def _position(position: Position) -> options_pb2.Position:
+def position_of(position: Position) -> options_pb2.Position:
     match position:
         case Mark():
             return options_pb2.Position(cursor=position.cursor)
@@ -170,7 +227,7 @@ def _position(position: Position) -> options_pb2.Position:
     return options_pb2.Position(text=position or "")
 
 
-def _names(names: Sequence[str]) -> list[str]:
+def names_of(names: Sequence[str]) -> list[str]:
     """A string is a sequence of letters, which is never what was meant."""
     return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else list(names)
 

@@ -1,9 +1,11 @@
 """The error that every call raises, and when to make a failed call again."""
 
+import asyncio
 import logging
 import random
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 import grpc
@@ -12,6 +14,7 @@ from google.rpc import error_details_pb2, status_pb2
 T = TypeVar("T")
 
 UNAVAILABLE = "UNAVAILABLE"
+CALL_TIMEOUT = 60.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _log = logging.getLogger("feedd")
 
@@ -61,20 +64,28 @@ def _error_info(failure: grpc.RpcError) -> error_details_pb2.ErrorInfo | None:
 class Retrier:
     """Decides whether, and when, a failed call is made again."""
 
-    def __init__(self, address: str, give_up_after: float | None, *, reached: bool) -> None:
-        self._address = address
-        self._give_up_after = give_up_after
+    def __init__(self, address: str, give_up_after: float | None, *, reached: bool, closed: threading.Event | None = None) -> None:
+        self._address, self._give_up_after, self._closed = address, give_up_after, closed or threading.Event()
         # Once the server has answered, its address is known to be right.
         self.reached = reached
         self._failing_since: float | None = None
         self._pause = _FIRST_PAUSE
 
+    def beside(self) -> "Retrier":
+        """Returns one for another call to a server that has answered."""
+        return Retrier(self._address, self._give_up_after, reached=True, closed=self._closed)
+
     def succeeded(self) -> None:
         self.reached, self._failing_since, self._pause = True, None, _FIRST_PAUSE
 
-    def wait(self, failure: grpc.RpcError) -> None:
-        """Returns when it is time to try again, or raises the error to give up with."""
-        error = explain(failure, self._address)
+    def check_open(self) -> None:
+        if self._closed.is_set():
+            raise Error("the client has been closed", "CANCELLED") from None
+
+    def pause_after(self, failure: grpc.RpcError | Error) -> float:
+        """Returns the seconds after which to try again, or raises the error to give up with."""
+        self.check_open()
+        error = failure if isinstance(failure, Error) else explain(failure, self._address)
         self.reached = self.reached or not isinstance(error, UnreachableError)
         if self._failing_since is None:
             self._failing_since = time.monotonic()
@@ -82,16 +93,40 @@ class Retrier:
         if error.reason != UNAVAILABLE or not self.reached or too_long:
             raise error from None
         _log.warning("trying again: %s", error)
+        pause, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE)
         # The jitter keeps the subscribers of a restarted server from all coming back at once.
-        time.sleep(random.uniform(self._pause / 2, self._pause))
-        self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+        return random.uniform(pause / 2, pause)
 
-    def call(self, attempt: Callable[[], T]) -> T:
+    def sleep(self, pause: float) -> None:
+        self._closed.wait(pause)
+
+    def call(self, method: Callable[..., T], request: object) -> T:
         while True:
+            self.check_open()
             try:
-                result = attempt()
+                result = method(request, timeout=CALL_TIMEOUT)
             except grpc.RpcError as failure:
-                self.wait(failure)
+                self.sleep(self.pause_after(failure))
             else:
                 self.succeeded()
                 return result
+
+    async def call_async(self, method: Callable[..., Awaitable[T]], request: object) -> T:
+        while True:
+            self.check_open()
+            try:
+                result = await self.unless_closed(method(request, timeout=CALL_TIMEOUT))
+            except grpc.RpcError as failure:
+                await asyncio.sleep(self.pause_after(failure))
+            else:
+                self.succeeded()
+                return result
+
+    async def unless_closed(self, call: Awaitable[T]) -> T:
+        """Closing a channel cancels its calls, which must not pass for the task's own cancellation."""
+        try:
+            return await call
+        except asyncio.CancelledError:
+            if not getattr(asyncio.current_task(), "cancelling", int)():  # Python 3.10 cannot tell.
+                self.check_open()
+            raise

@@ -24,6 +24,20 @@ class Mark:
 
     cursor: str
     receipt: str = field(default="", repr=False)
+    #: Whose place it is, in a stream of a pattern or of shards.
+    table: str = ""
+    shard: int | None = None
+
+
+@dataclass(frozen=True)
+class Author:
+    """What a snapshot's summary says of whoever wrote it. The writer states it, and nothing checks it."""
+
+    engine: str
+    engine_version: str
+    app_id: str
+    #: The summary's other entries, such as "wap.id" and those that a user set.
+    properties: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -49,6 +63,10 @@ class StepInfo:
     #: The fields that pair a removed and an added row into an update.
     key_field_ids: tuple[int, ...]
     schema: schema_pb2.Schema = field(repr=False)
+    #: For a worker: the shard whose rows the step has. A truncate and the counts are then the shard's too.
+    shard: int | None = None
+    #: In a commit event and a whole step: who wrote the snapshot, if it says.
+    author: Author | None = None
 
 
 @dataclass(frozen=True, init=False)
@@ -81,6 +99,8 @@ class Event:
     counts: Counts | None = None
     #: For a commit: the step ends within a transaction, which the next step goes on with.
     continues: bool = False
+    #: The table or shard goes on from its acknowledged position, as after a takeover. Drop what you have gathered of it and not applied.
+    rewound: bool = False
 
     @property
     def removed(self) -> pa.Table:

@@ -6,7 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/emitter/jetstream/internal/pile"
+	"github.com/feedd/feedd/internal/encoding/pile"
 )
 
 // batch gathers the neighbouring rows that share a subject, whichever events they came in.

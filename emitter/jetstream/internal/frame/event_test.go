@@ -57,3 +57,28 @@ func TestASchemaTooLargeForAHeaderIsLeftOut(t *testing.T) {
 	assert.Empty(t, payloads[1]+headers[1])
 	assert.NotEmpty(t, headers[3])
 }
+
+func TestOnlyStepsThatBeginNowHaveAnAuthor(t *testing.T) {
+	commit := func(framing int, format encoding.Format, ticket string) (text string) {
+		layout := Layout{Framing: framing, Encoding: encoding.Version, Format: format, Subject: "feedd.db.t", BatchRows: 1, MessageBytes: 2 << 10}
+		step := &change.Step{Table: "db.t", Schema: &change.Schema{}, Start: change.Cursor{Kind: change.StepCommit}}
+		framer, err := New(layout, step, Place{}, func(c *Chunk) error {
+			for _, m := range c.Messages(0, c.Len()) {
+				text += string(m.Data) + m.Header.Get(subject.HeaderEvent)
+			}
+			return nil
+		})
+		require.NoError(t, err)
+		e := change.Event{Step: step, Op: change.OpCommit}
+		if ticket != "" {
+			e.Author = &change.Author{Properties: map[string]string{"ticket": ticket}}
+		}
+		require.NoError(t, framer.Add(e))
+		return text
+	}
+	for _, format := range []encoding.Format{encoding.JSONL, encoding.Protobuf, encoding.Debezium} {
+		assert.Equal(t, commit(1, format, ""), commit(1, format, "OPS-7"))
+		assert.Contains(t, commit(Version, format, "OPS-7"), "OPS-7")
+	}
+	assert.Equal(t, commit(Version, encoding.Debezium, ""), commit(Version, encoding.Debezium, strings.Repeat("x", 2<<10)), "the event matters more")
+}

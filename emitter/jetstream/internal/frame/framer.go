@@ -74,11 +74,10 @@ func (f *Framer) Add(e change.Event) error {
 	if e.IsRows() {
 		return f.addRows(e)
 	}
-	err := f.closeBatch()
-	if err != nil {
+	if err := f.closeBatch(); err != nil {
 		return err
 	}
-	if f.payload, err = f.encoder.Append(f.payload[:0], e); err != nil {
+	if err := f.encodeControl(e); err != nil {
 		return err
 	}
 	m := message{subject: f.router.subject(e.Op, nil), contentType: f.encoder.ContentType(e), routing: f.Routing(), delivered: e.Index + 1, done: e.Op == change.OpCommit}
@@ -92,6 +91,16 @@ func (f *Framer) Add(e change.Event) error {
 		return err
 	}
 	return f.flush()
+}
+
+// encodeControl leaves the author out of a step that began without one, and out of a header that has no room for it.
+func (f *Framer) encodeControl(e change.Event) (err error) {
+	f.payload, err = f.encoder.Append(f.payload[:0], e)
+	if e.Author != nil && (f.layout.Framing < 3 || f.layout.onlyRowsInPayloads() && eventHeader(f.payload, f.room) == "") {
+		e.Author = nil
+		return f.encodeControl(e)
+	}
+	return err
 }
 
 func (f *Framer) addRows(e change.Event) error {

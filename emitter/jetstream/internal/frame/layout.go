@@ -9,8 +9,8 @@ import (
 )
 
 // Version numbers the way that rows are cut into messages and given subjects. It rises whenever that changes.
-// In version 1, the Debezium format had its truncate, schema and commit events in the payload.
-const Version = 2
+// In version 1, the Debezium format had its truncate, schema and commit events in the payload. Before version 3, no commit event had an author.
+const Version = 3
 
 // Layout is all that decides a step's messages, besides its events. It is stored in checkpoints.
 type Layout struct {

@@ -155,6 +155,9 @@ func (cs *Consumers) Holders() (names []string) {
 	return names
 }
 
+// AnyWaitedFor reports whether the stream has a consumer that no purge may pass.
+func (cs *Consumers) AnyWaitedFor() bool { return len(cs.waitedFor()) > 0 }
+
 // AnyRead reports whether a durable consumer has been sent anything, or may have.
 func (cs *Consumers) AnyRead() bool {
 	return cs.Silent || slices.ContainsFunc(cs.waitedFor(), func(c *consumer) bool { return c.durable() && c.Delivered.Consumer > 0 })

@@ -129,18 +129,39 @@ class Row(_message.Message):
     def __init__(self, values: _Optional[_Iterable[_Union[_value_pb2.Value, _Mapping]]] = ...) -> None: ...
 
 class StepEnd(_message.Message):
-    __slots__ = ("inserts", "updates", "deletes", "duplicate_keys", "continues")
+    __slots__ = ("author", "inserts", "updates", "deletes", "duplicate_keys", "continues")
+    AUTHOR_FIELD_NUMBER: _ClassVar[int]
     INSERTS_FIELD_NUMBER: _ClassVar[int]
     UPDATES_FIELD_NUMBER: _ClassVar[int]
     DELETES_FIELD_NUMBER: _ClassVar[int]
     DUPLICATE_KEYS_FIELD_NUMBER: _ClassVar[int]
     CONTINUES_FIELD_NUMBER: _ClassVar[int]
+    author: Author
     inserts: int
     updates: int
     deletes: int
     duplicate_keys: int
     continues: bool
-    def __init__(self, inserts: _Optional[int] = ..., updates: _Optional[int] = ..., deletes: _Optional[int] = ..., duplicate_keys: _Optional[int] = ..., continues: bool = ...) -> None: ...
+    def __init__(self, author: _Optional[_Union[Author, _Mapping]] = ..., inserts: _Optional[int] = ..., updates: _Optional[int] = ..., deletes: _Optional[int] = ..., duplicate_keys: _Optional[int] = ..., continues: bool = ...) -> None: ...
+
+class Author(_message.Message):
+    __slots__ = ("engine", "engine_version", "app_id", "properties")
+    class PropertiesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    ENGINE_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_VERSION_FIELD_NUMBER: _ClassVar[int]
+    APP_ID_FIELD_NUMBER: _ClassVar[int]
+    PROPERTIES_FIELD_NUMBER: _ClassVar[int]
+    engine: str
+    engine_version: str
+    app_id: str
+    properties: _containers.ScalarMap[str, str]
+    def __init__(self, engine: _Optional[str] = ..., engine_version: _Optional[str] = ..., app_id: _Optional[str] = ..., properties: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class Payload(_message.Message):
     __slots__ = ("content_type", "text", "data")

@@ -55,7 +55,7 @@ class Position(_message.Message):
     def __init__(self, anchor: _Optional[_Union[Anchor, str]] = ..., snapshot_id: _Optional[int] = ..., tag: _Optional[str] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., cursor: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
 
 class ReadOptions(_message.Message):
-    __slots__ = ("branch", "key", "columns", "ops", "filter", "upsert", "catch_up", "reset_on_lost_history", "verify_rewrites")
+    __slots__ = ("branch", "key", "columns", "ops", "filter", "upsert", "catch_up", "reset_on_lost_history", "verify_rewrites", "exclude_columns")
     BRANCH_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
@@ -65,6 +65,7 @@ class ReadOptions(_message.Message):
     CATCH_UP_FIELD_NUMBER: _ClassVar[int]
     RESET_ON_LOST_HISTORY_FIELD_NUMBER: _ClassVar[int]
     VERIFY_REWRITES_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     branch: str
     key: _containers.RepeatedScalarFieldContainer[str]
     columns: _containers.RepeatedScalarFieldContainer[str]
@@ -74,4 +75,5 @@ class ReadOptions(_message.Message):
     catch_up: bool
     reset_on_lost_history: bool
     verify_rewrites: bool
-    def __init__(self, branch: _Optional[str] = ..., key: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[str]] = ..., ops: _Optional[_Iterable[_Union[_event_pb2.Op, str]]] = ..., filter: _Optional[str] = ..., upsert: bool = ..., catch_up: bool = ..., reset_on_lost_history: bool = ..., verify_rewrites: bool = ...) -> None: ...
+    exclude_columns: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, branch: _Optional[str] = ..., key: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[str]] = ..., ops: _Optional[_Iterable[_Union[_event_pb2.Op, str]]] = ..., filter: _Optional[str] = ..., upsert: bool = ..., catch_up: bool = ..., reset_on_lost_history: bool = ..., verify_rewrites: bool = ..., exclude_columns: _Optional[_Iterable[str]] = ...) -> None: ...

@@ -55,7 +55,7 @@ class DescribeTableResponse(_message.Message):
     def __init__(self, table: _Optional[_Union[Table, _Mapping]] = ..., uuid: _Optional[str] = ..., format_version: _Optional[int] = ..., schema: _Optional[_Union[_schema_pb2.Schema, _Mapping]] = ..., head: _Optional[_Union[Commit, _Mapping]] = ..., oldest: _Optional[_Union[Commit, _Mapping]] = ...) -> None: ...
 
 class Commit(_message.Message):
-    __slots__ = ("snapshot_id", "parent_snapshot_id", "sequence_number", "commit_time", "operation", "summary")
+    __slots__ = ("snapshot_id", "parent_snapshot_id", "sequence_number", "commit_time", "operation", "summary", "author")
     class SummaryEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -69,13 +69,15 @@ class Commit(_message.Message):
     COMMIT_TIME_FIELD_NUMBER: _ClassVar[int]
     OPERATION_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    AUTHOR_FIELD_NUMBER: _ClassVar[int]
     snapshot_id: int
     parent_snapshot_id: int
     sequence_number: int
     commit_time: _timestamp_pb2.Timestamp
     operation: str
     summary: _containers.ScalarMap[str, str]
-    def __init__(self, snapshot_id: _Optional[int] = ..., parent_snapshot_id: _Optional[int] = ..., sequence_number: _Optional[int] = ..., commit_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., operation: _Optional[str] = ..., summary: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    author: _event_pb2.Author
+    def __init__(self, snapshot_id: _Optional[int] = ..., parent_snapshot_id: _Optional[int] = ..., sequence_number: _Optional[int] = ..., commit_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., operation: _Optional[str] = ..., summary: _Optional[_Mapping[str, str]] = ..., author: _Optional[_Union[_event_pb2.Author, _Mapping]] = ...) -> None: ...
 
 class ListCommitsRequest(_message.Message):
     __slots__ = ("table", "branch", "page_size", "page_token")
@@ -98,7 +100,7 @@ class ListCommitsResponse(_message.Message):
     def __init__(self, commits: _Optional[_Iterable[_Union[Commit, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class SubscribeRequest(_message.Message):
-    __slots__ = ("table", "to", "net", "options", "format", "subscription", "receipt", "max_message_bytes")
+    __slots__ = ("table", "to", "net", "options", "format", "subscription", "receipt", "max_message_bytes", "resume", "shards", "worker")
     TABLE_FIELD_NUMBER: _ClassVar[int]
     FROM_FIELD_NUMBER: _ClassVar[int]
     TO_FIELD_NUMBER: _ClassVar[int]
@@ -108,6 +110,9 @@ class SubscribeRequest(_message.Message):
     SUBSCRIPTION_FIELD_NUMBER: _ClassVar[int]
     RECEIPT_FIELD_NUMBER: _ClassVar[int]
     MAX_MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    RESUME_FIELD_NUMBER: _ClassVar[int]
+    SHARDS_FIELD_NUMBER: _ClassVar[int]
+    WORKER_FIELD_NUMBER: _ClassVar[int]
     table: str
     to: _options_pb2.Position
     net: bool
@@ -116,37 +121,110 @@ class SubscribeRequest(_message.Message):
     subscription: str
     receipt: str
     max_message_bytes: int
-    def __init__(self, table: _Optional[str] = ..., to: _Optional[_Union[_options_pb2.Position, _Mapping]] = ..., net: bool = ..., options: _Optional[_Union[_options_pb2.ReadOptions, _Mapping]] = ..., format: _Optional[_Union[_options_pb2.Format, str]] = ..., subscription: _Optional[str] = ..., receipt: _Optional[str] = ..., max_message_bytes: _Optional[int] = ..., **kwargs) -> None: ...
+    resume: _containers.RepeatedCompositeFieldContainer[Resume]
+    shards: int
+    worker: str
+    def __init__(self, table: _Optional[str] = ..., to: _Optional[_Union[_options_pb2.Position, _Mapping]] = ..., net: bool = ..., options: _Optional[_Union[_options_pb2.ReadOptions, _Mapping]] = ..., format: _Optional[_Union[_options_pb2.Format, str]] = ..., subscription: _Optional[str] = ..., receipt: _Optional[str] = ..., max_message_bytes: _Optional[int] = ..., resume: _Optional[_Iterable[_Union[Resume, _Mapping]]] = ..., shards: _Optional[int] = ..., worker: _Optional[str] = ..., **kwargs) -> None: ...
 
-class SubscribeResponse(_message.Message):
-    __slots__ = ("cursor", "receipt", "started", "event", "heartbeat", "fragment")
+class Split(_message.Message):
+    __slots__ = ("table", "shard")
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    SHARD_FIELD_NUMBER: _ClassVar[int]
+    table: str
+    shard: int
+    def __init__(self, table: _Optional[str] = ..., shard: _Optional[int] = ...) -> None: ...
+
+class Resume(_message.Message):
+    __slots__ = ("split", "cursor", "receipt", "end_snapshot_id")
+    SPLIT_FIELD_NUMBER: _ClassVar[int]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
     RECEIPT_FIELD_NUMBER: _ClassVar[int]
+    END_SNAPSHOT_ID_FIELD_NUMBER: _ClassVar[int]
+    split: Split
+    cursor: str
+    receipt: str
+    end_snapshot_id: int
+    def __init__(self, split: _Optional[_Union[Split, _Mapping]] = ..., cursor: _Optional[str] = ..., receipt: _Optional[str] = ..., end_snapshot_id: _Optional[int] = ...) -> None: ...
+
+class SubscribeResponse(_message.Message):
+    __slots__ = ("cursor", "receipt", "split", "started", "event", "heartbeat", "fragment", "fault", "revoked")
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    RECEIPT_FIELD_NUMBER: _ClassVar[int]
+    SPLIT_FIELD_NUMBER: _ClassVar[int]
     STARTED_FIELD_NUMBER: _ClassVar[int]
     EVENT_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_FIELD_NUMBER: _ClassVar[int]
     FRAGMENT_FIELD_NUMBER: _ClassVar[int]
+    FAULT_FIELD_NUMBER: _ClassVar[int]
+    REVOKED_FIELD_NUMBER: _ClassVar[int]
     cursor: str
     receipt: str
+    split: Split
     started: Started
     event: _event_pb2.Event
     heartbeat: Heartbeat
     fragment: Fragment
-    def __init__(self, cursor: _Optional[str] = ..., receipt: _Optional[str] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., event: _Optional[_Union[_event_pb2.Event, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., fragment: _Optional[_Union[Fragment, _Mapping]] = ...) -> None: ...
+    fault: Fault
+    revoked: Revoked
+    def __init__(self, cursor: _Optional[str] = ..., receipt: _Optional[str] = ..., split: _Optional[_Union[Split, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., event: _Optional[_Union[_event_pb2.Event, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., fragment: _Optional[_Union[Fragment, _Mapping]] = ..., fault: _Optional[_Union[Fault, _Mapping]] = ..., revoked: _Optional[_Union[Revoked, _Mapping]] = ...) -> None: ...
 
 class Started(_message.Message):
-    __slots__ = ("end_snapshot_id", "heartbeat_interval")
+    __slots__ = ("end_snapshot_id", "heartbeat_interval", "worker")
     END_SNAPSHOT_ID_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_INTERVAL_FIELD_NUMBER: _ClassVar[int]
+    WORKER_FIELD_NUMBER: _ClassVar[int]
     end_snapshot_id: int
     heartbeat_interval: _duration_pb2.Duration
-    def __init__(self, end_snapshot_id: _Optional[int] = ..., heartbeat_interval: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    worker: str
+    def __init__(self, end_snapshot_id: _Optional[int] = ..., heartbeat_interval: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., worker: _Optional[str] = ...) -> None: ...
 
 class Heartbeat(_message.Message):
-    __slots__ = ("server_time",)
+    __slots__ = ("server_time", "resolved")
     SERVER_TIME_FIELD_NUMBER: _ClassVar[int]
+    RESOLVED_FIELD_NUMBER: _ClassVar[int]
     server_time: _timestamp_pb2.Timestamp
-    def __init__(self, server_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    resolved: _containers.RepeatedCompositeFieldContainer[Resolved]
+    def __init__(self, server_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., resolved: _Optional[_Iterable[_Union[Resolved, _Mapping]]] = ...) -> None: ...
+
+class Resolved(_message.Message):
+    __slots__ = ("split", "time")
+    SPLIT_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    split: Split
+    time: _timestamp_pb2.Timestamp
+    def __init__(self, split: _Optional[_Union[Split, _Mapping]] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class Fault(_message.Message):
+    __slots__ = ("reason", "message", "oldest_snapshot_id")
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    OLDEST_SNAPSHOT_ID_FIELD_NUMBER: _ClassVar[int]
+    reason: str
+    message: str
+    oldest_snapshot_id: int
+    def __init__(self, reason: _Optional[str] = ..., message: _Optional[str] = ..., oldest_snapshot_id: _Optional[int] = ...) -> None: ...
+
+class Revoked(_message.Message):
+    __slots__ = ("shard",)
+    SHARD_FIELD_NUMBER: _ClassVar[int]
+    shard: int
+    def __init__(self, shard: _Optional[int] = ...) -> None: ...
+
+class ReleaseShardRequest(_message.Message):
+    __slots__ = ("table", "name", "worker", "shard")
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    WORKER_FIELD_NUMBER: _ClassVar[int]
+    SHARD_FIELD_NUMBER: _ClassVar[int]
+    table: str
+    name: str
+    worker: str
+    shard: int
+    def __init__(self, table: _Optional[str] = ..., name: _Optional[str] = ..., worker: _Optional[str] = ..., shard: _Optional[int] = ...) -> None: ...
+
+class ReleaseShardResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class Fragment(_message.Message):
     __slots__ = ("data", "last")
@@ -157,7 +235,7 @@ class Fragment(_message.Message):
     def __init__(self, data: _Optional[bytes] = ..., last: bool = ...) -> None: ...
 
 class Subscription(_message.Message):
-    __slots__ = ("table", "name", "options", "cursor", "active", "create_time", "acknowledge_time", "lag", "problem")
+    __slots__ = ("table", "name", "options", "cursor", "active", "create_time", "acknowledge_time", "lag", "problem", "shard", "shards")
     TABLE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
@@ -167,6 +245,8 @@ class Subscription(_message.Message):
     ACKNOWLEDGE_TIME_FIELD_NUMBER: _ClassVar[int]
     LAG_FIELD_NUMBER: _ClassVar[int]
     PROBLEM_FIELD_NUMBER: _ClassVar[int]
+    SHARD_FIELD_NUMBER: _ClassVar[int]
+    SHARDS_FIELD_NUMBER: _ClassVar[int]
     table: str
     name: str
     options: _options_pb2.ReadOptions
@@ -176,7 +256,9 @@ class Subscription(_message.Message):
     acknowledge_time: _timestamp_pb2.Timestamp
     lag: Lag
     problem: str
-    def __init__(self, table: _Optional[str] = ..., name: _Optional[str] = ..., options: _Optional[_Union[_options_pb2.ReadOptions, _Mapping]] = ..., cursor: _Optional[str] = ..., active: bool = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., acknowledge_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., lag: _Optional[_Union[Lag, _Mapping]] = ..., problem: _Optional[str] = ...) -> None: ...
+    shard: int
+    shards: int
+    def __init__(self, table: _Optional[str] = ..., name: _Optional[str] = ..., options: _Optional[_Union[_options_pb2.ReadOptions, _Mapping]] = ..., cursor: _Optional[str] = ..., active: bool = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., acknowledge_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., lag: _Optional[_Union[Lag, _Mapping]] = ..., problem: _Optional[str] = ..., shard: _Optional[int] = ..., shards: _Optional[int] = ...) -> None: ...
 
 class Lag(_message.Message):
     __slots__ = ("commits", "age")
@@ -187,17 +269,19 @@ class Lag(_message.Message):
     def __init__(self, commits: _Optional[int] = ..., age: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class CreateSubscriptionRequest(_message.Message):
-    __slots__ = ("table", "name", "options", "allow_existing")
+    __slots__ = ("table", "name", "options", "allow_existing", "shards")
     TABLE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     FROM_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     ALLOW_EXISTING_FIELD_NUMBER: _ClassVar[int]
+    SHARDS_FIELD_NUMBER: _ClassVar[int]
     table: str
     name: str
     options: _options_pb2.ReadOptions
     allow_existing: bool
-    def __init__(self, table: _Optional[str] = ..., name: _Optional[str] = ..., options: _Optional[_Union[_options_pb2.ReadOptions, _Mapping]] = ..., allow_existing: bool = ..., **kwargs) -> None: ...
+    shards: int
+    def __init__(self, table: _Optional[str] = ..., name: _Optional[str] = ..., options: _Optional[_Union[_options_pb2.ReadOptions, _Mapping]] = ..., allow_existing: bool = ..., shards: _Optional[int] = ..., **kwargs) -> None: ...
 
 class CreateSubscriptionResponse(_message.Message):
     __slots__ = ("subscription",)
@@ -206,16 +290,18 @@ class CreateSubscriptionResponse(_message.Message):
     def __init__(self, subscription: _Optional[_Union[Subscription, _Mapping]] = ...) -> None: ...
 
 class AcknowledgeRequest(_message.Message):
-    __slots__ = ("table", "name", "cursor", "receipt")
+    __slots__ = ("table", "name", "cursor", "receipt", "shard")
     TABLE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
     RECEIPT_FIELD_NUMBER: _ClassVar[int]
+    SHARD_FIELD_NUMBER: _ClassVar[int]
     table: str
     name: str
     cursor: str
     receipt: str
-    def __init__(self, table: _Optional[str] = ..., name: _Optional[str] = ..., cursor: _Optional[str] = ..., receipt: _Optional[str] = ...) -> None: ...
+    shard: int
+    def __init__(self, table: _Optional[str] = ..., name: _Optional[str] = ..., cursor: _Optional[str] = ..., receipt: _Optional[str] = ..., shard: _Optional[int] = ...) -> None: ...
 
 class AcknowledgeResponse(_message.Message):
     __slots__ = ("cursor",)

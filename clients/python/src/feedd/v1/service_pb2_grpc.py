@@ -48,6 +48,11 @@ class FeedServiceStub(object):
                 request_serializer=feedd_dot_v1_dot_service__pb2.AcknowledgeRequest.SerializeToString,
                 response_deserializer=feedd_dot_v1_dot_service__pb2.AcknowledgeResponse.FromString,
                 )
+        self.ReleaseShard = channel.unary_unary(
+                '/feedd.v1.FeedService/ReleaseShard',
+                request_serializer=feedd_dot_v1_dot_service__pb2.ReleaseShardRequest.SerializeToString,
+                response_deserializer=feedd_dot_v1_dot_service__pb2.ReleaseShardResponse.FromString,
+                )
         self.ListSubscriptions = channel.unary_unary(
                 '/feedd.v1.FeedService/ListSubscriptions',
                 request_serializer=feedd_dot_v1_dot_service__pb2.ListSubscriptionsRequest.SerializeToString,
@@ -95,6 +100,9 @@ class FeedServiceServicer(object):
 
     def Subscribe(self, request, context):
         """Streams a table's changes. The stream ends with OK only when it has reached the request's end.
+
+        With a pattern or with shards, the stream has several splits: a split is one table, or one shard of a
+        table. Each has its own order, cursor and receipts, and the messages of different splits come mixed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -109,6 +117,13 @@ class FeedServiceServicer(object):
 
     def Acknowledge(self, request, context):
         """Moves a subscription's position forward. A place that is already acknowledged changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReleaseShard(self, request, context):
+        """Lets another worker have a shard that this one was told to give up.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -167,6 +182,11 @@ def add_FeedServiceServicer_to_server(servicer, server):
                     servicer.Acknowledge,
                     request_deserializer=feedd_dot_v1_dot_service__pb2.AcknowledgeRequest.FromString,
                     response_serializer=feedd_dot_v1_dot_service__pb2.AcknowledgeResponse.SerializeToString,
+            ),
+            'ReleaseShard': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReleaseShard,
+                    request_deserializer=feedd_dot_v1_dot_service__pb2.ReleaseShardRequest.FromString,
+                    response_serializer=feedd_dot_v1_dot_service__pb2.ReleaseShardResponse.SerializeToString,
             ),
             'ListSubscriptions': grpc.unary_unary_rpc_method_handler(
                     servicer.ListSubscriptions,
@@ -296,6 +316,23 @@ class FeedService(object):
         return grpc.experimental.unary_unary(request, target, '/feedd.v1.FeedService/Acknowledge',
             feedd_dot_v1_dot_service__pb2.AcknowledgeRequest.SerializeToString,
             feedd_dot_v1_dot_service__pb2.AcknowledgeResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ReleaseShard(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/feedd.v1.FeedService/ReleaseShard',
+            feedd_dot_v1_dot_service__pb2.ReleaseShardRequest.SerializeToString,
+            feedd_dot_v1_dot_service__pb2.ReleaseShardResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

@@ -35,6 +35,14 @@ func (p *Pile) Add(batch arrow.RecordBatch, from, to int) {
 	p.rows += to - from
 }
 
+// AddNulls adds rows that are all null.
+func (p *Pile) AddNulls(count int) {
+	for _, c := range p.columns {
+		c.addNulls(count)
+	}
+	p.rows += count
+}
+
 // Take empties the pile and returns its rows, or nil if it had none. They are good until the next Add.
 func (p *Pile) Take() arrow.RecordBatch {
 	if p.rows == 0 {
