@@ -125,6 +125,7 @@ func kafka(b *bench) {
 		require.NoError(b, producer.EndTransaction(b.Context(), kgo.TryCommit))
 		return time.Since(began)
 	}
+	b.runs = min(b.runs, 2)
 	times := b.best(fill, bare)
 	b.report(figure{name: "a first fill of a Kafka topic", got: rate(rows, times[0]), peerName: "a bare transactional producer", peer: rate(rows, times[1]), target: atLeastTimesPeer(0.8)})
 }

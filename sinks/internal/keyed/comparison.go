@@ -82,9 +82,9 @@ func (c *Comparison) ReadTable(ctx context.Context, at change.Cursor, use func(c
 	})
 }
 
-// Read gives use each event of a reading that is no delivery, and so passes no gate.
+// Read gives use each event of a reading that is no delivery, and so passes no gate and counts in no status.
 func Read(ctx context.Context, source *feed.Feed, options feed.Options, use func(change.Event) error) error {
-	options.Gate, options.ResetOnLostHistory = nil, false
+	options.Gate, options.ResetOnLostHistory, options.Unlisted = nil, false, true
 	reader, err := source.Open(ctx, options)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -66,6 +67,10 @@ func parameter(c *column, data arrow.Array, row int, scratch *[]byte) (_ any, er
 		return data.Value(row), nil
 	case *array.Int32:
 		return int64(data.Value(row)), nil
+	case *array.String:
+		if text := data.Value(row); utf8.ValidString(text) {
+			return text, nil
+		}
 	case *array.Boolean:
 		return data.Value(row), nil
 	case *array.Float32, *array.Float64:
