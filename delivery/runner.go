@@ -11,6 +11,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery/internal/pump"
 	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/retry"
@@ -314,5 +315,24 @@ func (s *Session) deliver(ctx context.Context, to Destination, options feed.Opti
 			}
 		}
 	}
-	return s.pump(ctx, reader.Events, to)
+	readErr, err := pump.Run(ctx, reader.Events, noting{to, s})
+	// Whole steps that came before a fault are still good.
+	if err == nil && !to.Due().IsZero() && ctx.Err() == nil {
+		err = to.Flush(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return cmp.Or(ctx.Err(), readErr)
+}
+
+// noting tells the session which step its destination is writing.
+type noting struct {
+	Destination
+	session *Session
+}
+
+func (n noting) Write(ctx context.Context, e change.Event) error {
+	n.session.writing = e.Step
+	return n.Destination.Write(ctx, e)
 }

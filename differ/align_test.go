@@ -47,7 +47,9 @@ func newPaths(t *testing.T) paths {
 // agree requires the same changes from every path, and returns how many files the large ones aligned.
 func (p paths) agree(t *testing.T, request Request, spell func(arrow.RecordBatch, int) string, name string) int {
 	want, large, spilled := mustDiff(t, p.small, request, spell), mustDiff(t, p.large, request, spell), mustDiff(t, p.spilling, request, spell)
-	for _, got := range []outcome{large, spilled} {
+	beside := request
+	beside.Beside = request.Fields()
+	for _, got := range []outcome{large, spilled, mustDiff(t, p.large, beside, spell)} {
 		require.Equal(t, want.changes, got.changes, name)
 		require.Equal(t, want.counts, got.counts, name)
 	}

@@ -2,9 +2,11 @@ package differ
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ/internal/column"
@@ -31,6 +33,8 @@ type candidates struct {
 	blanked *change.Schema
 	// saved, if set, has the rows in the compared columns.
 	saved *saved
+	// common, if set, is what other diffs read of the file too.
+	common *files.Common
 }
 
 // newCandidates returns all rows of a file.
@@ -77,7 +81,15 @@ func (c *candidates) scan(ctx context.Context, columns files.Columns) column.Sca
 }
 
 func (c *candidates) read(ctx context.Context, schema *change.Schema) column.Scan {
-	return column.ScanOf(c.file.Read(ctx, schema, c.part, c.rows))
+	return column.ScanOf(c.batches(ctx, schema))
+}
+
+// batches yields the rows as their file has them, cut alike each time.
+func (c *candidates) batches(ctx context.Context, schema *change.Schema) iter.Seq2[arrow.RecordBatch, error] {
+	if c.common != nil {
+		return c.file.ReadCommon(ctx, c.common, schema, c.part, c.rows)
+	}
+	return c.file.Read(ctx, schema, c.part, c.rows)
 }
 
 // split returns the candidates of each part that has any. Those that are hot in the given columns stay together.

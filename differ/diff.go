@@ -11,6 +11,7 @@ import (
 	"github.com/feedd/feedd/differ/internal/files"
 	"github.com/feedd/feedd/differ/internal/pipeline"
 	"github.com/feedd/feedd/differ/internal/plan"
+	"github.com/feedd/feedd/differ/internal/project"
 	"github.com/feedd/feedd/differ/internal/spool"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/table/filter"
@@ -38,6 +39,21 @@ type Request struct {
 	Upsert bool
 	// Skip is how many of the changes to leave out at the start. They are still counted.
 	Skip int64
+	// Beside, if set, has the [Request.Fields] of other diffs of the same snapshots. Those that come to the same fields in all decode each
+	// file once. That changes where batches are cut, and the diff also fails for the others' columns, or if the spill file is full.
+	Beside []int
+}
+
+// Fields returns the IDs of the top-level fields that are delivered or filtered by.
+func (r Request) Fields() (ids []int) {
+	fields := cmp.Or(r.Columns, r.Schema).Fields
+	if r.Filter != nil {
+		fields = slices.Concat(fields, project.Only(r.Schema, r.Filter.FieldIDs()).Fields)
+	}
+	for _, field := range fields {
+		ids = append(ids, field.ID)
+	}
+	return asSet(ids)
 }
 
 // Estimate is the size of a diff by its manifests, which writers may misstate.
@@ -85,6 +101,9 @@ func (e *Engine) Diff(ctx context.Context, request Request) (*Diff, error) {
 	}
 	if d.view, err = newView(request, d.plan); err != nil {
 		return nil, err
+	}
+	if request.Beside != nil {
+		d.view.common = d.view.widened(request)
 	}
 	if d.plan == nil {
 		return d, nil

@@ -165,7 +165,7 @@ func (c *comparison) readTask(s *side, i int) pipeline.Task[changes] {
 	task := newTask(part, 2*part.rowBytes(), func(ctx context.Context, emit func(changes) error) error {
 		var refs []match.Ref
 		walk := match.NewWalk(s.chosen, match.NewRef(i, s.chosen[i].Nth(0)))
-		for batch, err := range part.file.Read(ctx, c.view.delivered, part.part, part.rows) {
+		for batch, err := range part.batches(ctx, c.view.delivered) {
 			if err == nil {
 				refs = walk.Take(refs[:0], int(batch.NumRows()))
 				err = c.emitRows(s, batch, refs, emit)

@@ -33,9 +33,11 @@ const maxSortBytes = 48 << 20
 const (
 	// workShare is for decoding and sorting. It is the only one that is waited for.
 	workShare = 6
-	// keptShare is for what diffs keep from one pass to the next, and for [Engine.Hold]. The rest goes to the spill file.
+	// keptShare is for what diffs keep from one pass to the next. The rest goes to the spill file.
 	keptShare                 = 2
 	cacheShare, manifestShare = 5, 3
+	// readerShare is for [Engine.Hold]. It has no sixteenths of its own: what it holds counts as outside, and shrinks the others.
+	readerShare = 4
 )
 
 // cacheFormat changes with what the cache file holds: the hashes of keys, the encoding of rows, or the values that a file is read as.
@@ -56,6 +58,8 @@ type Options struct {
 	Following bool
 	// KeepCache leaves the cache file in Dir for the next engine. No two engines may use that folder at once.
 	KeepCache bool
+	// OneReader says that the process has one reader, whose few batches need no bound and so are never spilled.
+	OneReader bool
 }
 
 // Engine runs diffs within one budget of memory, and with shared caches. One serves a whole
@@ -65,6 +69,9 @@ type Engine struct {
 	threads   int
 	manifests *table.Manifests
 	shared    *files.Shared
+	// held counts what [Engine.Hold] has lent.
+	held      *budget.Budget
+	oneReader bool
 	// large admits the comparisons that are large. They never wait for a consumer while they hold it.
 	large *semaphore.Weighted
 	// smallRows is a constant but in tests.
@@ -92,6 +99,8 @@ func New(options Options) (*Engine, error) {
 		manifests: table.NewManifests(manifestShare * sixteenth),
 		large:     semaphore.NewWeighted(max(memory/largeMemory, 1)),
 		smallRows: smallRows,
+		held:      budget.New(readerShare * sixteenth),
+		oneReader: options.OneReader,
 		shared: &files.Shared{
 			Following: options.Following,
 			Cache:     cached,
@@ -102,6 +111,7 @@ func New(options Options) (*Engine, error) {
 			SortBytes: min(workShare*sixteenth/4, maxSortBytes),
 		},
 	}
+	e.shared.Common = files.NewCommonParts(e.shared.Spill.Disk)
 	e.warmer.ctx, e.warmer.cancel = context.WithCancel(context.Background())
 	return e, nil
 }
@@ -109,29 +119,36 @@ func New(options Options) (*Engine, error) {
 // Close stops the work in the background and removes the engine's files, but for a cache that it keeps. All diffs must have ended.
 func (e *Engine) Close() error {
 	e.warmer.stop()
+	e.shared.Common.Close()
 	return errors.Join(e.shared.Cache.Close(), e.shared.Spill.Disk.Close())
 }
 
 // Manifests returns the engine's cached reader of manifests.
 func (e *Engine) Manifests() *table.Manifests { return e.manifests }
 
-// Hold borrows memory from the budget if it is free, without waiting, for any length of time. Diffs spill sooner until it is released.
+// Memory returns the whole budget.
+func (e *Engine) Memory() int64 { return e.memory }
+
+// OneReader returns the option of that name.
+func (e *Engine) OneReader() bool { return e.oneReader }
+
+// Hold borrows memory for rows on their way to a reader, if it is free. It never waits, and may be kept for any length of time.
 func (e *Engine) Hold(bytes int64) (release func(), ok bool) {
-	kept := e.shared.Spill.Memory
-	if !kept.TryReserve(bytes) {
+	if !e.held.TryReserve(bytes) {
 		return nil, false
 	}
-	return sync.OnceFunc(func() { kept.Release(bytes) }), true
+	return sync.OnceFunc(func() { e.held.Release(bytes) }), true
 }
 
-// Reserve waits its turn for memory from the share that diffs work in. More than all of that is granted alone.
-// Diffs wait for it in turn, so until release the caller must wait for no diff, no other reservation and no peer.
-func (e *Engine) Reserve(ctx context.Context, bytes int64) (release func(), err error) {
-	lease, err := e.shared.Work.Reserve(ctx, bytes)
-	return sync.OnceFunc(lease.Release), err
+// Crowded reports whether more than half of what [Engine.Hold] can lend is taken.
+func (e *Engine) Crowded() bool { return e.held.Used() > e.memory/16*readerShare/2 }
+
+// Used returns how much the diffs and caches have taken of the budget.
+func (e *Engine) Used() int64 {
+	return e.shared.Work.Used() + e.shared.Spill.Memory.Used() + e.shared.Cache.Used() + e.manifests.Size()
 }
 
-// SetOutside says how much of the budget the rest of the process takes now, such as for the tables' metadata.
+// SetOutside says how much of the budget the rest of the process takes now, such as for the tables' metadata and the readers.
 // The shares for work, kept results and the cache shrink in proportion, to a quarter at the least.
 func (e *Engine) SetOutside(bytes int64) {
 	const shares = workShare + keptShare + cacheShare

@@ -161,7 +161,13 @@ func TestViewsRebuildTheFilteredProjectedTable(t *testing.T) {
 				removed.Add(row, max(-count, 0))
 				added.Add(row, max(count, 0))
 			}
-			mustDiff(t, engines[random.IntN(2)], request, canonical(t, request.Columns)).check(t, request, removed, added)
+			e, spell := engines[random.IntN(2)], canonical(t, request.Columns)
+			alone := mustDiff(t, e, request, spell)
+			alone.check(t, request, removed, added)
+			request.Beside = []int{schema.Fields[0].ID, schema.Fields[len(schema.Fields)-1].ID}
+			if got := mustDiff(t, e, request, spell); !slices.Equal(got.changes, alone.changes) || got.counts != alone.counts {
+				t.Fatalf("%v: beside other views\n%v\nalone\n%v", pair, got, alone)
+			}
 		}
 	})
 }

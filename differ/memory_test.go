@@ -115,23 +115,30 @@ func TestADiffWaitsForItsMemory(t *testing.T) {
 	request := rewritten(t, counting(100), counting(50))
 	synctest.Test(t, func(t *testing.T) {
 		e := newEngine(t, Options{Memory: 1})
-		release, err := e.Reserve(t.Context(), 1<<30)
+		lease, err := e.shared.Work.Reserve(t.Context(), 1<<30)
 		require.NoError(t, err)
 		began := time.Now()
-		time.AfterFunc(time.Hour, release)
+		time.AfterFunc(time.Hour, lease.Release)
 		require.EqualValues(t, 50, mustDiff(t, e, request, nil).counts.Deletes)
 		require.Equal(t, time.Hour, time.Since(began))
 	})
 }
 
-func TestHoldBorrowsWhatTheRestOfTheProcessLeaves(t *testing.T) {
+func TestHoldLendsAQuarterOfTheBudget(t *testing.T) {
 	e := newEngine(t, Options{Memory: 16 << 20})
-	release, ok := e.Hold(2 << 20)
-	_, more := e.Hold(1 << 20)
-	require.Equal(t, []bool{true, false}, []bool{ok, more})
+	release, ok := e.Hold(4 << 20)
+	_, more := e.Hold(1)
+	require.Equal(t, []bool{true, false, true}, []bool{ok, more, e.Crowded()})
 	release()
 	release()
+	require.Zero(t, e.held.Used())
+}
+
+func TestTheSharesShrinkByWhatLiesOutside(t *testing.T) {
+	e := newEngine(t, Options{Memory: 16 << 20})
+	kept := e.shared.Spill.Memory
+	require.True(t, kept.TryReserve(2<<20))
+	kept.Release(2 << 20)
 	e.SetOutside(8 << 20)
-	_, ok = e.Hold(2 << 20)
-	require.False(t, ok)
+	require.False(t, kept.TryReserve(1<<20))
 }

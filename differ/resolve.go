@@ -141,12 +141,29 @@ func (d *Diff) picked(ctx context.Context, file *files.File, rows *roaring.Bitma
 	return d.filter(ctx, c)
 }
 
+// share has candidates that no filter has narrowed yet decoded once for all diffs of the step. Scattered ones have a cache of their own.
+func (d *Diff) share(ctx context.Context, c *candidates) (err error) {
+	if d.request.Beside == nil || c.scattered || c.blanked != nil {
+		return nil
+	}
+	c.layout, err = c.file.Layout(ctx, d.view.common)
+	c.common = &files.Common{Columns: d.view.common, Layout: c.layout, Rows: c.rows}
+	return err
+}
+
 // filter reads the filter's columns alone, so that the others are decoded only for the rows that pass.
 func (d *Diff) filter(ctx context.Context, c *candidates) (*candidates, error) {
-	if d.request.Filter == nil || c.isEmpty() {
+	if c.isEmpty() {
 		return c, nil
 	}
-	layout, err := c.file.Layout(ctx, d.view.filtered)
+	if err := d.share(ctx, c); err != nil || d.request.Filter == nil {
+		return c, err
+	}
+	columns := d.view.filtered
+	if c.common != nil {
+		columns = c.common.Columns
+	}
+	layout, err := c.file.Layout(ctx, columns)
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +186,7 @@ func (d *Diff) passing(ctx context.Context, c *candidates) (*roaring.Bitmap, err
 		return nil, err
 	}
 	defer lease.Release()
-	batches := c.file.Read(ctx, d.view.filtered.Schema, c.part, c.rows)
+	batches := c.batches(ctx, d.view.filtered.Schema)
 	if c.scattered {
 		batches = c.file.Pick(ctx, d.view.filtered, c.layout, c.rows)
 	}

@@ -134,14 +134,14 @@ func (d *Diff) stream(ctx context.Context, op change.Op, windows iter.Seq2[[]*ca
 func (d *Diff) streamTask(c *candidates, op change.Op, skipped int64) pipeline.Task[decoded] {
 	schema, ids, hasher := d.view.delivered, d.view.key.FieldIDs, d.engine.shared.Hasher
 	if skipped == c.count() {
-		schema = project.Only(schema, ids)
+		schema, c.common = project.Only(schema, ids), nil
 	}
 	paths, _ := project.Paths(schema, ids)
 	remembers := d.engine.shared.Following && skipped < c.count()
 	return newTask(c, c.rowBytes()+sumBytes, func(ctx context.Context, emit func(decoded) error) error {
 		var total fingerprint.Sum
 		skip := skipped
-		for batch, err := range c.file.Read(ctx, schema, c.part, c.rows) {
+		for batch, err := range c.batches(ctx, schema) {
 			if err != nil {
 				return err
 			}

@@ -22,6 +22,8 @@ type view struct {
 	valued, compared files.Columns
 	// filtered is what the filter reads.
 	filtered files.Columns
+	// common is what is decoded for all diffs of the step.
+	common   files.Columns
 	key      change.Key
 	keyPaths [][]int // in compared
 }
@@ -47,6 +49,20 @@ func newView(request Request, p *plan.Plan) (view, error) {
 		v.key, v.keyPaths = change.Key{Source: change.KeyFromRowLineage}, [][]int{{len(v.delivered.Fields)}}
 	}
 	return v, nil
+}
+
+// widened returns the columns that the request and those beside it read, in the table's order. Its own structs keep the fields that they have.
+func (v *view) widened(request Request) files.Columns {
+	ids, own := slices.Concat(request.Fields(), request.Beside), v.compared.Schema.Fields
+	var fields []change.Field
+	for _, field := range request.Schema.Fields {
+		if at := slices.IndexFunc(own, func(other change.Field) bool { return other.ID == field.ID }); at >= 0 {
+			fields = append(fields, own[at])
+		} else if slices.Contains(ids, field.ID) {
+			fields = append(fields, field)
+		}
+	}
+	return files.ColumnsOf(&change.Schema{ID: request.Schema.ID, Fields: append(fields, own[len(v.delivered.Fields):]...)})
 }
 
 func (v *view) tryKey(source change.KeySource, ids []int) bool {

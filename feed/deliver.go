@@ -10,6 +10,7 @@ import (
 	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/feed/internal/plan"
 	"github.com/feedd/feedd/feed/internal/share"
+	"github.com/feedd/feedd/feed/internal/view"
 )
 
 // askAgainEvery is how soon a pause takes hold within a step.
@@ -127,10 +128,19 @@ func (r *Reader) rowsDelivered(s *plan.Step) int64 {
 
 // openTaps starts on the diffs of the upcoming steps.
 func (r *Reader) openTaps(ctx context.Context) {
-	for _, s := range r.steps {
-		if key := share.KeyOf(s); r.taps[key] == nil {
-			r.taps[key] = r.feed.diffs.Join(ctx, s, r.rowsDelivered(s))
+	r.expect(r.steps[0].Shape)
+	for i, s := range r.steps {
+		if key := share.KeyOf(s); r.taps[key] == nil && (i == 0 || r.member.MayLookAhead(s)) {
+			r.taps[key] = r.member.Join(ctx, s, r.rowsDelivered(s), r.live)
 		}
+	}
+}
+
+// expect tells the table's other readers which columns to decode for this one.
+func (r *Reader) expect(shape *view.Shape) {
+	if shape != r.expected {
+		r.expected = shape
+		r.member.Reads(shape.Request(change.Cursor{}, nil, nil).Fields())
 	}
 }
 
@@ -138,7 +148,7 @@ func (r *Reader) openTaps(ctx context.Context) {
 func (r *Reader) rejoin(ctx context.Context, s *plan.Step) {
 	key := share.KeyOf(s)
 	r.taps[key].Close()
-	r.taps[key] = r.feed.diffs.Join(ctx, s, r.rowsDelivered(s))
+	r.taps[key] = r.member.Join(ctx, s, r.rowsDelivered(s), r.live)
 }
 
 // keepTaps closes the taps that are used up, or that none of the steps needs.

@@ -14,6 +14,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed/internal/plan"
 	"github.com/feedd/feedd/feed/internal/share"
+	"github.com/feedd/feedd/feed/internal/view"
 	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/table"
 )
@@ -34,6 +35,9 @@ type Reader struct {
 	route *plan.Route
 	steps []*plan.Step
 	taps  map[share.Key]*share.Tap
+	// member is the reader among the table's others, which know of the expected shape.
+	member   *share.Member
+	expected *view.Shape
 
 	// backoff counts the errors since the last event.
 	backoff *retry.Backoff
@@ -72,6 +76,10 @@ func (f *Feed) Open(ctx context.Context, options Options) (*Reader, error) {
 		return nil, r.explain(err)
 	}
 	r.status = ReaderStatus{Label: options.Reader, Branch: options.Branch, Opened: time.Now(), Cursor: r.journal.At}
+	r.member = f.diffs.Enter(r.planner.Binding.ID())
+	if shape := r.nextShape(); shape != nil {
+		r.expect(shape)
+	}
 	f.register(r)
 	return r, nil
 }
@@ -103,17 +111,25 @@ func (r *Reader) Idle() bool { return len(r.steps) == 0 }
 
 // Schema returns the shape of the next rows, as far as it can be known before they come.
 func (r *Reader) Schema() *change.Schema {
-	if len(r.steps) > 0 {
-		return r.steps[0].Shape.Delivered
-	}
-	if current, err := r.planner.ShapeAfter(r.journal.At, nil, r.planner.Binding.Schema()); err == nil {
-		return current.Delivered
+	if shape := r.nextShape(); shape != nil {
+		return shape.Delivered
 	}
 	return &change.Schema{}
 }
 
+func (r *Reader) nextShape() *view.Shape {
+	if len(r.steps) > 0 {
+		return r.steps[0].Shape
+	}
+	current, _ := r.planner.ShapeAfter(r.journal.At, nil, r.planner.Binding.Schema()) // the step will meet the same fault
+	return current
+}
+
 // Close ends the reader. It must not be called while Events is running.
-func (r *Reader) Close() { r.feed.unregister(r) }
+func (r *Reader) Close() {
+	r.member.Leave()
+	r.feed.unregister(r)
+}
 
 // Events yields events until the reader's end, or until one error. A batch is released when the loop body returns.
 // Faults that a retry may cure are retried, from the very row. After a break, another call goes on from [Reader.Position].

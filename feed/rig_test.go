@@ -70,15 +70,22 @@ type fixture struct {
 	*feed.Feed
 	t      *testing.T
 	source *folder
+	engine *differ.Engine
 }
 
 func watch(t *testing.T, dir string) fixture {
 	t.Helper()
-	engine, err := differ.New(differ.Options{Dir: t.TempDir()})
+	return watchWith(t, dir, differ.Options{})
+}
+
+func watchWith(t *testing.T, dir string, options differ.Options) fixture {
+	t.Helper()
+	options.Dir = t.TempDir()
+	engine, err := differ.New(options)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, engine.Close()) })
 	source := &folder{dir: dir, store: storagetest.NewFaulty(storage.New(storage.Options{AllowLocal: true})), changed: make(chan struct{})}
-	f := fixture{feed.New("db.t", source, engine, feed.Options{}), t, source}
+	f := fixture{feed.New("db.t", source, engine, feed.Options{}), t, source, engine}
 	f.refresh()
 	return f
 }

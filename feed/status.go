@@ -107,14 +107,12 @@ func (f *Feed) register(r *Reader) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.readers[r] = struct{}{}
-	f.diffs.SetShared(len(f.readers) > 1)
 }
 
 func (f *Feed) unregister(r *Reader) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	delete(f.readers, r)
-	f.diffs.SetShared(len(f.readers) > 1)
 }
 
 // noteOutcome records how a reader's try at a step ended: in a failure, or else in the zero value.

@@ -20,6 +20,7 @@ import (
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/differ"
+	"github.com/feedd/feedd/emitter/jetstream"
 	"github.com/feedd/feedd/internal/access/auth"
 	"github.com/feedd/feedd/internal/access/certs"
 	"github.com/feedd/feedd/internal/panics"
@@ -67,6 +68,8 @@ type Server struct {
 	store   checkpoint.Store
 	edits   journal.Edits
 	member  cluster.Member
+	engine  *differ.Engine
+	turns   *jetstream.Turns
 	tables  *served.Set
 	monitor *status.Monitor
 
@@ -185,6 +188,7 @@ func (s *Server) openTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.engine, s.turns = engine, jetstream.NewTurns(engine.Memory())
 	s.onClose(func() { _ = engine.Close() })
 	s.tables = served.New(served.Options{
 		Engine: engine, Store: s.store, Member: s.member, Edits: &s.edits, Duties: s.duties,
@@ -196,6 +200,9 @@ func (s *Server) openTables(ctx context.Context) error {
 	s.spawn(func(ctx context.Context) { s.edits.Watch(ctx, s.store) })
 	return s.apply(ctx, s.started, s.keyring.Load())
 }
+
+// Engine returns the differ that all tables share.
+func (s *Server) Engine() *differ.Engine { return s.engine }
 
 // Addresses returns where the server listens.
 func (s *Server) Addresses() Addresses { return s.addresses }

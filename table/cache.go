@@ -48,6 +48,12 @@ func newCache(maxBytes int64) *cache {
 	return &cache{items: map[cacheKey]*cacheItem{}, maxBytes: maxBytes}
 }
 
+func (c *cache) size() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.bytes
+}
+
 // get runs load, under ctx, unless the value is there or on its way. Failures are not kept.
 func (c *cache) get(ctx context.Context, key cacheKey, load func() (sized, error)) (sized, error) {
 	for {

@@ -20,6 +20,9 @@ func NewManifests(maxBytes int64) *Manifests {
 	return &Manifests{cache: newCache(maxBytes - maxBytes/4), footprints: newCache(maxBytes / 4)}
 }
 
+// Size returns about how much memory the cache takes.
+func (m *Manifests) Size() int64 { return m.cache.size() + m.footprints.size() }
+
 // List returns a snapshot's manifests, and none for nil. The slice is shared: do not change it.
 func (m *Manifests) List(ctx context.Context, snapshot *Snapshot) ([]Manifest, error) {
 	if snapshot == nil {

@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
+	"time"
 
 	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/server/config"
@@ -17,29 +19,77 @@ const (
 	leastLimit = 192 << 20
 	// outsideHeap allows for stacks and the runtime, which count against the limit too.
 	outsideHeap = 64 << 20
+	// What lies outside the engine is measured again once it seems to have moved by driftBytes, and recountTime has passed.
+	driftBytes, recountTime = 16 << 20, 15 * time.Second
 )
 
-// limitMemory has the collector keep the process within twice the budget. Metadata, the embedded NATS and the pages
-// being decoded lie outside the budget. Near a limit that they fill, the collector would never rest, so it rises with them.
-func limitMemory(ctx context.Context, settings config.Config) {
-	if os.Getenv("GOMEMLIMIT") != "" {
-		return
-	}
-	least := max(cmp.Or(int64(settings.Memory), differ.DefaultMemory)/4*7, leastLimit)
-	debug.SetMemoryLimit(least)
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	afterEachCollection(ctx, func() {
-		metrics.Read(live)
-		debug.SetMemoryLimit(max(least, int64(live[0].Value.Uint64())/2*3+outsideHeap))
-	})
+// memoryKeeper has the collector keep the process within twice the budget, and counts all that is alive against the engine's shares.
+type memoryKeeper struct {
+	// least is the limit while what is alive leaves room. It is 0 if the user has set one.
+	least  int64
+	engine atomic.Pointer[differ.Engine]
+
+	outside int64
+	counted time.Time
 }
 
-func afterEachCollection(ctx context.Context, do func()) {
-	garbage := new(*byte) // with a pointer, so that it shares its memory with no other small value
-	runtime.AddCleanup(garbage, func(do func()) {
-		if ctx.Err() == nil {
-			do()
-			afterEachCollection(ctx, do)
+// limitMemory runs a keeper until ctx ends. The caller gives it the engine, once there is one.
+func limitMemory(ctx context.Context, settings config.Config) *memoryKeeper {
+	k := &memoryKeeper{counted: time.Now()}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		k.least = max(cmp.Or(int64(settings.Memory), differ.DefaultMemory)/4*7, leastLimit)
+		debug.SetMemoryLimit(k.least)
+	}
+	go func() {
+		for {
+			select {
+			case <-nextCollection():
+				k.adjust()
+			case <-ctx.Done():
+				return
+			}
 		}
-	}, do)
+	}()
+	return k
+}
+
+// adjust raises the limit when what is alive nearly fills it, since the collector would then never rest.
+func (k *memoryKeeper) adjust() {
+	live, limit, engine := liveHeap(), debug.SetMemoryLimit(-1), k.engine.Load()
+	pressed := k.least > 0 && live+outsideHeap > limit/8*7
+	drifted := false
+	if engine != nil && time.Since(k.counted) > recountTime {
+		drift := max(live-engine.Used(), 0) - k.outside
+		drifted = max(drift, -drift) > driftBytes
+	}
+	if pressed || drifted {
+		if live, k.counted = settledHeap(), time.Now(); engine != nil {
+			k.outside = max(live-engine.Used(), 0)
+			engine.SetOutside(k.outside)
+		}
+	}
+	if wanted := max(k.least, live/2*3+outsideHeap); k.least > 0 && (pressed || wanted < limit) {
+		debug.SetMemoryLimit(wanted)
+	}
+}
+
+func liveHeap() int64 {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	return int64(live[0].Value.Uint64())
+}
+
+// settledHeap returns what is really alive. A buffer that nobody needs passes for alive while it is in a pool, which takes two collections to empty.
+func settledHeap() int64 {
+	for range 3 {
+		runtime.GC()
+	}
+	return liveHeap()
+}
+
+func nextCollection() <-chan struct{} {
+	done := make(chan struct{})
+	garbage := new(*byte) // with a pointer, so that it shares its memory with no other small value
+	runtime.AddCleanup(garbage, func(done chan struct{}) { close(done) }, done)
+	return done
 }

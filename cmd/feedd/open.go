@@ -81,12 +81,12 @@ func (o *openedFeed) open(ctx context.Context, settings config.Config, table str
 		versions = polls.Watch(source.Catalog, source.Table, time.Duration(source.Settings.Poll))
 	}
 	options := settings.Engine("")
-	options.Following = needed == everyVersion
+	options.Following, options.OneReader = needed == everyVersion, true
 	engine, err := differ.New(options)
 	if err != nil {
 		return err
 	}
-	limitMemory(ctx, settings)
+	limitMemory(ctx, settings).engine.Store(engine)
 	o.closers = append(o.closers, func() { _ = engine.Close() })
 	o.settings = source.Settings
 	o.Feed = feed.New(source.Name, versions, engine, defaults)

@@ -83,13 +83,14 @@ func serve(command *cobra.Command, load func() (config.Config, error)) error {
 	if err != nil {
 		return err
 	}
-	limitMemory(ctx, settings)
+	memory := limitMemory(ctx, settings)
 	go shrinkWhileIdle(ctx)
 	logger := newLogger(settings.Log, command.ErrOrStderr())
 	running, err := server.Start(ctx, settings, logger)
 	if err != nil {
 		return err
 	}
+	memory.engine.Store(running.Engine())
 	return drainWithin(ctx, drainLimit, logger, func() error { return supervise(ctx, running, hangups, load, logger) })
 }
 

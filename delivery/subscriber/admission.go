@@ -1,8 +1,8 @@
 // Package subscriber is the part of serving a subscriber that no transport changes: it lays
 // the request over the table's settings, keeps the server's limits, and paces the feed.
 //
-// A subscriber that stops taking events holds two batches and nothing else. After a few
-// seconds its diff and its turn to replay are given up, and taken again when it comes back.
+// A subscriber that stops taking events holds two batches, which are small unless the budget counts them. After a few
+// seconds its diff moves to the spill file, and its turn to replay is given up until it comes back.
 package subscriber
 
 import (

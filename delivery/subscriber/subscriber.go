@@ -1,20 +1,23 @@
 package subscriber
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"iter"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery/internal/pump"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/panics"
 )
 
 // HeartbeatInterval is the time between a stream's heartbeats.
 const HeartbeatInterval = 5 * time.Second
 
-// firstPatience is how long an event waits for a subscriber before the diff behind it is given up.
+// firstPatience is how long an event waits for a subscriber before its turn to replay is given up.
 const firstPatience = 3 * time.Second
 
 // Transport carries a stream to one subscriber. Its methods are called from one goroutine, and block while the subscriber is slow.
@@ -81,64 +84,66 @@ func (s *Subscriber) Close() {
 
 // Run sends the feed and heartbeats. It returns nil only once the request's end has been sent.
 func (s *Subscriber) Run(ctx context.Context, to Transport) error {
-	ctx, cancel := context.WithCancel(ctx)
-	events := make(chan change.Event)
-	var readErr error
-	go func() {
-		defer close(events)
-		defer panics.Recover(&readErr)
-		readErr = s.read(ctx, events)
-	}()
-	defer func() {
-		cancel()
-		for e := range events {
-			e.Batch.Release()
-		}
-	}()
-	heartbeats := time.NewTicker(HeartbeatInterval)
-	defer heartbeats.Stop()
-	for {
-		var err error
-		select {
-		case e, more := <-events:
-			if !more {
-				return readErr
-			}
-			// A token that is revoked during a long step gets no more of it.
-			if err = s.permitted(); err == nil {
-				err = to.Send(e)
-			}
-			if e.Batch.Release(); err == nil && e.Op == change.OpCommit {
-				s.resolve(1)
-			}
-		case <-heartbeats.C:
-			// A table that cannot be read must not keep the turns from the others.
-			if s.reader.Status().Retrying != nil {
-				s.releaseTurns()
-			}
-			if err = s.check(); err == nil {
-				err = to.Heartbeat(s.Resolved())
-			}
-		}
-		if err != nil {
-			return err
-		}
+	readErr, err := pump.Run(ctx, s.events, &sending{s, to, time.Now().Add(HeartbeatInterval)})
+	if refused, ok := errors.AsType[refusal](readErr); ok {
+		return refused.cause
 	}
+	return cmp.Or(err, readErr)
 }
 
-func (s *Subscriber) read(ctx context.Context, events chan<- change.Event) error {
-	h := handover{events: events, patience: firstPatience, release: s.turn.release}
-	defer s.releaseTurns()
-	return h.run(ctx, func(yield func(change.Event, error) bool) {
-		for e, err := range s.reader.Events(ctx) {
+// sending is a transport as a [pump.Target].
+type sending struct {
+	*Subscriber
+	to        Transport
+	heartbeat time.Time
+}
+
+func (s *sending) Write(_ context.Context, e change.Event) error {
+	// A token that is revoked during a long step gets no more of it.
+	if err := s.permitted(); err != nil {
+		return err
+	}
+	err := s.to.Send(e)
+	if err == nil && e.Op == change.OpCommit {
+		s.resolve(1)
+	}
+	return err
+}
+
+func (s *sending) Due() time.Time { return s.heartbeat }
+
+func (s *sending) Flush(context.Context) error {
+	s.heartbeat = time.Now().Add(HeartbeatInterval)
+	// A table that cannot be read must not keep the turns from the others.
+	if s.reader.Status().Retrying != nil {
+		s.releaseTurns()
+	}
+	if err := s.check(); err != nil {
+		return err
+	}
+	return s.to.Heartbeat(s.Resolved())
+}
+
+func (s *Subscriber) events(ctx context.Context) iter.Seq2[change.Event, error] {
+	return givingUp(s.reader.Events(ctx), s.turn.release, s.releaseTurns)
+}
+
+// givingUp calls atStall when an event is not taken in time, and atEnd after each step and after the last event.
+// The gate takes the turns again.
+func givingUp(events iter.Seq2[change.Event, error], atStall, atEnd func()) iter.Seq2[change.Event, error] {
+	return func(yield func(change.Event, error) bool) {
+		defer atEnd()
+		for e, err := range events {
 			if e.Op == change.OpCommit {
-				s.releaseTurns()
+				atEnd()
 			}
-			if !yield(e, err) {
+			stall := time.AfterFunc(firstPatience, atStall)
+			more := yield(e, err)
+			if stall.Stop(); !more {
 				return
 			}
 		}
-	})
+	}
 }
 
 func (s *Subscriber) takeTurns(ctx context.Context, plan feed.Plan) error {

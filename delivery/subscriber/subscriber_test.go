@@ -2,6 +2,7 @@ package subscriber
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,31 +15,21 @@ import (
 	"github.com/feedd/feedd/feed"
 )
 
-func TestASlowSubscriberFreesItsDiffOnlyAFewTimes(t *testing.T) {
+func TestTurnsAreGivenUpAtAStallAndAfterEachStep(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var next, diffs, open int64
-		rows := func(yield func(change.Event, error) bool) {
-			diffs, open = diffs+1, open+1
-			defer func() { open-- }()
-			for next < 100 {
-				if next++; !yield(change.Event{Index: next}, nil) {
-					return
-				}
+		step := func(yield func(change.Event, error) bool) {
+			_ = yield(change.Event{Index: 0}, nil) && yield(change.Event{Index: 1}, nil) && yield(change.Event{Index: 2, Op: change.OpCommit}, nil)
+		}
+		var stalls, ends atomic.Int64
+		var seen [][2]int64
+		for e := range givingUp(step, func() { stalls.Add(1) }, func() { ends.Add(1) }) {
+			if time.Sleep(time.Second); e.Index == 1 {
+				time.Sleep(time.Minute)
 			}
+			seen = append(seen, [2]int64{stalls.Load(), ends.Load()})
 		}
-		events, result := make(chan change.Event), make(chan error)
-		h := handover{events: events, patience: firstPatience, release: func() {}}
-		go func() { result <- h.run(t.Context(), rows) }()
-
-		time.Sleep(firstPatience + time.Second)
-		synctest.Wait()
-		require.Zero(t, open)
-		for want := range int64(100) {
-			require.Equal(t, want+1, (<-events).Index)
-			time.Sleep(20 * time.Second)
-		}
-		require.NoError(t, <-result)
-		require.EqualValues(t, 4, diffs)
+		require.Equal(t, [][2]int64{{0, 0}, {1, 0}, {1, 1}}, seen)
+		require.EqualValues(t, 2, ends.Load())
 	})
 }
 

@@ -45,6 +45,8 @@ type sender struct {
 	at              change.Cursor
 	cursor, receipt string
 	rowBytes        int
+	// share returns the size of message that the number of subscribers allows.
+	share func() int
 }
 
 func newSender(stream messageStream, request *feeddv1.SubscribeRequest, split *feeddv1.Split) (*sender, error) {
@@ -118,7 +120,7 @@ func (s *sender) Send(e change.Event) error {
 
 // sendRows sends about a message's worth of rows, going by the size of the last ones. It sends none if they turn out too large.
 func (s *sender) sendRows(e change.Event, from int) (sent int, err error) {
-	target := max(min(targetBytes, s.limit/2), s.encoder.smallestTarget(e.Step.Schema))
+	target := max(min(targetBytes, s.limit/2, s.share()), s.encoder.smallestTarget(e.Step.Schema))
 	left := e.Len() - from
 	rows := divideUp(left, divideUp(left, max(1, target/s.rowBytes)))
 	part := e.Slice(from, from+rows)

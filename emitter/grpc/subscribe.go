@@ -74,6 +74,7 @@ type reading struct {
 func (s *service) read(ctx context.Context, r reading) (err error) {
 	table, request := r.feed.Name(), r.request
 	request.Check = func() error { return s.permit(ctx, table, toRead) }
+	r.out.share = s.admission.MessageBytes
 	var transport subscriber.Transport = r.out
 	var shard *subscription.ShardFilter
 	if r.claim.Name != "" {

@@ -171,6 +171,9 @@ func (s *session) begin(ctx context.Context, described *change.Step) (*step, err
 	if err != nil {
 		return nil, err
 	}
+	if turns := s.job.Turns; turns != nil {
+		st.framer.TakeTurn = func() (func(), bool) { return turns.take(ctx) }
+	}
 	return st, nil
 }
 
@@ -219,6 +222,11 @@ func (s *session) publish(ctx context.Context, st *step, chunk *frame.Chunk) err
 		}
 	} else if end != 0 && (last > end || at.Done != (last == end)) {
 		return s.damaged("had %d messages for snapshot %s, and the table's files now give another number", end-st.place.Base, st.start.To)
+	}
+	if s.job.Embedded && s.job.Turns != nil && chunk != nil && chunk.HasTurn() {
+		if err := s.job.Turns.fill(ctx, &s.block, chunk.Bytes()); err != nil {
+			return err
+		}
 	}
 	// Only an acknowledgement proves that the stream still had the earlier steps when it was asked.
 	asked := time.Now()
@@ -286,7 +294,9 @@ func (s *session) Flush(ctx context.Context) (err error) {
 // Close implements [delivery.Destination].
 func (s *session) Close() {
 	s.Abort(nil)
-	s.watching.Wait()
+	if s.watching.Wait(); s.step != nil {
+		s.step.framer.Close()
+	}
 	if _ = s.await(); s.unsaved.IsZero() {
 		return
 	}

@@ -39,6 +39,13 @@ func (c *Cache) Repay(n int64) {
 	c.recent.used -= n
 }
 
+// Used returns how much memory the cache takes.
+func (c *Cache) Used() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.recent.used + c.spare.used
+}
+
 // SetLimit changes how much memory the cache may take.
 func (c *Cache) SetLimit(memory int64) {
 	c.mu.Lock()

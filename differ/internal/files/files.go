@@ -32,6 +32,7 @@ type Shared struct {
 	Cache  *cache.Cache
 	Hasher *fingerprint.Hasher
 	Spill  spool.Space
+	Common *CommonParts
 	// Work is the memory for decoding and sorting.
 	Work *budget.Pool
 	// SortBytes is the most memory for one sort.
@@ -151,17 +152,18 @@ func (l *Layout) Memory() int64 { return 16 * int64(len(l.Parts)) }
 // Layout returns the file's layout.
 func (f *File) Layout(ctx context.Context, columns Columns) (*Layout, error) {
 	facet := cache.Facet{Kind: "layout", Columns: columns.Digest}
-	if known, ok := f.table.Cache.Get(f.id, facet).(*Layout); ok {
-		return known, nil
+	layout, release, err := cache.Load(ctx, f.table.Cache, f.id, facet, func() (*Layout, error) {
+		reader, leave, err := f.open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer leave()
+		return &Layout{Rows: reader.Rows(), Parts: reader.Parts(), Footprint: f.footprint(reader, columns.Schema)}, nil
+	})
+	if err == nil {
+		release() // a layout has nothing to close
 	}
-	reader, leave, err := f.open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer leave()
-	layout := &Layout{Rows: reader.Rows(), Parts: reader.Parts(), Footprint: f.footprint(reader, columns.Schema)}
-	f.table.Cache.Put(f.id, facet, layout)
-	return layout, nil
+	return layout, err
 }
 
 // footprint adds what a scan of a remote file fetches ahead, which is less than it decodes.

@@ -120,3 +120,15 @@ func describe(out []byte, fields []change.Field) []byte {
 	}
 	return out
 }
+
+// Indexes returns where each top-level field of part is in whole. It fails unless a file reads the same in both.
+func Indexes(whole, part *change.Schema) (indexes []int, ok bool) {
+	for i, field := range part.Fields {
+		at := slices.IndexFunc(whole.Fields, func(other change.Field) bool { return other.ID == field.ID })
+		if at < 0 || !slices.Equal(describe(nil, whole.Fields[at:at+1]), describe(nil, part.Fields[i:i+1])) {
+			return nil, false
+		}
+		indexes = append(indexes, at)
+	}
+	return indexes, true
+}

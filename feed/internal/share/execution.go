@@ -1,11 +1,9 @@
 package share
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"time"
-
-	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ"
@@ -13,22 +11,19 @@ import (
 	"github.com/feedd/feedd/internal/panics"
 )
 
-const (
-	// windowBytes is how far a reader may fall behind the fastest before it needs a diff of its own.
-	windowBytes = 32 << 20
-	// An append of up to eagerFileBytes is read before any reader asks, as far as eagerBytes.
-	eagerFileBytes, eagerBytes = 256 << 10, 1 << 20
-)
+// An append of up to eagerFileBytes is read before any reader asks, as far as eagerBytes.
+const eagerFileBytes, eagerBytes = 256 << 10, 1 << 20
 
 // execution is one working out of a diff, read by any number of taps. It goes at the pace of the
-// fastest, and keeps a window of the batches behind that one, as memory allows.
+// fastest, and keeps a window of the batches behind that one.
 type execution struct {
-	diffs   *Diffs
-	key     Key
-	cancel  context.CancelFunc
-	exited  chan struct{}
-	expiry  *time.Timer
-	changed chan struct{} // closed and replaced at each change
+	diffs         *Diffs
+	key           Key
+	view          uint64
+	cancel        context.CancelFunc
+	exited        chan struct{}
+	expiry, stall *time.Timer
+	changed       chan struct{} // closed and replaced at each change
 
 	planned, demanded, finished, stopped bool
 
@@ -41,17 +36,10 @@ type execution struct {
 	peekers int
 
 	taps   []*Tap
-	window []piece
+	window []*piece
 	bytes  int64
 	// The window holds the rows from start to end, and the fastest tap has those before front.
 	start, front, end int64
-}
-
-type piece struct {
-	batch change.Batch
-	bytes int64
-	// repay is nil if the engine could not spare the bytes.
-	repay func()
 }
 
 func (r *execution) notify() {
@@ -76,19 +64,28 @@ func (r *execution) await(ctx context.Context, ready func() bool) error {
 	return nil
 }
 
-func (r *execution) produce(ctx context.Context, s *plan.Step, skip int64) {
+// isShared reports whether the view has several readers, so that rows are worth keeping after one has had them.
+func (r *execution) isShared() bool { return r.diffs.views[r.view] > 1 }
+
+func (r *execution) produce(ctx context.Context, s *plan.Step, beside []int) {
 	defer close(r.exited)
-	counts, err := r.diff(ctx, s, skip)
+	counts, err := r.diff(ctx, s, beside)
+	// Another view's columns may be damaged, or the spill file full. Neither may stop these readers.
+	if err != nil && beside != nil && ctx.Err() == nil {
+		counts, err = r.diff(ctx, s, nil)
+	}
 	r.diffs.mu.Lock()
 	defer r.diffs.mu.Unlock()
 	r.counts, r.err, r.finished = counts, err, true
 	r.notify()
 }
 
-func (r *execution) diff(ctx context.Context, s *plan.Step, skip int64) (counts change.Counts, err error) {
+func (r *execution) diff(ctx context.Context, s *plan.Step, beside []int) (counts change.Counts, err error) {
 	defer panics.Recover(&err)
 	totals, began := r.diffs, time.Now()
-	diff, err := r.diffs.engine.Diff(ctx, s.Request(skip))
+	request := s.Request(r.end) // only this goroutine moves the end
+	request.Beside = beside
+	diff, err := r.diffs.engine.Diff(ctx, request)
 	if err != nil {
 		return counts, err
 	}
@@ -100,18 +97,13 @@ func (r *execution) diff(ctx context.Context, s *plan.Step, skip int64) (counts 
 	}
 	totals.count.Add(1)
 	began = time.Now()
-	for batch, err := range diff.Batches(ctx) {
+	err = diff.Each(ctx, func(batch change.Batch) error {
 		totals.waited.Add(int64(time.Since(began)))
-		if err == nil {
-			err = r.offer(ctx, batch, eager)
-		}
-		if err != nil {
-			return counts, err
-		}
-		began = time.Now()
-	}
+		defer func() { began = time.Now() }()
+		return r.offer(ctx, keep(r.diffs.engine, batch), eager)
+	})
 	totals.waited.Add(int64(time.Since(began)))
-	return diff.Counts(), ctx.Err()
+	return diff.Counts(), cmp.Or(err, ctx.Err())
 }
 
 // announce publishes the plan, and waits until the rows are wanted.
@@ -121,69 +113,20 @@ func (r *execution) announce(ctx context.Context, diff *differ.Diff, eager bool)
 	defer r.diffs.mu.Unlock()
 	r.pairedBy, r.estimate, r.planned = key, estimate, true
 	r.notify()
-	return r.await(ctx, func() bool { return eager || r.demanded })
+	return r.await(ctx, func() bool { return r.demanded || eager && !r.diffs.engine.Crowded() })
 }
 
-// offer adds a batch to the window, and waits until the next one is wanted.
-func (r *execution) offer(ctx context.Context, batch change.Batch, eager bool) error {
+// offer adds a piece to the window, and waits until the next one is wanted.
+func (r *execution) offer(ctx context.Context, p *piece, eager bool) error {
 	r.diffs.mu.Lock()
 	defer r.diffs.mu.Unlock()
 	if r.stopped {
+		p.close()
 		return context.Canceled
 	}
-	if batch.Len() == 0 {
-		return nil
-	}
-	batch.Retain()
-	added := piece{batch: batch, bytes: int64(batch.Len()) + recordBytes(batch.Before) + recordBytes(batch.After)}
-	if r.diffs.shared || r.peekers > 0 {
-		if repay, ok := r.diffs.engine.Hold(added.bytes); ok {
-			added.repay = repay
-		}
-	}
-	r.window, r.bytes, r.end = append(r.window, added), r.bytes+added.bytes, r.end+int64(batch.Len())
+	r.add(p)
 	r.notify()
-	return r.await(ctx, func() bool { return r.front == r.end || eager && r.bytes < eagerBytes || r.peekers > 0 && r.hasRoom() })
-}
-
-func (r *execution) hasRoom() bool {
-	return r.bytes < eagerBytes || r.bytes < windowBytes && r.window[len(r.window)-1].repay != nil
-}
-
-// trim drops what the fastest tap has had and the window cannot keep, and lets go of the taps that needed it.
-func (r *execution) trim() {
-	count, row, bytes := 0, r.start, r.bytes
-	for i, p := range r.window {
-		if row += int64(p.batch.Len()); row > r.front {
-			break
-		}
-		// A little is kept whatever the budget says, or a busy engine would be sent one diff for each reader.
-		if !r.diffs.shared || bytes > windowBytes || p.repay == nil && bytes > eagerBytes {
-			count = i + 1
-		}
-		bytes -= p.bytes
-	}
-	r.drop(count)
-	r.taps = slices.DeleteFunc(r.taps, func(t *Tap) bool { return t.row < r.start })
-}
-
-func (r *execution) drop(count int) {
-	for _, p := range r.window[:count] {
-		r.start, r.bytes = r.start+int64(p.batch.Len()), r.bytes-p.bytes
-		p.batch.Release()
-		if p.repay != nil {
-			p.repay()
-		}
-	}
-	r.window = slices.Delete(r.window, 0, count)
-}
-
-func recordBytes(record arrow.RecordBatch) (bytes int64) {
-	if record == nil {
-		return 0
-	}
-	for _, column := range record.Columns() {
-		bytes += int64(column.Data().SizeInBytes())
-	}
-	return bytes
+	return r.await(ctx, func() bool {
+		return r.front == r.end || eager && r.hasRoom(eagerBytes) || r.peekers > 0 && r.hasRoom(windowBytes)
+	})
 }

@@ -1,4 +1,7 @@
-// Package share lets the readers that are at the same step of a table share one diff.
+// Package share lets the readers that are at the same step of a table share one diff, or one read of the files if their views differ.
+//
+// A reader gets whole batches while the engine can lend their memory, and otherwise small pieces of them from the spill file.
+// So a stalled reader holds either memory that is counted, or very little.
 package share
 
 import (
@@ -23,6 +26,9 @@ const (
 	lingerTime  = 5 * time.Second
 	lingerDiffs = 32
 )
+
+// lookaheadDiffs is how many diffs a table may have open before its readers stop planning steps ahead of their turn.
+const lookaheadDiffs = 64
 
 // Key is all that decides a step's rows.
 type Key struct {
@@ -70,14 +76,18 @@ type Diffs struct {
 
 	// mu guards every execution and tap too.
 	mu sync.Mutex
-	// shared says that the feed has several readers, so rows are worth keeping after one has had them.
-	shared    bool
+	// views and fields count the members by their view and by what they read, and steps the keys of byKey by their snapshots.
+	views     tally[uint64]
+	fields    tally[int]
+	steps     tally[[2]string]
 	byKey     map[Key][]*execution
 	lingering []*execution
 }
 
-// New returns the diffs of a table that has one reader or none.
-func New(engine *differ.Engine) *Diffs { return &Diffs{engine: engine, byKey: map[Key][]*execution{}} }
+// New returns the diffs of a table that has no reader yet.
+func New(engine *differ.Engine) *Diffs {
+	return &Diffs{engine: engine, views: tally[uint64]{}, fields: tally[int]{}, steps: tally[[2]string]{}, byKey: map[Key][]*execution{}}
+}
 
 // Totals returns how many diffs were worked out, how long readers waited for them, and what they read from storage.
 func (d *Diffs) Totals() (count int64, waited time.Duration, read *storage.Meter) {
@@ -85,8 +95,9 @@ func (d *Diffs) Totals() (count int64, waited time.Duration, read *storage.Meter
 }
 
 // Join returns a tap on the step's rows from the given one, on an execution that has or is about to have it, or else on a new one.
-func (d *Diffs) Join(ctx context.Context, s *plan.Step, row int64) *Tap {
-	key := KeyOf(s)
+// atHead says that the reader has caught up with the table before.
+func (m *Member) Join(ctx context.Context, s *plan.Step, row int64, atHead bool) *Tap {
+	d, key := m.diffs, KeyOf(s)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	at := slices.IndexFunc(d.byKey[key], func(r *execution) bool { return r.err == nil && r.start <= row && row <= r.end })
@@ -95,25 +106,34 @@ func (d *Diffs) Join(ctx context.Context, s *plan.Step, row int64) *Tap {
 		r = d.byKey[key][at]
 		d.lingering = slices.DeleteFunc(d.lingering, func(other *execution) bool { return other == r })
 	} else {
-		r = d.start(ctx, s, row)
+		r = &execution{diffs: d, key: key, view: m.view, start: row, end: row, front: row, changed: make(chan struct{}), exited: make(chan struct{})}
+		d.start(ctx, r, s, d.beside(key, atHead))
 	}
 	t := &Tap{execution: r, row: row}
 	r.taps = append(r.taps, t)
 	return t
 }
 
-func (d *Diffs) start(ctx context.Context, s *plan.Step, row int64) *execution {
-	r := &execution{diffs: d, key: KeyOf(s), start: row, end: row, front: row, changed: make(chan struct{}), exited: make(chan struct{})}
+// MayLookAhead reports whether to join a step before its turn, which is free if another reader has.
+func (m *Member) MayLookAhead(s *plan.Step) bool {
+	d, key := m.diffs, KeyOf(s)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.byKey)-len(d.lingering) < lookaheadDiffs || len(d.byKey[key]) > 0
+}
+
+func (d *Diffs) start(ctx context.Context, r *execution, s *plan.Step, beside []int) {
 	// The execution outlives the reader that started it if others have joined.
 	ctx, r.cancel = context.WithCancel(storage.WithMeter(context.WithoutCancel(ctx), &d.meter))
-	d.byKey[r.key] = append(d.byKey[r.key], r)
-	go r.produce(ctx, s, row)
-	return r
+	if d.byKey[r.key] = append(d.byKey[r.key], r); len(d.byKey[r.key]) == 1 {
+		d.steps.add(1, r.key.lists)
+	}
+	go r.produce(ctx, s, beside)
 }
 
 // abandon is called when an execution's last tap has left. It reports whether the execution has been stopped.
 func (d *Diffs) abandon(r *execution) bool {
-	if !d.shared || !r.finished || r.err != nil || r.start > 0 {
+	if !r.isShared() || !r.finished || r.err != nil || r.start > 0 {
 		d.stop(r)
 		return true
 	}
@@ -134,24 +154,21 @@ func (d *Diffs) abandon(r *execution) bool {
 }
 
 func (d *Diffs) stop(r *execution) {
+	if r.stopped {
+		return
+	}
 	isIt := func(other *execution) bool { return other == r }
 	d.lingering = slices.DeleteFunc(d.lingering, isIt)
 	if d.byKey[r.key] = slices.DeleteFunc(d.byKey[r.key], isIt); len(d.byKey[r.key]) == 0 {
 		delete(d.byKey, r.key)
+		d.steps.add(-1, r.key.lists)
 	}
-	if r.expiry != nil {
-		r.expiry.Stop()
+	for _, timer := range []*time.Timer{r.expiry, r.stall} {
+		if timer != nil {
+			timer.Stop()
+		}
 	}
 	r.stopped = true
 	r.cancel()
 	r.drop(len(r.window))
-}
-
-// SetShared says whether the table has several readers.
-func (d *Diffs) SetShared(shared bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for d.shared = shared; !shared && len(d.lingering) > 0; {
-		d.stop(d.lingering[0])
-	}
 }

@@ -41,7 +41,7 @@ func (t *Tap) Peek(ctx context.Context, limit int64) (rows int64, whole bool, er
 	r.demanded = true
 	r.peekers++
 	r.notify()
-	err = r.await(ctx, func() bool { return r.finished || r.end > limit || !r.hasRoom() })
+	err = r.await(ctx, func() bool { return r.finished || r.end > limit || !r.hasRoom(windowBytes) })
 	r.peekers--
 	if r.finished && r.err == nil {
 		return r.counts.Rows(), true, err
@@ -67,26 +67,24 @@ func (t *Tap) Next(ctx context.Context) (change.Batch, error) {
 	if t.row == r.end {
 		return change.Batch{}, r.err
 	}
-	batch := r.batchAt(t.row)
+	batch, err := r.read(t.row)
+	if errors.Is(err, differ.ErrClosed) {
+		err = ErrOvertaken
+	}
+	if err != nil {
+		return change.Batch{}, err
+	}
+	if t.row < r.start {
+		// The window moved on meanwhile, and this tap no longer keeps the execution alive.
+		batch.Release()
+		return change.Batch{}, ErrOvertaken
+	}
 	if t.row += int64(batch.Len()); t.row > r.front {
 		r.front = t.row
 		r.trim()
 		r.notify()
 	}
 	return batch, nil
-}
-
-func (r *execution) batchAt(row int64) change.Batch {
-	at, offset := 0, int(row-r.start)
-	for ; offset >= r.window[at].batch.Len(); at++ {
-		offset -= r.window[at].batch.Len()
-	}
-	batch := r.window[at].batch
-	if offset > 0 {
-		return batch.Slice(offset, batch.Len())
-	}
-	batch.Retain()
-	return batch
 }
 
 // Counts returns the whole step's, once Next has returned the empty batch.

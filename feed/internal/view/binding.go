@@ -82,6 +82,9 @@ func (b *Binding) digestWith(withheld []string) {
 	b.checking, b.trusting = digest(true), digest(false)
 }
 
+// ID is equal for bindings that see the same of a table.
+func (b *Binding) ID() uint64 { return b.trusting }
+
 // Redigest returns the digest of a commit that has not begun, with today's choice of whether to check a compaction.
 func (b *Binding) Redigest(planned uint64, compaction bool) uint64 {
 	return b.digest(compaction) ^ b.markOf(planned)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/wire/subject"
+	"github.com/feedd/feedd/table/datafile/buffer"
 )
 
 const (
@@ -20,6 +21,8 @@ const (
 	ChunkMessages = 4 * AtomicMessages
 	// ChunkBytes bounds a chunk's size, with headers.
 	ChunkBytes = 8 << 20
+	// smallBytes is the size up to which a chunk needs no turn.
+	smallBytes = 128 << 10
 	// headerRoom holds every header but for the cursor's and the routing's text, those of atomic batches included.
 	headerRoom = 768
 )
@@ -33,6 +36,8 @@ type Chunk struct {
 	First    uint64
 	messages []message
 	payloads []byte
+	// endTurn is set once the chunk may be larger than smallBytes.
+	endTurn func()
 }
 
 type message struct {
@@ -51,8 +56,33 @@ var chunks = sync.Pool{New: func() any { return new(Chunk) }}
 
 // Release ends the use of the chunk.
 func (c *Chunk) Release() {
-	*c = Chunk{messages: c.messages[:0], payloads: c.payloads[:0]}
+	if buffer.Put(c.payloads); c.endTurn != nil {
+		c.endTurn()
+		c.messages = nil // the next user may be one of many with a small chunk each
+	}
+	*c = Chunk{messages: c.messages[:0]}
 	chunks.Put(c)
+}
+
+// HasTurn reports whether the chunk took a turn to grow large.
+func (c *Chunk) HasTurn() bool { return c.endTurn != nil }
+
+// growTo reports whether the chunk may have a size.
+func (c *Chunk) growTo(size int, takeTurn func() (end func(), ok bool)) (ok bool) {
+	if size > smallBytes && size <= ChunkBytes && c.endTurn == nil && takeTurn != nil {
+		c.endTurn, ok = takeTurn()
+		return ok
+	}
+	return size <= ChunkBytes
+}
+
+func (c *Chunk) add(m message, payload []byte) {
+	if m.start, m.end = len(c.payloads), len(c.payloads)+len(payload); m.end > cap(c.payloads) {
+		grown := append(buffer.Get(m.end)[:0], c.payloads...)
+		buffer.Put(c.payloads)
+		c.payloads = grown
+	}
+	c.messages, c.payloads = append(c.messages, m), append(c.payloads, payload...)
 }
 
 // Len returns the number of messages.

@@ -22,6 +22,9 @@ type Place struct {
 
 // Framer frames one step.
 type Framer struct {
+	// TakeTurn, if set, is asked before a chunk grows large. If it refuses the chunk ends there, which changes no message.
+	TakeTurn func() (end func(), ok bool)
+
 	layout  Layout
 	place   Place
 	step    change.Cursor
@@ -237,7 +240,7 @@ func (f *Framer) put(m message, payload []byte) error {
 		m.end = len(payload)
 		return f.place.Check(&Chunk{Step: f.step, Base: f.place.Base, First: f.sequence, messages: []message{m}, payloads: payload})
 	}
-	if c := f.chunk; c != nil && (c.Len() == f.limit || c.Bytes()+len(payload)+(c.Len()+1)*f.overhead > ChunkBytes) {
+	if c := f.chunk; c != nil && (c.Len() == f.limit || !c.growTo(c.Bytes()+len(payload)+(c.Len()+1)*f.overhead, f.TakeTurn)) {
 		if err := f.flush(); err != nil {
 			return err
 		}
@@ -246,10 +249,16 @@ func (f *Framer) put(m message, payload []byte) error {
 		f.chunk = chunks.Get().(*Chunk)
 		f.chunk.Step, f.chunk.Base, f.chunk.First = f.step, f.place.Base, f.sequence
 	}
-	c := f.chunk
-	m.start, m.end = len(c.payloads), len(c.payloads)+len(payload)
-	c.messages, c.payloads = append(c.messages, m), append(c.payloads, payload...)
+	f.chunk.add(m, payload)
 	return nil
+}
+
+// Close drops the messages of a step that is given up.
+func (f *Framer) Close() {
+	if f.chunk != nil {
+		f.chunk.Release()
+	}
+	f.chunk = nil
 }
 
 func (f *Framer) flush() error {

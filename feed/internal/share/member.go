@@ -1,0 +1,72 @@
+package share
+
+import (
+	"maps"
+	"slices"
+)
+
+// Member is one open reader of the table. It is for one goroutine.
+type Member struct {
+	diffs  *Diffs
+	view   uint64
+	fields []int
+}
+
+// tally counts how many there are of each value.
+type tally[K comparable] map[K]int
+
+func (t tally[K]) add(count int, values ...K) {
+	for _, value := range values {
+		if t[value] += count; t[value] == 0 {
+			delete(t, value)
+		}
+	}
+}
+
+// Enter adds a reader, by the digest of its view. The caller has it leave.
+func (d *Diffs) Enter(view uint64) *Member {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.views.add(1, view)
+	return &Member{diffs: d, view: view}
+}
+
+// Reads says which top-level fields the reader's next steps need.
+func (m *Member) Reads(fields []int) {
+	m.diffs.mu.Lock()
+	defer m.diffs.mu.Unlock()
+	m.diffs.fields.add(-1, m.fields...)
+	m.diffs.fields.add(1, fields...)
+	m.fields = fields
+}
+
+// Leave ends the member, whose taps are closed. It may be called again.
+func (m *Member) Leave() {
+	d := m.diffs
+	if d == nil {
+		return
+	}
+	m.Reads(nil)
+	m.diffs = nil
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.views.add(-1, m.view)
+	for _, r := range slices.Clone(d.lingering) {
+		if !r.isShared() {
+			d.stop(r)
+		}
+	}
+}
+
+// beside returns the fields that a new execution should decode for those of other views, or nil if none is likely to come.
+// Readers at the head get a commit together, so the first of them cannot wait to see the others.
+func (d *Diffs) beside(key Key, atHead bool) []int {
+	others := d.steps[key.lists]
+	if len(d.byKey[key]) > 0 {
+		others--
+	}
+	if len(d.views) < 2 || others == 0 && !atHead {
+		return nil
+	}
+	return slices.Collect(maps.Keys(d.fields))
+}
