@@ -22,6 +22,8 @@ type Options struct {
 	Net, CatchUp bool
 	// AsCommit, with Net, calls a step over a single commit that commit, so that a compaction is known for one.
 	AsCommit bool
+	// WholeTransactions makes one net step of the commits of a writer's transaction.
+	WholeTransactions bool
 	// Pending are the steps after From that the consumer may have got. They come again first, on the branch or not, and if one
 	// has expired, history is lost. A commit stands for all commits up to its own, and the zero cursor for steps that are not on record.
 	Pending []change.Cursor

@@ -13,7 +13,9 @@ import (
 
 // start turns the reader's options into its first journal and its policy.
 func (r *Reader) start(ctx context.Context, version *table.Table) error {
-	r.planner = plan.Planner{Branch: r.feed.branch(version, r.options.Branch).Branch, Policy: plan.Policy{Imports: r.feed.imports, Net: r.options.Net, AsCommit: r.options.AsCommit}}
+	r.planner = plan.Planner{Branch: r.feed.branch(version, r.options.Branch).Branch, Policy: plan.Policy{
+		Imports: r.feed.imports, Net: r.options.Net, AsCommit: r.options.AsCommit, WholeTransactions: r.options.WholeTransactions,
+	}}
 	r.journal = plan.Journal{Pending: r.options.Pending}
 	if err := r.findEnd(ctx); err != nil {
 		return err

@@ -3,6 +3,7 @@ package sinks_test
 import (
 	"context"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/sinks"
 	"github.com/feedd/feedd/table"
@@ -26,6 +28,41 @@ func (m *busyTable) Refresh(context.Context) (*table.Table, error) { return m.Lo
 
 func (m *busyTable) Next(ctx context.Context, after *table.Table) (*table.Table, error) {
 	return feed.Fixed(m.Load()).Next(ctx, after)
+}
+
+func TestEveryCommitShowsNoHalfOfATransaction(t *testing.T) {
+	b := sinktest.New(t, sinks.Config{Type: "sql", URL: "sqlite:" + filepath.Join(t.TempDir(), "copy.db"), From: "earliest", EveryCommit: true})
+	w := tw.New(t, tw.Options{Columns: "id int key"})
+	want := []int64{w.Append(tw.Row{"id": 1})}
+	w.Transaction(func() {
+		w.Commit(tw.Truncate())
+		w.Append(tw.Row{"id": 1})
+		want = append(want, w.Append(tw.Row{"id": 2}))
+	})
+	want = append(want, w.Append(tw.Row{"id": 3}), w.Append(tw.Row{"id": 4}))
+	var shown []int64
+	version := sinktest.Version(t, w)
+	job := b.Job(version)
+	job.Observe = func(status delivery.Status) {
+		if status.Cursor.Done && status.Cursor.To.Valid {
+			shown = append(shown, status.Cursor.To.ID)
+		}
+	}
+	require.NoError(t, sinks.Run(t.Context(), job))
+	assert.Equal(t, want, slices.Compact(shown))
+	assert.Empty(t, b.Compare(version, false))
+}
+
+// A pattern starts the sinks of a.orders and b.orders together, and both find the name orders free.
+func TestASinkLeavesATableThatAnotherHasJustMade(t *testing.T) {
+	config := sinks.Config{Type: "sql", URL: "sqlite:" + filepath.Join(t.TempDir(), "copy.db")}
+	first, second := sinktest.NewKeeper(t, sinktest.Destination{Config: config}), sinktest.NewKeeper(t, sinktest.Destination{Config: config})
+	first.Config.Name = "first"
+	second.Table.Append(sinktest.Numbered(2, "a")...)
+	job := second.Job(sinktest.Version(t, second.Table))
+	job.Options.Gate = func(context.Context, feed.Plan) (feed.Decision, error) { return feed.Proceed, first.Try() }
+	require.ErrorContains(t, sinks.Run(t.Context(), job), `the copy that sink "first" keeps`)
+	assert.Empty(t, first.Compare(sinktest.Version(t, first.Table), false))
 }
 
 // If its end moved with the head, a busy table would outrun every release of a held step.

@@ -36,6 +36,8 @@ type Policy struct {
 	Named bool
 	// Net goes to the target in one step. With AsCommit, one over a single commit is that commit.
 	Net, AsCommit bool
+	// WholeTransactions ends no new step within a transaction, unless the target lies there.
+	WholeTransactions bool
 	// Unmapped says that the reader has seen the table without a name mapping.
 	Unmapped bool
 }
@@ -112,6 +114,9 @@ func (p Planner) legs(ctx context.Context, j Journal) ([]leg, error) {
 	default:
 		hops, err = Hops(ctx, p.Version.History(), from, target)
 	}
+	if p.WholeTransactions && len(hops) > 1 {
+		hops = joined(hops, p.Version.Intermediate(p.Name))
+	}
 	for _, hop := range hops {
 		legs = append(legs, leg{Hop: hop})
 	}
@@ -124,6 +129,18 @@ func (p Planner) legs(ctx context.Context, j Journal) ([]leg, error) {
 		legs = []leg{{Hop: Hop{change.StepReset, nil, from}}}
 	}
 	return legs, err
+}
+
+// joined makes one hop of each that ends at an intermediate snapshot and the next.
+func joined(hops []Hop, intermediate map[int64]bool) (whole []Hop) {
+	for _, hop := range hops {
+		if last := len(whole) - 1; last >= 0 && hop.From != nil && intermediate[hop.From.Ref.ID] {
+			whole = append(whole[:last], Direct(whole[last].From, hop.To)...)
+		} else {
+			whole = append(whole, hop)
+		}
+	}
+	return whole
 }
 
 // net returns one hop to the target, or two if a step that is held keeps its end.

@@ -169,8 +169,11 @@ func (s *sink) enter(ctx context.Context) (err error) {
 	if err := s.db.begin(ctx, s.next.purpose()); err != nil {
 		return err
 	}
-	// A table that does not fit may be the copy that another process has just made, which the claim shows.
-	if err := cmp.Or(s.claim(ctx, s.db), unfit); err != nil {
+	// A table that is there may be the copy that another process has just made, which the claim shows, or another sink has.
+	if err = s.claim(ctx, s.db); err == nil && s.layout == nil && !isNew {
+		_, err = s.checkVacant(ctx, s.db)
+	}
+	if err := cmp.Or(err, unfit); err != nil {
 		return err
 	}
 	if isNew {
