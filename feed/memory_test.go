@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/feed"
 	tw "github.com/feedd/feedd/testkit/tablewriter"
@@ -82,5 +83,29 @@ func TestStalledReadersHoldLittleAndKeepTheirDiffs(t *testing.T) {
 		require.EqualValues(t, readers, f.Status().Diffs)
 		_, free := f.engine.Hold(memory / 4)
 		require.True(t, free, "all that was lent has come back")
+	})
+}
+
+func TestAReaderThatResumesAtTheWindowsEndDoesNotWaitForAStalledOne(t *testing.T) {
+	w := tw.New(t, tw.Options{Columns: textyColumns})
+	w.Commit(tw.Append(texty(2000)...), tw.Append(texty(2000)...), tw.Append(texty(2000)...))
+	w.Commit(tw.Update(tw.CopyOnWrite, func(row tw.Row) bool { return row["n"] == 0 }, tw.Row{"other": 9})) // an append is read ahead of its readers
+	synctest.Test(t, func(t *testing.T) {
+		take := func(f fixture, batches int) (at change.Cursor, rows int) {
+			for reader := f.follow(feed.Options{From: feed.Current()}); batches > 0; {
+				event, err, _ := reader.next()
+				require.NoError(t, err)
+				if event.IsRows() {
+					at, rows, batches = event.Cursor(), rows+event.Len(), batches-1
+				}
+			}
+			return at, rows
+		}
+		at, rows := take(watch(t, w.Dir()), 2)
+		f := watch(t, w.Dir())
+		take(f, 1)
+		synctest.Wait()
+		require.Len(t, f.follow(feed.Options{From: feed.AtCursor(at)}).step(), 6000-rows+1)
+		require.EqualValues(t, 1, f.Status().Diffs)
 	})
 }

@@ -58,6 +58,8 @@ func (t *Tap) Next(ctx context.Context) (change.Batch, error) {
 		r.demanded = true
 		r.notify()
 	}
+	// A tap may have joined at the window's end, ahead of one that has stalled.
+	r.reach(t.row)
 	if err := r.await(ctx, func() bool { return t.row < r.end || r.finished }); err != nil {
 		return change.Batch{}, err
 	}
@@ -79,12 +81,18 @@ func (t *Tap) Next(ctx context.Context) (change.Batch, error) {
 		batch.Release()
 		return change.Batch{}, ErrOvertaken
 	}
-	if t.row += int64(batch.Len()); t.row > r.front {
-		r.front = t.row
+	t.row += int64(batch.Len())
+	r.reach(t.row)
+	return batch, nil
+}
+
+// reach lets the execution go on, if a tap at the row is the fastest.
+func (r *execution) reach(row int64) {
+	if row > r.front {
+		r.front = row
 		r.trim()
 		r.notify()
 	}
-	return batch, nil
 }
 
 // Counts returns the whole step's, once Next has returned the empty batch.
