@@ -15,6 +15,7 @@ from served import Served
 
 import feedd
 import feedd.natsfeed
+from feedd.natsfeed._jetstream import Consumer
 
 CASES = Path(os.environ["TEST_CASES"])
 TABLES = {name: CASES / "core" / name for name in ("flights", "schema_evolution_cow", "types")} | {"v3": CASES / "formats" / "types_v3"}
@@ -105,3 +106,21 @@ def test_a_reader_starts_anywhere_and_goes_on_from_its_position(server: Served) 
         return steps
 
     assert [content(step) for step in asyncio.run(read())] == want
+
+
+def test_a_last_message_that_is_lost_on_its_way_comes_again(server: Served, monkeypatch: pytest.MonkeyPatch) -> None:
+    receive, lost = Consumer.receive, []
+
+    async def lose_one_commit(consumer: Consumer, message: Any) -> None:
+        if message.subject.endswith(".commit") and not lost:
+            lost.append(message)
+        else:
+            await receive(consumer, message)
+
+    async def read() -> list[feedd.Step]:
+        async with await nats.connect(server.nats) as connection:
+            return await take(feedd.natsfeed.subscribe(connection, "db.types", refill=False), 1)
+
+    monkeypatch.setattr(Consumer, "receive", lose_one_commit)
+    assert [content(step) for step in asyncio.run(read())] == expected(server, "db.types")
+    assert lost

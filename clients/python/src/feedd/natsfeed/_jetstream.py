@@ -117,6 +117,11 @@ class Consumer:
         self._unacknowledged = arrived[-1].reply if arrived else ""
         return [Message(_sequence(message.reply), message.headers or {}, message.data) for message in arrived]
 
+    async def sent(self) -> int:
+        """Returns the sequence of the last message that NATS has sent, whether or not it has arrived."""
+        info = await self._js.call(f"CONSUMER.INFO.{self.name}")
+        return int(info["delivered"]["stream_seq"]) if info else 0
+
     async def _pull(self) -> None:
         """Waits for a message or for the end of the open request, which it makes if there is none."""
         self._news.clear()

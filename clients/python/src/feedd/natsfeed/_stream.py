@@ -16,7 +16,7 @@ from feedd._errors import UNAVAILABLE, Error, Retrier, UnreachableError
 from feedd._events import Event, Mark
 from feedd._loops import AsyncLoops
 from feedd.natsfeed._decoder import Decoder, HoleError, Position
-from feedd.natsfeed._jetstream import JetStream
+from feedd.natsfeed._jetstream import Consumer, JetStream
 from feedd.natsfeed._json import Json
 from feedd.natsfeed._wire import is_inside, subject_of
 
@@ -118,7 +118,7 @@ class Stream(AsyncLoops):
         async with self._js.consume(name, at.sequence) as consumer:
             while True:
                 if not (messages := await consumer.next()):
-                    await self._check_quiet(name, decoder.last)
+                    await self._check_quiet(name, consumer, decoder.last)
                 self._retrier.succeeded()
                 try:
                     for event in decoder.read(messages):
@@ -133,10 +133,13 @@ class Stream(AsyncLoops):
                         raise _GapError from None
                     return
 
-    async def _check_quiet(self, name: str, last: int) -> None:
+    async def _check_quiet(self, name: str, consumer: Consumer, last: int) -> None:
         info = await self._js.call(f"STREAM.INFO.{name}")
         if info is not None and info["state"]["first_seq"] > last + 1:
             raise _GapError
+        # No later message shows a hole at the end, and a quiet table may not have one for days.
+        if info and info["state"]["last_seq"] > last and await consumer.sent() > last:
+            raise Error(f"a message of table {self._table} was lost on its way", UNAVAILABLE)
         if info and info["state"]["last_seq"] <= last and (fault := info["config"].get("metadata", {}).get("feedd.fault")):
             raise _error(json.loads(fault))
 
