@@ -33,8 +33,10 @@ var ErrBusy = errors.New("already has a reader")
 // Claim asks for a subscription.
 type Claim struct {
 	Table, Name string
-	// Shard must be one that the caller's [Worker] holds. It is taken from any former reader.
+	// Shard must be one that the caller's [Worker] holds. It is taken from any former reader of the same team.
 	Shard change.Shard
+	// Team is the table or the pattern under which that worker has joined. Each has its own workers, who divide all the shards.
+	Team string
 	// Readers is how many the caller's stream has, if it has several.
 	Readers int
 	// Options must be empty or the subscription's own.
@@ -98,7 +100,7 @@ func (r *Reader) take(ctx context.Context, claim Claim) error {
 		if err := r.position(e, claim); err != nil {
 			return false, err
 		}
-		e.Lease = lease{Server: claim.Server, Reader: r.id, Until: r.leaseEnd()}
+		e.Lease = lease{Server: claim.Server, Reader: r.id, Until: r.leaseEnd(), Team: claim.Team}
 		return true, nil
 	})
 	if err == nil {
@@ -114,6 +116,10 @@ func (r *Reader) position(e *entry, claim Claim) error {
 		if r.Active && !leftover && r.Shards == 0 {
 			return change.Errorf(change.Conflict,
 				"subscription %q of table %s %w: stop that one, or use another name", r.Name, r.Table, ErrBusy)
+		}
+		if r.Active && !leftover && e.Lease.Team != claim.Team {
+			return change.Errorf(change.Conflict,
+				"subscription %q of table %s %w, which has asked for %.200q: give all its workers the same table or pattern", r.Name, r.Table, ErrBusy, e.Lease.Team)
 		}
 		e.Secret, e.Sequence = []byte(rand.Text()), 0
 		for i := range e.Steps {

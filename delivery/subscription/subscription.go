@@ -121,6 +121,7 @@ type lease struct {
 	Server string    `json:"server"`
 	Reader string    `json:"reader"`
 	Until  time.Time `json:"until"`
+	Team   string    `json:"team,omitempty"`
 }
 
 // entry is a journal with its state bound.

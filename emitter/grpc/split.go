@@ -145,7 +145,7 @@ func (p *split) attempt(ctx context.Context) (err error) {
 	switch name := m.message.GetSubscription(); {
 	case name != "":
 		shard := change.Shard{Number: p.id.shard, Of: int(m.message.GetShards())}
-		r.claim = subscription.Claim{Name: name, Shard: shard, Readers: p.siblings, Cursor: p.at.cursor, Receipt: p.at.receipt}
+		r.claim = subscription.Claim{Name: name, Shard: shard, Team: m.message.GetTable(), Readers: p.siblings, Cursor: p.at.cursor, Receipt: p.at.receipt}
 		if err := p.prepare(ctx, r.feed); err != nil {
 			return err
 		}

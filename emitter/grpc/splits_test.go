@@ -324,3 +324,28 @@ func TestShardsStopWhenTheKeyChanges(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, f.refusal(request))
 }
+
+func TestWorkersThatSpellTheTablesDifferentlyDoNotTakeEachOthersShards(t *testing.T) {
+	t.Parallel()
+	f := start(t, grpc.Options{})
+	f.add("shop.keyed", "id long key, name string", 4)
+	next := steps(t.Context(), t, f.server.Dial(client.Options{}).Subscribe(client.Request{Table: "shop.*", Subscription: "team", Shards: 1}))
+	next()
+	requireReason(t, f.refusal(client.Request{Table: "shop.keyed", Subscription: "team", Shards: 1, To: "current"}), change.Conflict, "same table or pattern")
+}
+
+func TestReleasingAShardOfAPatternNeedsAGrant(t *testing.T) {
+	t.Parallel()
+	var revoked atomic.Bool
+	f := start(t, grpc.Options{Authorize: func(_ context.Context, table string, _ bool) error {
+		if table != "" && revoked.Load() {
+			return change.Errorf(change.Denied, "not granted")
+		}
+		return nil
+	}})
+	f.add("shop.keyed", "id long key, name string", 4)
+	require.NoError(t, f.refusal(client.Request{Table: "shop.*", Subscription: "team", Shards: 1, Worker: "w", To: "current"}))
+	revoked.Store(true)
+	_, err := f.ReleaseShard(t.Context(), &feeddv1.ReleaseShardRequest{Table: "shop.*", Name: "team", Worker: "w"})
+	require.ErrorContains(t, err, "has a subscription")
+}

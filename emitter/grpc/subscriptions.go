@@ -123,7 +123,12 @@ func (s *service) Acknowledge(ctx context.Context, request *feeddv1.AcknowledgeR
 }
 
 func (s *service) ReleaseShard(ctx context.Context, request *feeddv1.ReleaseShardRequest) (*feeddv1.ReleaseShardResponse, error) {
-	if _, err := s.tablesOf(ctx, request.GetTable()); err != nil && change.ReasonOf(err) != change.NotFound {
+	_, err := s.tablesOf(ctx, request.GetTable())
+	if change.ReasonOf(err) == change.NotFound {
+		// The tables may have gone, and the caller still needs a grant for one of them.
+		_, err = s.model(ctx, request.GetTable(), request.GetName())
+	}
+	if err != nil {
 		return nil, err
 	}
 	return &feeddv1.ReleaseShardResponse{}, s.subscriptions.Release(ctx, request.GetTable(), request.GetName(), request.GetWorker(), int(request.GetShard()))
