@@ -82,10 +82,11 @@ type Table struct {
 
 // View is what the table's settings choose for a reader that chooses nothing itself.
 type View struct {
-	Branch  string      `json:"branch,omitempty"`
-	Filter  string      `json:"filter,omitempty"`
-	Columns []string    `json:"columns,omitempty"`
-	Ops     []change.Op `json:"ops,omitempty"`
+	Branch         string      `json:"branch,omitempty"`
+	Filter         string      `json:"filter,omitempty"`
+	Columns        []string    `json:"columns,omitempty"`
+	ExcludeColumns []string    `json:"exclude_columns,omitempty"`
+	Ops            []change.Op `json:"ops,omitempty"`
 }
 
 // Totals count from when this replica began to serve the table.

@@ -56,6 +56,7 @@ type site struct {
 	store   *outage
 	member  cluster.Member
 	monitor *Monitor
+	exclude []string
 }
 
 func inSite(t *testing.T, test func(*site)) {
@@ -76,7 +77,7 @@ func (s *site) serve(protect bool, duties ...served.Duty) {
 	})
 	s.t.Cleanup(func() { tables.Close(); _ = engine.Close() })
 	entry := config.Table{Name: "db.t", Table: s.Dir()}
-	entry.Protect, entry.Poll = &protect, units.Duration(time.Second)
+	entry.Protect, entry.Poll, entry.ExcludeColumns = &protect, units.Duration(time.Second), s.exclude
 	require.NoError(s.t, tables.Apply(s.t.Context(), config.Config{Tables: []config.Table{entry}}, func([]sources.Source) error { return nil }))
 	s.monitor = NewMonitor(Options{Tables: tables, Store: s.store, Member: s.member, Logger: logger})
 }

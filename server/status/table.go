@@ -38,7 +38,7 @@ func (s *survey) describe(ctx context.Context) Table {
 	described := Table{
 		Name: t.Name, Origin: t.Source().Origin, State: Starting, PolledAt: polls.LastSuccess, Readers: []Reader{},
 		OwnedHere: slices.ContainsFunc(s.Duties(), func(duty served.DutyStatus) bool { return duty.Owned }),
-		View:      View{Branch: settings.Branch, Filter: settings.Filter, Columns: settings.Columns, Ops: settings.Ops},
+		View:      View{Branch: settings.Branch, Filter: settings.Filter, Columns: settings.Columns, ExcludeColumns: settings.ExcludeColumns, Ops: settings.Ops},
 		Totals: Totals{
 			Rows: counted.Rows, Diffs: counted.Diffs, DiffSeconds: counted.DiffTime.Seconds(), Requests: counted.Requests, BytesRead: counted.BytesRead,
 			Polls: polls.Polls, PollErrors: polls.Failures, ReaderErrors: counted.Faults,

@@ -122,3 +122,11 @@ func TestAnUndoneStepThatIsOwedIsMeasured(t *testing.T) {
 		require.Equal(s.t, change.LostHistory, s.reader(s.after(3*time.Second), "subscription").Error.Reason)
 	})
 }
+
+func TestTheViewHasTheExcludedColumns(t *testing.T) {
+	inSite(t, func(s *site) {
+		s.exclude = []string{"n"}
+		s.serve(false)
+		require.Equal(s.t, View{ExcludeColumns: s.exclude}, s.after(time.Second).View)
+	})
+}
