@@ -30,3 +30,7 @@ func TestCorpusIsTheSameAsLargeSteps(t *testing.T) {
 		require.Positive(t, aligned[name], "%s has no aligned parts", name)
 	}
 }
+
+func TestPartsOfTheCorpusAddUp(t *testing.T) {
+	partsOfCasesAddUp(t, cases.AllIn(t, filepath.Join(checkout.Root(), "..", "shared", "conformance", "*")))
+}

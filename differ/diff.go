@@ -42,6 +42,8 @@ type Request struct {
 	// Beside, if set, has the [Request.Fields] of other diffs of the same snapshots. Those that come to the same fields in all decode each
 	// file once. That changes where batches are cut, and the diff also fails for the others' columns, or if the spill file is full.
 	Beside []int
+	// Part, if set, narrows the diff to a share of the changes. Skip and the counts are then the part's own, and Beside is ignored.
+	Part Part
 }
 
 // Fields returns the IDs of the top-level fields that are delivered or filtered by.
@@ -78,6 +80,8 @@ type Diff struct {
 	// keyFiles are the equality deletes whose rows stand for the removed rows, in upsert mode.
 	keyFiles []*table.File
 	counts   change.Counts
+	// narrow, if set, finds the rows of the request's part while the diff runs.
+	narrow narrowing
 
 	// runner and space hold all that the diff takes of the budget while it runs.
 	runner *pipeline.Runner
@@ -88,6 +92,12 @@ type Diff struct {
 func (e *Engine) Diff(ctx context.Context, request Request) (*Diff, error) {
 	if request.Schema == nil || request.Skip < 0 {
 		return nil, change.Errorf(change.InvalidArgument, "a diff needs a schema, and cannot skip fewer than no rows")
+	}
+	if !request.Part.IsZero() {
+		if err := request.Part.Check(); err != nil {
+			return nil, err
+		}
+		request.Beside = nil
 	}
 	d := &Diff{engine: e, request: request}
 	var err error
@@ -129,6 +139,7 @@ func (d *Diff) filesOf(t *table.Table) *files.Table {
 	if d.request.Filter != nil {
 		opened.Selection = d.request.Filter.String()
 	}
+	opened.Selection += d.request.Part.String()
 	return opened
 }
 
@@ -225,19 +236,27 @@ func (d *Diff) idle() {
 }
 
 func (d *Diff) run(ctx context.Context, deliver func(change.Batch) error) error {
+	entries, narrow, err := d.divide(ctx)
+	if err != nil {
+		return err
+	}
+	d.narrow = narrow
+	defer func() { d.narrow = nil }()
 	only := func(has func(plan.Entry) bool) bool {
-		return d.keyFiles == nil && !slices.ContainsFunc(d.plan.Entries, func(entry plan.Entry) bool { return !has(entry) })
+		return d.keyFiles == nil && !slices.ContainsFunc(entries, func(entry plan.Entry) bool { return !has(entry) })
 	}
 	switch {
 	case only(func(entry plan.Entry) bool { return entry.From == nil }):
-		return d.stream(ctx, change.OpInsert, d.resolveAhead(ctx), deliver)
+		return d.stream(ctx, change.OpInsert, d.resolveAhead(ctx, entries), deliver)
 	case only(func(entry plan.Entry) bool { return entry.To == nil }):
-		return d.stream(ctx, change.OpDelete, d.resolveAhead(ctx), deliver)
+		return d.stream(ctx, change.OpDelete, d.resolveAhead(ctx, entries), deliver)
 	}
-	removed, added, err := d.resolveAll(ctx, d.plan.Entries, d.keyFiles)
+	removed, added, err := d.resolveAll(ctx, entries, d.keyFiles)
 	switch {
 	case err != nil:
 		return err
+	case d.request.Part.Unpaired && d.keyFiles == nil:
+		return d.streamUnpaired(ctx, removed, added, deliver)
 	case slices.ContainsFunc(removed, (*candidates).isScattered) || slices.ContainsFunc(added, (*candidates).isScattered) || d.keyFiles != nil:
 	case len(removed) == 0:
 		return d.stream(ctx, change.OpInsert, oneWindow(added), deliver)

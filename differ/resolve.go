@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/feedd/feedd/differ/internal/files"
 	"github.com/feedd/feedd/differ/internal/pipeline"
@@ -151,15 +152,37 @@ func (d *Diff) share(ctx context.Context, c *candidates) (err error) {
 	return err
 }
 
-// filter reads the filter's columns alone, so that the others are decoded only for the rows that pass.
-func (d *Diff) filter(ctx context.Context, c *candidates) (*candidates, error) {
-	if c.isEmpty() {
+// inPart returns the candidates that belong to the request's part.
+func (d *Diff) inPart(ctx context.Context, c *candidates) (*candidates, error) {
+	if d.narrow == nil || c.isEmpty() {
 		return c, nil
+	}
+	return d.narrow(ctx, c)
+}
+
+// filter returns the candidates of the request's part that pass its filter.
+func (d *Diff) filter(ctx context.Context, c *candidates) (*candidates, error) {
+	c, err := d.inPart(ctx, c)
+	if err != nil || c.isEmpty() {
+		return c, err
 	}
 	if err := d.share(ctx, c); err != nil || d.request.Filter == nil {
 		return c, err
 	}
-	columns := d.view.filtered
+	return d.keep(ctx, c, d.view.filtered, func(batch arrow.RecordBatch) ([]bool, error) {
+		return d.request.Filter.Matches(d.view.filtered.Schema, batch)
+	})
+}
+
+// rowTest says of each row of a batch whether it passes. It is called concurrently.
+type rowTest func(arrow.RecordBatch) ([]bool, error)
+
+// keep reads the tested columns alone, so that the others are decoded only for the rows that pass.
+func (d *Diff) keep(ctx context.Context, c *candidates, tested files.Columns, test rowTest) (*candidates, error) {
+	if c.isEmpty() {
+		return c, nil
+	}
+	columns := tested
 	if c.common != nil {
 		columns = c.common.Columns
 	}
@@ -167,11 +190,11 @@ func (d *Diff) filter(ctx context.Context, c *candidates) (*candidates, error) {
 	if err != nil {
 		return nil, err
 	}
-	parts := split(d.view.filtered, c)
+	parts := split(tested, c)
 	passed := make([]*roaring.Bitmap, len(parts))
 	err = pipeline.Each(ctx, d.partsAtOnce(), len(parts), func(ctx context.Context, i int) (err error) {
 		parts[i].layout = layout
-		passed[i], err = d.passing(ctx, parts[i])
+		passed[i], err = d.passing(ctx, parts[i], tested, test)
 		return err
 	})
 	if err != nil {
@@ -180,22 +203,22 @@ func (d *Diff) filter(ctx context.Context, c *candidates) (*candidates, error) {
 	return c.with(roaring.FastOr(passed...)), nil
 }
 
-func (d *Diff) passing(ctx context.Context, c *candidates) (*roaring.Bitmap, error) {
+func (d *Diff) passing(ctx context.Context, c *candidates, tested files.Columns, test rowTest) (*roaring.Bitmap, error) {
 	lease, err := d.engine.shared.Work.Reserve(ctx, c.scanBytes())
 	if err != nil {
 		return nil, err
 	}
 	defer lease.Release()
-	batches := c.batches(ctx, d.view.filtered.Schema)
+	batches := c.batches(ctx, tested.Schema)
 	if c.scattered {
-		batches = c.file.Pick(ctx, d.view.filtered, c.layout, c.rows)
+		batches = c.file.Pick(ctx, tested, c.layout, c.rows)
 	}
 	passed, positions := roaring.New(), c.rows.Iterator()
 	for batch, err := range batches {
 		if err != nil {
 			return nil, err
 		}
-		matches, err := d.request.Filter.Matches(d.view.filtered.Schema, batch)
+		matches, err := test(batch)
 		if err != nil {
 			return nil, err
 		}
@@ -223,7 +246,7 @@ func (d *Diff) keyRows(ctx context.Context, file *files.File) (*candidates, erro
 	if f := d.request.Filter; f != nil && !slices.ContainsFunc(f.FieldIDs(), func(id int) bool { return !slices.Contains(key, id) }) {
 		return d.filter(ctx, c)
 	}
-	return c, nil
+	return d.inPart(ctx, c)
 }
 
 // resolveAll returns the candidates of some entries and of the equality deletes that stand for rows, in the step's order.

@@ -24,7 +24,7 @@ import (
 const windowFiles, windowBytes = 32, 256 << 20
 
 // resolveAhead yields the candidates of a step with one side, a window at a time, while it resolves the next window.
-func (d *Diff) resolveAhead(ctx context.Context) iter.Seq2[[]*candidates, error] {
+func (d *Diff) resolveAhead(ctx context.Context, entries []plan.Entry) iter.Seq2[[]*candidates, error] {
 	return func(yield func([]*candidates, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		var ahead errgroup.Group
@@ -33,7 +33,6 @@ func (d *Diff) resolveAhead(ctx context.Context) iter.Seq2[[]*candidates, error]
 			_ = ahead.Wait() // nobody wants that window
 		}()
 		var next []*candidates
-		entries := d.plan.Entries
 		resolveNext := func() error {
 			size := windowSize(entries)
 			removed, added, err := d.resolveAll(ctx, entries[:size], nil)
@@ -109,7 +108,7 @@ func (d *Diff) stream(ctx context.Context, op change.Op, windows iter.Seq2[[]*ca
 		d.preload(window)
 		var tasks []pipeline.Task[decoded]
 		for _, c := range split(d.view.valued, window...) {
-			skip := min(max(d.request.Skip-total, 0), c.count())
+			skip := min(max(d.request.Skip-d.counts.Rows()-total, 0), c.count())
 			if total += c.count(); !d.wants(op) {
 				skip = c.count()
 			}

@@ -36,6 +36,7 @@ func newView(request Request, p *plan.Plan) (view, error) {
 	}
 	v.compared = v.valued
 	switch {
+	case request.Part.Unpaired:
 	case len(request.Key) > 0:
 		if !v.tryKey(change.KeyFromOption, request.Key) {
 			return v, change.Errorf(change.InvalidArgument,

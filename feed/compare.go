@@ -12,6 +12,9 @@ import (
 // Comparing returns the options for the one step between the snapshots that From and To name, however they are related.
 // With mergeBase, it starts at their newest common ancestor, so that it has only what the line of To has done.
 func (f *Feed) Comparing(ctx context.Context, options Options, mergeBase bool) (Options, error) {
+	if err := options.checkPart(); err != nil {
+		return options, f.named(err)
+	}
 	version, err := f.source.Current(ctx)
 	if err != nil {
 		return options, f.named(err)

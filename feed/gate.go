@@ -19,6 +19,8 @@ type Plan struct {
 	Start    change.Cursor
 	Schema   *change.Schema
 	Estimate differ.Estimate
+	// Split is how parts would divide the step. Only [Reader.Plans] sets it.
+	Split differ.Split
 	// Begun says that the reader has part of the step or was sent it before, so any decision means Proceed.
 	Begun bool
 	// Live says that the reader has been at the head before, and Last that no step follows this one yet.

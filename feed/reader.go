@@ -186,7 +186,9 @@ func (r *Reader) estimate(ctx context.Context, s *plan.Step) (Plan, error) {
 		return Plan{}, err
 	}
 	defer diff.Close()
-	return r.planOf(s, diff.Estimate()), nil
+	planned := r.planOf(s, diff.Estimate())
+	planned.Split = diff.Split()
+	return planned, nil
 }
 
 // planAhead fills the steps. None means that the reader is at its target.

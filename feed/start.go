@@ -13,6 +13,11 @@ import (
 
 // start turns the reader's options into its first journal and its policy.
 func (r *Reader) start(ctx context.Context, version *table.Table) error {
+	if err := r.options.checkPart(); err != nil {
+		return err
+	}
+	// A part that started over by itself would not add up with the others.
+	r.options.ResetOnLostHistory = r.options.ResetOnLostHistory && r.options.Part.IsZero()
 	r.planner = plan.Planner{Branch: r.feed.branch(version, r.options.Branch).Branch, Policy: plan.Policy{
 		Imports: r.feed.imports, Net: r.options.Net, AsCommit: r.options.AsCommit, WholeTransactions: r.options.WholeTransactions,
 	}}
@@ -80,7 +85,7 @@ func (r *Reader) resume(ctx context.Context, cursor change.Cursor) (err error) {
 	}
 	withheld, err := r.withheld(ctx, p.Version)
 	if err == nil {
-		p.Binding, err = view.Rebind(r.options.View, withheld, p.Version, cursor)
+		err = r.rebind(withheld)
 	}
 	return err
 }

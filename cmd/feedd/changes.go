@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/table/datafile/buffer"
 )
@@ -19,8 +21,8 @@ earliest, current (today's rows, then changes) or latest (changes only).`
 type changesCommand struct {
 	settings
 	output
-	from, to, profile            string
-	net, catchUp, follow, dryRun bool
+	from, to, part, profile                string
+	net, catchUp, follow, dryRun, unpaired bool
 }
 
 func newChangesCommand() *cobra.Command {
@@ -40,9 +42,10 @@ TABLE is a metadata file, a table's folder or URL, or namespace.table with --cat
 	}
 	flags := command.Flags()
 	c.bindRange(flags)
+	c.bindPart(flags)
 	flags.BoolVar(&c.catchUp, "catch-up", false, "reach the head in one net step, then go commit by commit")
 	flags.BoolVarP(&c.follow, "follow", "f", false, "wait for new commits")
-	flags.BoolVar(&c.dryRun, "dry-run", false, "say from manifests alone how many rows and bytes the feed would read")
+	flags.BoolVar(&c.dryRun, "dry-run", false, "say from manifests alone how many rows and bytes the feed would read, and suggest a number of parts")
 	flags.StringVar(&c.profile, "cpuprofile", "", "write a CPU profile to `FILE`")
 	flags.Lookup("cpuprofile").Hidden = true
 	c.output.bind(flags)
@@ -54,6 +57,11 @@ func (c *changesCommand) bindRange(flags *pflag.FlagSet) {
 	flags.StringVar(&c.from, "from", "", "start after this `POSITION` (default earliest)")
 	flags.StringVar(&c.to, "to", "", "end with this `POSITION` (default the branch's head)")
 	flags.BoolVar(&c.net, "net", false, "one step from --from to --to, whatever lies between")
+}
+
+func (c *changesCommand) bindPart(flags *pflag.FlagSet) {
+	flags.StringVar(&c.part, "part", "", "read only part `I/N` of each step, with I from 0 to N-1; the range must end at a snapshot ID or a cursor")
+	flags.BoolVar(&c.unpaired, "unpaired", false, "with --part, neither cancel nor pair rows: give a share of each side's files as deletes and inserts")
 }
 
 func (c *changesCommand) run(command *cobra.Command, args []string) error {
@@ -112,6 +120,14 @@ func (c *changesCommand) options(options feed.Options, keyChosen bool) (_ feed.O
 	if options.To, err = feed.ParsePosition(c.to, time.Now()); err != nil {
 		return options, fmt.Errorf("--to: %w", err)
 	}
+	if c.part != "" {
+		if options.Part, err = differ.ParsePart(c.part); err != nil {
+			return options, fmt.Errorf("--part: %w", err)
+		}
+	} else if c.unpaired {
+		return options, change.Errorf(change.InvalidArgument, "--unpaired is for parts: give --part too, which may be 0/1")
+	}
+	options.Part.Unpaired = c.unpaired
 	return options, nil
 }
 

@@ -45,6 +45,7 @@ the wap.id of staged commits. Write wap:ID if a branch or a tag has that name to
 	flags.BoolVar(&c.mergeBase, "merge-base", false, "start at the newest common ancestor, to leave out what FROM has done since")
 	flags.BoolVar(&c.summary, "summary", false, "count the changes by column and partition, as a table or as jsonl")
 	flags.BoolVar(&c.exitCode, "exit-code", false, "end with status 1 if rows differ")
+	c.bindPart(flags)
 	c.output.bind(flags)
 	rowSettings := slices.DeleteFunc(slices.Clone(viewSettings), func(one setting) bool {
 		return !slices.Contains([]string{"key", "columns", "exclude-columns", "filter", "ops"}, one.flag)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 
 	"github.com/dustin/go-humanize"
@@ -18,10 +19,17 @@ type estimateLine struct {
 	Files    int64  `json:"files"`
 	Rows     int64  `json:"rows"`
 	Bytes    int64  `json:"bytes"`
+	// The total has neither of these.
+	Parts int    `json:"suggested_parts,omitempty"`
+	Split string `json:"split,omitempty"`
 }
 
 func (l estimateLine) cells() []string {
-	return []string{l.Step, l.From, l.Snapshot, humanize.Comma(l.Files), humanize.Comma(l.Rows), units.Bytes(l.Bytes).String()}
+	parts := ""
+	if l.Parts > 0 {
+		parts = fmt.Sprintf("%d by %s", l.Parts, l.Split)
+	}
+	return []string{l.Step, l.From, l.Snapshot, humanize.Comma(l.Files), humanize.Comma(l.Rows), units.Bytes(l.Bytes).String(), parts}
 }
 
 // dryRun lists what each step would read, and the sum.
@@ -29,7 +37,7 @@ func dryRun(ctx context.Context, reader *feed.Reader, out io.Writer, format stri
 	if format != "table" && format != "" {
 		format = "jsonl"
 	}
-	list, err := newListing(out, format, "STEP", "FROM", "TO", "FILES", "ROWS", "BYTES")
+	list, err := newListing(out, format, "STEP", "FROM", "TO", "FILES", "ROWS", "BYTES", "PARTS")
 	if err != nil {
 		return err
 	}
@@ -41,6 +49,7 @@ func dryRun(ctx context.Context, reader *feed.Reader, out io.Writer, format stri
 		line := estimateLine{
 			Step: plan.Start.Kind.String(), From: plan.Start.From.String(), Snapshot: plan.Start.To.String(),
 			Files: int64(plan.Estimate.Files), Rows: plan.Estimate.Rows, Bytes: plan.Estimate.Bytes,
+			Parts: plan.Estimate.SuggestedParts(), Split: string(plan.Split),
 		}
 		total.Files, total.Rows, total.Bytes = total.Files+line.Files, total.Rows+line.Rows, total.Bytes+line.Bytes
 		list.add(line, line.cells()...)

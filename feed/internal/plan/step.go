@@ -39,7 +39,7 @@ func (s *Step) End() change.Cursor {
 // Preamble returns the events that come before the rows.
 func (s *Step) Preamble() []change.Op {
 	var ops []change.Op
-	if s.Kind == change.StepReset {
+	if s.Kind == change.StepReset && s.Shape.Truncates() {
 		ops = append(ops, change.OpTruncate)
 	}
 	if s.Start.Announces {

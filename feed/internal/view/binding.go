@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/feed/internal/withhold"
 	"github.com/feedd/feedd/internal/text/names"
 	"github.com/feedd/feedd/table"
@@ -77,9 +78,18 @@ func (b *Binding) digestWith(withheld []string) {
 	digest := func(checks bool) uint64 {
 		sum := sha256.Sum256(fmt.Appendf(nil, "key=%d columns=%d withheld=%q ops=%s upsert=%t verify=%t filter=%s",
 			b.key, b.columns, withheld, b.ops, b.view.Upsert, checks, b.condition))
-		return binary.LittleEndian.Uint64(sum[:])
+		return binary.LittleEndian.Uint64(sum[:]) ^ PartDigest(b.view.Part)
 	}
 	b.checking, b.trusting = digest(true), digest(false)
+}
+
+// PartDigest returns the bits in which the digest of a part differs from that of the whole view.
+func PartDigest(part differ.Part) uint64 {
+	if part.IsZero() {
+		return 0
+	}
+	sum := sha256.Sum256([]byte(part.String()))
+	return binary.LittleEndian.Uint64(sum[:])
 }
 
 // ID is equal for bindings that see the same of a table.
@@ -122,7 +132,7 @@ func Rebind(view View, withheld withhold.Fields, version *table.Table, cursor ch
 		return nil, currentErr
 	}
 	return nil, change.Errorf(change.BadCursor,
-		"the cursor was made with another key, columns, filter, operations, mode or withheld columns: use the options that it was made with, or start from a snapshot ID")
+		"the cursor was made with another key, columns, filter, operations, mode, part or withheld columns: use the options that it was made with, or start from a snapshot ID")
 }
 
 // fields returns the IDs that the view cannot do without.

@@ -94,10 +94,13 @@ func (s *Shape) LooksLike(other *Shape) bool {
 	return a == b || reflect.DeepEqual(a.Fields, b.Fields) && slices.Equal(a.IdentifierFieldIDs, b.IdentifierFieldIDs)
 }
 
+// Truncates reports whether a reset in this shape has the truncate event, which of several parts only the first has.
+func (s *Shape) Truncates() bool { return s.binding.view.Part.Index == 0 }
+
 // Request asks the differ for the rows of a step in this shape.
 func (s *Shape) Request(step change.Cursor, from, to *table.Snapshot) differ.Request {
 	request := differ.Request{
-		From: from, To: to, Schema: s.read, Key: s.Key, Filter: s.filter, Ops: s.binding.ops, Upsert: s.binding.view.Upsert,
+		From: from, To: to, Schema: s.read, Key: s.Key, Filter: s.filter, Ops: s.binding.ops, Upsert: s.binding.view.Upsert, Part: s.binding.view.Part,
 		TrustRewrite: step.Kind == change.StepCommit && isMarked(step.View, s.binding.trusting),
 	}
 	if s.Delivered != s.read {

@@ -3,7 +3,10 @@
 // A [View] has names. A [Binding] has the IDs that they stood for when the reader began, and a [Shape] is a binding in one schema.
 package view
 
-import "github.com/feedd/feedd/change"
+import (
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/differ"
+)
 
 // View chooses what a reader sees of a table. With a cursor, it decides every event.
 // Its names bind to field IDs when a reader opens. One that the table no longer has means the only field that ever had it.
@@ -26,4 +29,6 @@ type View struct {
 	Upsert bool `json:"upsert,omitempty"`
 	// TrustCompactions takes a replace commit to change no row, and so reads none of its files.
 	TrustCompactions bool `json:"trust_compactions,omitempty"`
+	// Part, if set, is the share of each step to deliver.
+	Part differ.Part `json:"part,omitzero"`
 }

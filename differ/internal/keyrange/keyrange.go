@@ -1,0 +1,137 @@
+// Package keyrange cuts a column's values into ranges of about equal bytes, given the bounds of groups of rows.
+//
+// A value is known by its rank, a number that never falls as the value rises. All arithmetic is on integers, so every machine cuts alike.
+package keyrange
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+)
+
+// Null is the rank of a null.
+const Null = 0
+
+// OfInteger returns an integer's rank.
+func OfInteger(value int64) uint64 { return uint64(value) ^ 1<<63 }
+
+// OfText returns the rank of a string, which is its first 8 bytes.
+func OfText(value []byte) uint64 {
+	var prefix [8]byte
+	copy(prefix[:], value)
+	return binary.BigEndian.Uint64(prefix[:])
+}
+
+// Span is a group of rows whose ranks lie from Least to Most, but for nulls.
+type Span struct {
+	Least, Most uint64
+	// Nulls says that there may be some.
+	Nulls bool
+	Rows  int64
+	Bytes uint64
+}
+
+// Unknown returns a span that may hold any value.
+func Unknown() Span { return Span{Most: math.MaxUint64, Nulls: true} }
+
+func (s Span) isKnown() bool { return s.Least > 0 || s.Most < math.MaxUint64 }
+
+// Union returns the bounds of some spans together. Those of none are unknown.
+func Union(spans []Span) Span {
+	if len(spans) == 0 {
+		return Unknown()
+	}
+	all := Span{Least: math.MaxUint64}
+	for _, s := range spans {
+		all.Least, all.Most, all.Nulls = min(all.Least, s.Least), max(all.Most, s.Most), all.Nulls || s.Nulls
+	}
+	return all
+}
+
+// Range is the ranks from one on, and below another unless it is the last range.
+type Range struct {
+	from, below uint64
+	last        bool
+}
+
+// Has reports whether a rank is in the range.
+func (r Range) Has(rank uint64) bool { return rank >= r.from && (r.last || rank < r.below) }
+
+// Holds reports whether all of a span's rows are in the range.
+func (r Range) Holds(s Span) bool {
+	return r.Has(s.Least) && r.Has(s.Most) && (!s.Nulls || r.Has(Null))
+}
+
+// Touches reports whether any of a span's rows may be in the range.
+func (r Range) Touches(s Span) bool {
+	first := max(s.Least, r.from)
+	return first <= s.Most && r.Has(first) || s.Nulls && r.Has(Null)
+}
+
+// Cut returns one of count ranges that together have every rank once. It takes each span's values to be spread evenly.
+func Cut(spans []Span, index, count int) Range {
+	var total uint64
+	for _, s := range spans {
+		if s.isKnown() {
+			total += s.Bytes
+		}
+	}
+	start := func(index int) (low uint64) {
+		wanted := Scale(total, uint64(index), uint64(count))
+		for high := uint64(math.MaxUint64); low < high; {
+			if middle := low + (high-low)/2; bytesBelow(spans, middle) >= wanted {
+				high = middle
+			} else {
+				low = middle + 1
+			}
+		}
+		return low
+	}
+	return Range{from: start(index), below: start(index + 1), last: index == count-1}
+}
+
+func bytesBelow(spans []Span, rank uint64) (bytes uint64) {
+	for _, s := range spans {
+		switch {
+		case !s.isKnown() || rank <= s.Least:
+		case rank > s.Most:
+			bytes += s.Bytes
+		default:
+			bytes += Scale(s.Bytes, rank-s.Least, s.Most-s.Least+1)
+		}
+	}
+	return bytes
+}
+
+// Best returns the column whose ranges touch the fewest bytes, or -1 if none separates the spans.
+// It tries a fixed number of ranges, so that the choice is cheap and the same for any count.
+func Best(columns [][]Span) (best int) {
+	const tried = 8
+	best, least := -1, uint64(math.MaxUint64)
+	for i, spans := range columns {
+		var total, busiest uint64
+		for _, s := range spans {
+			total += s.Bytes
+		}
+		for index := range tried {
+			share, touched := Cut(spans, index, tried), uint64(0)
+			for _, s := range spans {
+				if share.Touches(s) {
+					touched += s.Bytes
+				}
+			}
+			busiest = max(busiest, touched)
+		}
+		if busiest < total/4*3 && busiest < least {
+			best, least = i, busiest
+		}
+	}
+	return best
+}
+
+// Scale returns amount*share/whole, where share is at most whole. Unlike floats, it rounds alike on every machine.
+func Scale(amount, share, whole uint64) uint64 {
+	hi, lo := bits.Mul64(amount, share)
+	quotient, _ := bits.Div64(hi, lo, whole)
+	return quotient
+}
