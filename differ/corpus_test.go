@@ -17,7 +17,7 @@ import (
 // writer's files, in every format and type, go down those paths too, and must give the same changes.
 func TestCorpusIsTheSameAsLargeSteps(t *testing.T) {
 	paths, aligned := newPaths(t), map[string]int{}
-	for _, c := range cases.AllIn(t, filepath.Join(checkout.Root(), "..", "shared", "conformance", "*")) {
+	for _, c := range cases.AllIn(t, filepath.Join(checkout.Shared(t, "conformance"), "*")) {
 		t.Run(c.Name, func(t *testing.T) {
 			in := c.Table(t)
 			for _, step := range c.Steps {

@@ -86,13 +86,10 @@ func Python(t testing.TB) string {
 	return Tool(t, "python")
 }
 
-// Shared returns a path under the folder of conformance tables and benchmarks, and fails the test if it is missing.
+// Shared is [checkout.Shared].
 func Shared(t testing.TB, path ...string) string {
 	t.Helper()
-	full := filepath.Join(Root(), "..", "shared", filepath.Join(path...))
-	_, err := os.Stat(full)
-	require.NoError(t, err)
-	return full
+	return checkout.Shared(t, path...)
 }
 
 // FreeAddr returns a loopback address that nothing listens on.
