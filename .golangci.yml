@@ -79,5 +79,9 @@ linters:
   exclusions:
     generated: strict
     presets: [std-error-handling]
+    rules:
+      # Only Iceberg's types must be listed in full.
+      - linters: [exhaustive]
+        text: 'of type (?:[^c]|c[^h]|ch[^a]|change\.(?:[^K]|K[^i]))'
 formatters:
   enable: [gofmt, goimports]
