@@ -120,7 +120,7 @@ func (e *Engine) Diff(ctx context.Context, request Request) (*Diff, error) {
 	}
 	d.to = d.filesOf(cmp.Or(request.To, request.From).Table)
 	if d.from = d.to; request.From != nil && request.To != nil && request.From.Table != request.To.Table {
-		d.from = d.filesOf(request.From.Table)
+		d.from, d.to.Undone = d.filesOf(request.From.Table), request.From.Table.Schemas()
 	}
 	if request.Upsert {
 		d.keyFiles, err = planUpsert(ctx, d.plan, d.view.key)

@@ -35,7 +35,7 @@ func (r *Recorder) AddMessage(msg jetstream.Msg) (inOrder bool) {
 		}
 		sequence := metadata.Sequence.Stream
 		hash := xxh3.HashSeed(msg.Data(), xxh3.HashString(msg.Subject()+msg.Headers().Get(subject.HeaderCursor)))
-		r.History.Sightings = append(r.History.Sightings, Sighting{fmt.Sprintf("message %d of %s", sequence, r.Stream), hash})
+		r.History.Sightings = append(r.History.Sightings, Sighting{Name: fmt.Sprintf("message %d of %s", sequence, r.Stream), Hash: hash})
 		if inOrder = sequence <= r.Taken+1; sequence != r.Taken+1 {
 			return nil
 		}
@@ -61,7 +61,7 @@ func (r *Recorder) AddRequest(request *http.Request) {
 		if err := json.Unmarshal(body, &batch); err != nil {
 			return err
 		}
-		sighting := Sighting{Name: "key " + request.Header.Get("Idempotency-Key")}
+		sighting := Sighting{Name: "key " + request.Header.Get("Idempotency-Key"), Text: string(body[:min(len(body), 4096)])}
 		for _, event := range batch.Events {
 			sighting.Hash = xxh3.HashSeed(event, sighting.Hash)
 		}

@@ -42,6 +42,8 @@ func (e Event) Same(other Event) bool {
 type Sighting struct {
 	Name string
 	Hash uint64
+	// Text is the content itself, where it is kept to be shown.
+	Text string
 }
 
 // History is what one consumer saw, and what the writer knows.

@@ -135,12 +135,12 @@ func rebuildsTable(h History) error {
 
 // stable: a stream's sequence or a webhook's key has one content, whenever and wherever it is seen.
 func stable(h History) error {
-	first := map[string]uint64{}
+	first := map[string]Sighting{}
 	for _, s := range h.Sightings {
-		if hash, seen := first[s.Name]; seen && hash != s.Hash {
-			return fmt.Errorf("%s has had two contents", s.Name)
+		if before, seen := first[s.Name]; seen && before.Hash != s.Hash {
+			return fmt.Errorf("%s has had two contents: %q and %q", s.Name, before.Text, s.Text)
 		}
-		first[s.Name] = s.Hash
+		first[s.Name] = s
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 // soundHistory has a backfill (events 0 to 2), a commit (3 to 6), its rollback (7 to 10), and the commit again (11 to 14).
 func soundHistory() History {
 	snapshots := map[int64]Bag{1: {"10": 1, "20": 1}, 2: {"21": 1, "40": 1}}
-	h := History{Head: 2, Sightings: []Sighting{{"1", 7}, {"2", 8}, {"1", 7}, {"3", 9}}}
+	h := History{Head: 2, Sightings: []Sighting{{"1", 7, "a"}, {"2", 8, "b"}, {"1", 7, "a"}, {"3", 9, "c"}}}
 	h.Table = func(snapshot int64, _ *change.Schema) []Bag { return []Bag{snapshots[snapshot]} }
 	step := func(kind change.StepKind, from, to int64, rows ...Event) {
 		cursor := change.Cursor{Kind: kind, From: change.SnapshotRef{ID: from, Valid: from != 0}, To: change.SnapshotRef{ID: to, Valid: true}}

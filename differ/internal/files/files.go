@@ -50,6 +50,8 @@ type Table struct {
 	*Shared
 	// Selection names the rows that the diff leaves of each file, such as by its filter. Each selection has its own totals.
 	Selection string
+	// Undone has the schemas of a step's first snapshot, which a catalog like Nessie forgets when its branch is set back.
+	Undone []*change.Schema
 
 	table   *table.Table
 	schema  *change.Schema

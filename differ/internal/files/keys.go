@@ -54,7 +54,7 @@ func (t *Table) nearestSchemas() []*change.Schema {
 		}
 	}
 	slices.Reverse(earlier)
-	return slices.Concat([]*change.Schema{t.schema}, earlier, later)
+	return slices.Concat([]*change.Schema{t.schema}, earlier, later, t.Undone)
 }
 
 func (k *keyColumns) facet() cache.Facet { return cache.Facet{Kind: "keys", Columns: k.digest} }
