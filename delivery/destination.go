@@ -51,7 +51,9 @@ func (s *Session) Repeat(steps []journal.Step, from change.Cursor) { s.owed, s.r
 // Promise notes that the destination is about to get events from a place on, so that their step comes again whatever happens to the table.
 func (s *Session) Promise(ctx context.Context, from change.Cursor) error {
 	step := journal.Step{Start: from.Start()}
-	step.Continues = s.writing != nil && s.writing.Start == step.Start && s.writing.Continues
+	if s.writing != nil && s.writing.Start == step.Start {
+		step.Continues, step.Operation = s.writing.Continues, s.writing.Operation
+	}
 	s.Position, s.Steps = from, []journal.Step{step}
 	return s.Save(ctx)
 }

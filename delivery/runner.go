@@ -213,7 +213,7 @@ func (s *Session) repeat(ctx context.Context, to Destination) error {
 	}
 	for i, step := range s.owed {
 		options, from := s.Options, step.Start
-		options.Continues = &step.Continues
+		options.Continues, options.Operation = &step.Continues, step.Operation
 		if step.Recipe != nil {
 			options.View = step.Recipe.View
 		}

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -33,6 +34,7 @@ func (r *Reader) deliver(ctx context.Context, s *plan.Step, yield func(change.Ev
 	if r.options.Continues != nil {
 		described.Continues = *r.options.Continues
 	}
+	described.Operation = cmp.Or(r.options.Operation, described.Operation)
 	emit := func(event change.Event) error {
 		if r.delivered(s) > 0 && event.IsRows() && time.Since(asked) > askAgainEvery {
 			if err := r.askAgain(ctx, s, estimate); err != nil {

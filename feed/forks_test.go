@@ -202,3 +202,13 @@ func TestACollectedLineThatABranchWasSetBackFromIsLostHistory(t *testing.T) {
 	resume.ResetOnLostHistory = true
 	says(t, c.read(resume), "truncate", "schema", `insert {"id":1,"v":null}`, "end of reset")
 }
+
+func TestAnEqualityDeleteIsUndoneThoughItsColumnLeftWithIt(t *testing.T) {
+	c := newForking(t)
+	fork := c.commit(tw.Row{"id": 1, "v": "a"})
+	c.addThird("oops")
+	c.commit(tw.Row{"id": 2, "oops": "b"}, tw.DeleteKeys([]string{"oops"}, tw.Row{"oops": nil}))
+	resume := after(c.read(feed.Options{}))
+	c.setBack(fork)
+	require.ElementsMatch(t, []string{"schema", `delete {"id":2,"v":null}`, `insert {"id":1,"v":"a"}`, "end of rollback"}, texts(c.read(resume)))
+}

@@ -29,6 +29,8 @@ type Options struct {
 	Pending []change.Cursor
 	// Continues, if set, is what every step says of its transaction. It has one step come again as it began, whatever the metadata shows by now.
 	Continues *bool
+	// Operation, if set, is what every step calls its commit, for the same reason.
+	Operation string
 	// Announce gives the first step a schema event, even if the consumer has had that schema.
 	Announce bool
 	// ResetOnLostHistory answers an expired position, or a table that was dropped and created, with a reset step.

@@ -71,6 +71,8 @@ type Step struct {
 	Until int64 `json:"until,omitempty"`
 	// Continues is what its commit event says of its transaction, which the table's metadata forgets.
 	Continues bool `json:"continues,omitempty"`
+	// Operation is what its events call its commit, which in Nessie depends on whether the parent is still kept.
+	Operation string `json:"operation,omitempty"`
 	// Recipe is set if the step must come again with the very same bytes, whatever the settings are by then. Steps share them.
 	Recipe *Recipe `json:"-"`
 }

@@ -56,6 +56,7 @@ type step struct {
 	start     change.Cursor
 	recipe    *journal.Recipe
 	continues bool
+	operation string
 	place     frame.Place
 	framer    *frame.Framer
 	// at is the place after the last event that was framed.
@@ -159,7 +160,7 @@ func (s *session) begin(ctx context.Context, described *change.Step) (*step, err
 	} else if err := s.bindRecipe(ctx, described.Start.Table); err != nil {
 		return nil, err
 	}
-	st.recipe, st.continues = cmp.Or(st.recipe, s.recipe.stored), described.Continues
+	st.recipe, st.continues, st.operation = cmp.Or(st.recipe, s.recipe.stored), described.Continues, described.Operation
 	made, err := s.layoutOf(st.recipe)
 	if err != nil {
 		return nil, err
@@ -216,7 +217,7 @@ func (s *session) publish(ctx context.Context, st *step, chunk *frame.Chunk) err
 		at = st.at
 	}
 	if promised, end := s.promised(st.place.Base); promised == nil {
-		s.promise(journal.Step{Start: st.start, Recipe: st.recipe, Continues: st.continues}, st.framer.Routing())
+		s.promise(journal.Step{Start: st.start, Recipe: st.recipe, Continues: st.continues, Operation: st.operation}, st.framer.Routing())
 		if err := s.save(ctx); err != nil {
 			return err
 		}
