@@ -141,6 +141,17 @@ func TestAStepInDoubtUnderAnotherFilterIsCuredByTheCommandThatItNames(t *testing
 	r.requireExact(t, w)
 }
 
+// Nessie's history calls a compaction an overwrite once its parent has been collected.
+func TestABatchInDoubtKeepsItsOperation(t *testing.T) {
+	w, r := tw.New(t, tw.Options{Columns: "id int"}), newReceiver(t)
+	w.Append(tw.Row{"id": 1})
+	r.crashAfterRequest(t, w)
+	version := sinktest.Version(t, w)
+	version.Snapshots()[0].Operation = "overwrite"
+	require.NoError(t, r.Run(version))
+	require.Equal(t, 1, r.repeats)
+}
+
 func TestRefusalsAreRetriedAndRedirectsNotFollowed(t *testing.T) {
 	w, r := tw.New(t, tw.Options{Columns: "id int"}), newReceiver(t)
 	w.Append(tw.Row{"id": 1})

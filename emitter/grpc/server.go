@@ -86,6 +86,7 @@ type service struct {
 	stopping context.Context
 	// streams counts the goroutines that send, which can outlive their calls by a moment.
 	streams sync.WaitGroup
+	moving  sync.Mutex
 }
 
 const (

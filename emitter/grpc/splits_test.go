@@ -106,7 +106,7 @@ func TestATableJoinsAPatternWithAllItsRows(t *testing.T) {
 
 	_, err = f.SeekSubscription(t.Context(), parse[feeddv1.SeekSubscriptionRequest](t, `{'table':'db.*','name':'all','position':{'text':'current'}}`))
 	require.NoError(t, err)
-	require.True(t, next().Truncate && next().Truncate)
+	require.Equal(t, []bool{true, true}, []bool{next().Truncate, next().Truncate})
 	_, err = f.DeleteSubscription(t.Context(), &feeddv1.DeleteSubscriptionRequest{Table: "db.*", Name: "all"})
 	require.NoError(t, err)
 	left, err := f.server.Store.List(t.Context(), "")

@@ -213,8 +213,20 @@ func (s *service) seek(ctx context.Context, f *feed.Feed, sought subscription.Su
 
 // carryOutMove seeks a subscription that "feedd checkpoint" has moved, which only a server can.
 func (s *service) carryOutMove(ctx context.Context, f *feed.Feed, name string, shard int) error {
+	// A move of all shards is stored with the first, which need not be the first to be read.
+	if shard > 0 {
+		if err := s.carryOutMove(ctx, f, name, 0); err != nil {
+			return err
+		}
+	}
 	moved, err := s.subscriptions.Get(ctx, f.Name(), name, shard)
 	if err != nil || moved.Move == "" {
+		return err
+	}
+	// Shards that start together would each seek it, and so take it from each other.
+	s.moving.Lock()
+	defer s.moving.Unlock()
+	if moved, err = s.subscriptions.Get(ctx, f.Name(), name, shard); err != nil || moved.Move == "" {
 		return err
 	}
 	position, err := feed.ParsePosition(moved.Move, time.Now())
