@@ -5,9 +5,12 @@ linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, exhaustive, misspell, nolintlint, revive, unconvert, usestdlibvars]
   settings:
-    # A switch over Iceberg's types lists them all, so that a new type fails here. A default does not stand for the rest.
+    # A switch that maps each of Iceberg's types is marked //exhaustive:enforce and lists them all, so that a new type fails here.
     exhaustive:
+      explicit-exhaustive-switch: true
       default-signifies-exhaustive: false
+    misspell:
+      ignore-rules: [ect] # one of Java's short names for time zones
     # Imports point one way: each folder uses only those below it in docs/architecture.md. Tests may use any.
     depguard:
       rules:
@@ -79,9 +82,5 @@ linters:
   exclusions:
     generated: strict
     presets: [std-error-handling]
-    rules:
-      # Only Iceberg's types must be listed in full.
-      - linters: [exhaustive]
-        text: 'of type (?:[^c]|c[^h]|ch[^a]|change\.(?:[^K]|K[^i]))'
 formatters:
   enable: [gofmt, goimports]

@@ -30,6 +30,7 @@ func arrowFields(fields []Field) []arrow.Field {
 
 // Arrow returns the Arrow type that holds the type's values. See [Schema.Arrow].
 func (t Type) Arrow() arrow.DataType {
+	//exhaustive:enforce
 	switch t.Kind {
 	case Boolean:
 		return arrow.FixedWidthTypes.Boolean
@@ -74,6 +75,8 @@ func (t Type) Arrow() arrow.DataType {
 	case Map:
 		entry := arrowFields(t.Fields)
 		return arrow.MapOfWithMetadata(entry[0].Type, entry[0].Metadata, entry[1].Type, entry[1].Metadata)
+	case Unknown:
+		fallthrough
 	default:
 		return arrow.Null
 	}

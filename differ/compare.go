@@ -140,7 +140,7 @@ func (c *comparison) match(ctx context.Context) (again bool, err error) {
 	memory, left := c.engine.shared.SortBytes, c.rowsLeft()
 	for _, s := range c.sides() {
 		s.Side = match.NewSide(c.space, memory/5*2, len(s.groups), c.view.keyIsInRow() && c.keyFiles == nil)
-		defer s.Side.Close()
+		defer s.Close()
 		for i := range s.groups {
 			g := &s.groups[i]
 			g.whole, s.Groups[i].Rows = c.small || g.isSparse(g.count()) || g.scattered || g.blanked != nil, uint32(g.count())

@@ -19,7 +19,7 @@ func TestTheResolvedTimeMovesOnlyWhileAllIsDelivered(t *testing.T) {
 	open := func(table string) func(prefix string) string {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+s.Addresses().HTTP+"/v1/tables/"+table+"/events", nil)
 		require.NoError(t, err)
-		response, err := http.DefaultClient.Do(request) //nolint:bodyclose // The cleanup does.
+		response, err := http.DefaultClient.Do(request)
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = response.Body.Close() })
 		lines := bufio.NewScanner(response.Body)

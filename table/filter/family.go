@@ -30,6 +30,7 @@ const (
 
 // familyOf returns a type's family, and how many of the family's numbers one step of the type is.
 func familyOf(kind change.Kind) (_ family, unit int64) {
+	//exhaustive:enforce
 	switch kind {
 	case change.Boolean:
 		return booleans, 1
@@ -51,6 +52,8 @@ func familyOf(kind change.Kind) (_ family, unit int64) {
 		return texts, 1
 	case change.UUID, change.Fixed, change.Binary:
 		return binaries, 1
+	case change.Unknown, change.Geometry, change.Geography, change.Variant, change.Struct, change.List, change.Map:
+		fallthrough
 	default:
 		return opaque, 1
 	}

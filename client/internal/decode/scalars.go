@@ -18,6 +18,7 @@ import (
 
 // natural returns the Go type that a value has inside an any.
 func natural(t change.Type) reflect.Type {
+	//exhaustive:enforce
 	switch t.Kind {
 	case change.Boolean:
 		return reflect.TypeFor[bool]()
@@ -46,6 +47,8 @@ func natural(t change.Type) reflect.Type {
 			return reflect.TypeFor[map[string]any]()
 		}
 		return reflect.TypeFor[[]any]()
+	case change.Unknown, change.Decimal, change.String, change.UUID:
+		fallthrough
 	default:
 		return reflect.TypeFor[string]()
 	}

@@ -79,6 +79,7 @@ func appendOptional(dst []byte, value values.Appender, column arrow.Array, row i
 }
 
 func appenderOf(t change.Type) values.Appender {
+	//exhaustive:enforce
 	switch t.Kind {
 	case change.Boolean:
 		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
@@ -124,6 +125,8 @@ func appenderOf(t change.Type) values.Appender {
 		})
 	case change.Map:
 		return blockOf(entriesOf(t))
+	case change.Unknown, change.Int, change.Long, change.Date, change.Time, change.Timestamp, change.TimestampTZ, change.TimestampNano, change.TimestampTZNano:
+		fallthrough
 	default:
 		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
 			return binary.AppendVarint(dst, values.Integer(column, row)), nil

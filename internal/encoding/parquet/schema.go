@@ -62,6 +62,7 @@ func structNode(fields []change.Field) pq.Node {
 func fieldNode(field change.Field) pq.Node { return pq.FieldID(typeNode(field.Type), field.ID) }
 
 func typeNode(t change.Type) pq.Node {
+	//exhaustive:enforce
 	switch t.Kind {
 	case change.Boolean:
 		return pq.Leaf(pq.BooleanType)
@@ -99,6 +100,8 @@ func typeNode(t change.Type) pq.Node {
 		return pq.List(pq.Optional(fieldNode(t.Fields[0])))
 	case change.Map:
 		return pq.Map(fieldNode(t.Fields[0]), pq.Optional(fieldNode(t.Fields[1])))
+	case change.Unknown:
+		fallthrough
 	default:
 		return pq.Leaf(alwaysNull{pq.Int32Type})
 	}

@@ -75,6 +75,7 @@ var signedKinds = map[change.Kind]protowire.Number{
 }
 
 func kindOf(f change.Field) values.Appender {
+	//exhaustive:enforce
 	switch f.Type.Kind {
 	case change.Boolean:
 		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
@@ -115,6 +116,8 @@ func kindOf(f change.Field) values.Appender {
 		return within(kindMap, mapsOf(fieldsOf(f.Type.Fields)))
 	case change.Variant:
 		return within(kindVariant, variantsOf(f))
+	case change.Unknown:
+		fallthrough
 	default:
 		return nil // the type unknown is always null
 	}

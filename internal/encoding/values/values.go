@@ -28,6 +28,7 @@ func IsNull(column arrow.Array, row int) bool {
 
 // Text returns the appender of a type's plain text: its JSON, without the quotes and escapes of a scalar.
 func Text(t change.Type) Appender {
+	//exhaustive:enforce
 	switch t.Kind {
 	case change.Boolean:
 		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
@@ -61,6 +62,8 @@ func Text(t change.Type) Appender {
 		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
 			return base64.StdEncoding.AppendEncode(dst, Bytes(column, row)), nil
 		}
+	case change.Unknown, change.Variant, change.Struct, change.List, change.Map:
+		fallthrough
 	default:
 		return JSON(t)
 	}

@@ -96,6 +96,7 @@ func structParts(t change.Type, text json.RawMessage) ([]json.RawMessage, error)
 }
 
 func parse(t change.Type, word string) (Value, error) {
+	//exhaustive:enforce
 	switch t.Kind {
 	case change.Boolean:
 		yes, err := strconv.ParseBool(word)
@@ -127,6 +128,8 @@ func parse(t change.Type, word string) (Value, error) {
 			err = errors.New("it has the wrong length")
 		}
 		return primitive(data), err
+	case change.Unknown, change.Geometry, change.Geography, change.Variant, change.Struct, change.List, change.Map:
+		fallthrough
 	default:
 		return Value{}, errors.New("the only default of that type is null")
 	}

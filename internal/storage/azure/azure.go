@@ -59,7 +59,7 @@ func (edit editing) Do(request *policy.Request) (*http.Response, error) {
 
 // portable sets the version, and restores the slashes of a blob's name, which the SDK escapes.
 func portable(request *http.Request) error {
-	request.Header["x-ms-version"] = []string{apiVersion} //nolint:staticcheck // The SDK writes this key in lower case.
+	request.Header["x-ms-version"] = []string{apiVersion} // The SDK writes this key in lower case.
 	request.URL.RawPath = strings.ReplaceAll(request.URL.RawPath, "%2F", "/")
 	return nil
 }

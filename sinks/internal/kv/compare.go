@@ -165,7 +165,7 @@ func (c *comparison) addTable(ctx context.Context, e change.Event) error {
 		}
 	}
 	err := c.sortRows(c.sorted, inTable, e, c.Value)
-	if err == nil && c.rows.Binary && c.Found != nil {
+	if err == nil && c.Binary && c.Found != nil {
 		err = c.sortRows(c.sorted, shown, e, values.NewObject(e.Step.Schema.Fields).Append)
 	}
 	return cmp.Or(err, c.tick(ctx, e.Batch.Len()))
@@ -214,7 +214,7 @@ func (c *comparison) describe(g *group) keyed.Difference {
 
 // show gives bytes that are no text in base64.
 func (c *comparison) show(data []byte) string {
-	if c.rows.Binary || !utf8.Valid(data) {
+	if c.Binary || !utf8.Valid(data) {
 		return base64.StdEncoding.EncodeToString(data)
 	}
 	return string(data)

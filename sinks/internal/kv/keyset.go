@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"io"
 	"slices"
 
@@ -135,7 +136,7 @@ func (s *keySet) add(key []byte) (bool, error) {
 			blocks = s.block[:]
 		}
 		n, err := s.file.ReadAt(blocks, int64(max(at-1, 0))*blockHashes*hashBytes)
-		if err != nil && err != io.EOF {
+		if err != nil && !errors.Is(err, io.EOF) {
 			return false, diskFault(err)
 		}
 		for i := 0; i < n && !had; i += hashBytes {

@@ -58,6 +58,7 @@ func (m mapping) lacks(fields []change.Field) object {
 // fieldOf maps a type as the widest that it may become, since a mapping cannot change.
 // A value that the field cannot hold, such as NaN, stays in the document and is not indexed.
 func fieldOf(kind change.Kind) object {
+	//exhaustive:enforce
 	switch kind {
 	case change.Boolean:
 		return object{"type": "boolean"}
@@ -73,6 +74,8 @@ func fieldOf(kind change.Kind) object {
 		return object{"type": "keyword"}
 	case change.Binary, change.Fixed, change.Geometry, change.Geography:
 		return object{"type": "binary"}
+	case change.Unknown, change.Variant, change.Struct, change.List, change.Map:
+		fallthrough
 	default:
 		// Each key of a map or a variant would be a field, and an index can have only so many.
 		return object{"type": "object", "enabled": false}

@@ -59,6 +59,7 @@ func (h *hasher) append(dst []byte, t *change.Type, data arrow.Array, row int) [
 		return append(dst, 0)
 	}
 	dst = append(dst, 1)
+	//exhaustive:enforce
 	switch t.Kind {
 	case change.Boolean:
 		if data.(*array.Boolean).Value(row) {
@@ -84,6 +85,8 @@ func (h *hasher) append(dst []byte, t *change.Type, data arrow.Array, row int) [
 		return h.appendFields(dst, t, data.(*array.Struct), row)
 	case change.List, change.Map:
 		return h.appendEntries(dst, t, data.(array.ListLike), row)
+	case change.Unknown, change.Int, change.Long, change.Date, change.Time, change.Timestamp, change.TimestampTZ, change.TimestampNano, change.TimestampTZNano:
+		fallthrough
 	default:
 		return binary.LittleEndian.AppendUint64(dst, uint64(values.Integer(data, row)))
 	}

@@ -31,6 +31,7 @@ const (
 var be = binary.BigEndian
 
 func (*postgres) typeOf(t change.Type) string {
+	//exhaustive:enforce
 	switch t.Kind {
 	case change.Boolean, change.Date, change.UUID:
 		return string(t.Kind)
@@ -52,6 +53,8 @@ func (*postgres) typeOf(t change.Type) string {
 		return "bytea"
 	case change.Struct, change.List, change.Map, change.Variant:
 		return "json" // jsonb would lose -0.0, and refuse \u0000
+	case change.Unknown, change.TimestampNano, change.TimestampTZNano, change.String:
+		fallthrough
 	default:
 		return "text" // which also keeps nanoseconds, where timestamp would round them
 	}
