@@ -17,11 +17,10 @@ import (
 var errEnough = errors.New("the first event is all that is needed")
 
 // Probe tries the sink's view of its table, its connection and its rights, and writes nothing. The job needs no store.
-// A warning is a setting of the destination under which it would lose rows.
-func Probe(ctx context.Context, job Job) (detail, warning string, err error) {
+func Probe(ctx context.Context, job Job) (detail string, err error) {
 	destination, release, err := job.prepare()
 	if err != nil {
-		return "", "", err
+		return "", err
 	}
 	defer release()
 	var step *change.Step
@@ -33,17 +32,15 @@ func Probe(ctx context.Context, job Job) (detail, warning string, err error) {
 	})
 	switch {
 	case step == nil:
-		return "", "", err
+		return "", err
 	case job.Config.kind() == typeWebhook:
-		detail, err = job.Config.webhook().Probe(ctx)
-		return detail, "", err
+		return job.Config.webhook().Probe(ctx)
 	case job.Config.kind() == typeFiles:
-		detail, err = job.probeFolder(ctx)
-		return detail, "", err
+		return job.probeFolder(ctx)
 	}
 	key, err := keyed.Declared(ctx, job.Feed, step)
 	if err != nil {
-		return "", "", err
+		return "", err
 	}
 	return destination.Probe(ctx, job.key(), step.Schema, key)
 }

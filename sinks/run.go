@@ -59,7 +59,7 @@ func (j Job) key() checkpoint.Key { return CheckpointKey(j.Feed.Name(), j.Config
 type copier interface {
 	Open(context.Context, *delivery.Session) (delivery.Destination, error)
 	Compare(context.Context, *keyed.Comparison) error
-	Probe(context.Context, checkpoint.Key, *change.Schema, keyed.Key) (detail, warning string, err error)
+	Probe(context.Context, checkpoint.Key, *change.Schema, keyed.Key) (detail string, err error)
 }
 
 // prepare settles the job's options, and returns its destination if that is a copy.

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/access/certs/certstest"
 	"github.com/feedd/feedd/sinks"
 	"github.com/feedd/feedd/testkit/kvtest"
@@ -99,4 +100,61 @@ func TestKafkaWithTLSAndSASL(t *testing.T) {
 	require.Empty(t, k.Compare(sinktest.Version(t, k.Table), false))
 	k.Config.CAFile = os.DevNull
 	assert.Equal(t, change.InvalidArgument, change.ReasonOf(k.Try()))
+}
+
+func TestAStoreThatIsMadeAnewKeepsItsData(t *testing.T) {
+	for name, d := range map[string]sinktest.Destination{
+		"kafka": sinktest.InStore(t, fakeKafka(t), "t"), "opensearch": fakeOpenSearch(t, nil), "valkey": fakeValkey(t, nil),
+	} {
+		t.Run(name, func(t *testing.T) {
+			k := sinktest.NewKeeper(t, d)
+			k.Table.Append(sinktest.Numbered(2, "a")...)
+			k.Sync()
+			k.Table.Append(tw.Row{"id": 9, "v": "ours"})
+			// The sink has found its copy by the time that it is replaced.
+			job, replaced := k.Job(sinktest.Version(t, k.Table)), false
+			job.Options.Gate = func(context.Context, feed.Plan) (feed.Decision, error) {
+				if !replaced {
+					replaced = true
+					d.Drop()
+					d.Set(9, "theirs")
+				}
+				return feed.Proceed, nil
+			}
+			require.ErrorContains(t, sinks.Run(t.Context(), job), "has data that this sink did not write")
+			require.ErrorContains(t, k.Try(), "has data that this sink did not write")
+			schema := k.Table.Schema()
+			require.Equal(t, sinktest.BagOf(t, schema, [][]byte{[]byte(`{"id":9,"v":"theirs"}`)}), d.Rows(schema))
+			k.Reset()
+			k.Sync()
+		})
+	}
+}
+
+func TestAStoreThatWouldLoseRowsIsRefused(t *testing.T) {
+	try := func(store kvtest.Store, target, refusal string) {
+		k := sinktest.NewKeeper(t, sinktest.InStore(t, store, target))
+		k.Table.Append(sinktest.Numbered(2, "a")...)
+		_, err := sinks.Probe(t.Context(), k.Job(sinktest.Version(t, k.Table)))
+		if refusal == "" {
+			require.NoError(t, err)
+			k.Sync()
+			return
+		}
+		require.ErrorContains(t, err, refusal)
+		require.ErrorContains(t, k.Try(), refusal)
+	}
+	broker := fakeKafka(t)
+	require.NoError(t, broker.Create("aging", map[string]string{"cleanup.policy": "compact,delete"}))
+	try(broker, "aging", "set its cleanup.policy to compact")
+	require.NoError(t, broker.Create("lasting", map[string]string{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}))
+	try(broker, "lasting", "")
+
+	cache, stop, err := kvtest.FakeValkey(nil)
+	require.NoError(t, err)
+	defer stop()
+	require.NoError(t, cache.Configure("maxmemory-policy", "allkeys-lru"))
+	try(cache, "unlimited", "")
+	require.NoError(t, cache.Configure("maxmemory", "1000000"))
+	try(cache, "limited", "set its maxmemory-policy to noeviction")
 }

@@ -91,7 +91,7 @@ func (s servers) triesValkeysRights(t *testing.T) {
 		want        change.Reason
 	}{{guest, "open", ""}, {guest, "closed", change.Denied}, {strings.Replace(guest, "guest", "nobody", 1), "open", change.Denied}} {
 		k := sinktest.NewKeeper(t, sinktest.InStore(t, kvtest.Valkey(c.url), c.prefix))
-		_, _, err := sinks.Probe(t.Context(), k.Job(sinktest.Version(t, k.Table)))
+		_, err := sinks.Probe(t.Context(), k.Job(sinktest.Version(t, k.Table)))
 		assert.Equal(t, c.want, change.ReasonOf(err), "%v", err)
 		assert.NotContains(t, fmt.Sprint(err), "hunter2")
 	}

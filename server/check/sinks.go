@@ -33,7 +33,6 @@ func (c checker) sinks(ctx context.Context, tables []sources.Source) []Finding {
 }
 
 func (c checker) sink(ctx context.Context, source sources.Source, job sinks.Job) (_ Finding, tried bool) {
-	var warning string
 	found := Finding{Kind: "sink", Name: job.Config.Name}.ended(c.within(ctx, func(ctx context.Context) (detail string, err error) {
 		version, err := source.Catalog.Load(ctx, source.Table, nil)
 		if err != nil {
@@ -44,12 +43,8 @@ func (c checker) sink(ctx context.Context, source sources.Source, job sinks.Job)
 			return "", err
 		}
 		job.Job, tried = delivery.Job{Feed: feed.New(source.Name, feed.Fixed(version), c.engine, options), Options: options}, true
-		detail, warning, err = sinks.Probe(ctx, job)
-		return detail, err
+		return sinks.Probe(ctx, job)
 	}))
-	if found.Status == OK && warning != "" {
-		found.Status, found.Detail = Warning, warning
-	}
 	found.Detail = source.Name + ": " + found.Detail
 	return found, tried
 }

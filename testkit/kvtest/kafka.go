@@ -107,12 +107,23 @@ func (k Kafka) State(topic string) ([]byte, error) {
 	return Compact(messages)[topic], err
 }
 
-// Set implements [Store]. It makes the topic if need be.
-func (k Kafka) Set(topic string, id int, row []byte) error {
+// Create makes a topic with some settings, unless it exists.
+func (k Kafka) Create(topic string, settings map[string]string) error {
 	return k.with(func(ctx context.Context, client *kgo.Client) error {
 		request := kmsg.NewPtrCreateTopicsRequest()
 		request.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: topic, NumPartitions: 3, ReplicationFactor: 1}}
+		for name, value := range settings {
+			request.Topics[0].Configs = append(request.Topics[0].Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+		}
 		_, err := request.RequestWith(ctx, client)
+		return err
+	})
+}
+
+// Set implements [Store]. It makes the topic if need be.
+func (k Kafka) Set(topic string, id int, row []byte) error {
+	err := k.Create(topic, map[string]string{"cleanup.policy": "compact"})
+	return k.with(func(ctx context.Context, client *kgo.Client) error {
 		return errors.Join(err, client.ProduceSync(ctx, &kgo.Record{Topic: topic, Key: fmt.Appendf(nil, `{"id":%d}`, id), Value: row}).FirstErr())
 	})
 }

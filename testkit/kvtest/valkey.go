@@ -84,12 +84,19 @@ func (v Valkey) Drop(prefix string) error {
 	return err
 }
 
+// Configure changes one of the server's settings.
+func (v Valkey) Configure(name, value string) error {
+	_, err := v.do("CONFIG", "SET", name, value)
+	return err
+}
+
 // fakeValkey speaks as much of RESP2 as a sink does. Its one set is that of the sinks' prefixes.
 type fakeValkey struct {
 	fault   Fault
 	mu      sync.Mutex
 	strings map[string]string
 	set     []string
+	config  map[string]string
 }
 
 // FakeValkey starts a server, which ends once it is stopped and its clients have gone.
@@ -98,7 +105,7 @@ func FakeValkey(fault Fault) (_ Valkey, stop func(), _ error) {
 	if err != nil {
 		return "", nil, err
 	}
-	fake := &fakeValkey{fault: fault, strings: map[string]string{}}
+	fake := &fakeValkey{fault: fault, strings: map[string]string{}, config: map[string]string{"maxmemory": "0", "maxmemory-policy": "noeviction"}}
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			go fake.serve(conn)
@@ -206,6 +213,10 @@ func (f *fakeValkey) run(words []string) string {
 		return "*2\r\n" + bulk("0") + f.keys(args[2])
 	case "SMEMBERS":
 		return array(f.set, bulk)
+	case "INFO":
+		return bulk(fmt.Sprintf("maxmemory:%s\r\nmaxmemory_policy:%s\r\n", f.config["maxmemory"], f.config["maxmemory-policy"]))
+	case "CONFIG":
+		f.config[args[1]] = args[2]
 	case "SADD":
 		f.set = slices.Compact(append(f.set, args[1]))
 	case "MSET":

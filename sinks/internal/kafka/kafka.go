@@ -120,7 +120,7 @@ func (s *store) Claim(ctx context.Context) (kv.State, error) {
 		return s.explain(err)
 	}, nil)
 	if err == nil {
-		err = s.checkStates(ctx)
+		err = s.checkRetention(ctx)
 	}
 	if err == nil {
 		s.learnLimit(ctx)

@@ -157,7 +157,7 @@ func (s *store) firstOffset(ctx context.Context, t topic, partition int32) (int6
 }
 
 // Probe asks the cluster for the user's rights. Claiming the transactional ID would depose the running sink, so it only looks that up.
-func (s *store) Probe(ctx context.Context) (warning string, err error) {
+func (s *store) Probe(ctx context.Context) error {
 	rows, states, err := s.describe(ctx)
 	if err == nil {
 		err = s.create(ctx, true, rows, states)
@@ -169,26 +169,29 @@ func (s *store) Probe(ctx context.Context) (warning string, err error) {
 		}
 	}
 	if err != nil {
-		return "", s.explain(err)
+		return s.explain(err)
 	}
 	request := kmsg.NewPtrFindCoordinatorRequest()
 	request.CoordinatorType, request.CoordinatorKey = 1, s.transactionalID()
 	if response, err := request.RequestWith(ctx, s.client); err == nil && response.ErrorCode == kerr.TransactionalIDAuthorizationFailed.Code {
-		return "", s.explain(kerr.TransactionalIDAuthorizationFailed)
+		return s.explain(kerr.TransactionalIDAuthorizationFailed)
 	}
-	if rows.leaders != nil && strings.Contains(s.setting(ctx, s.Topic, "cleanup.policy"), "delete") {
-		warning = "the topic deletes old messages, and so will not stay the table: set its cleanup.policy to compact"
+	if err := s.checkRetention(ctx); err != nil {
+		return err
 	}
 	if s.registry != nil {
 		_, err = s.registry.Subjects(ctx)
 	}
-	return warning, s.explainRegistry(err)
+	return s.explainRegistry(err)
 }
 
-// checkStates refuses a topic of states that would lose the position of a quiet table.
-func (s *store) checkStates(ctx context.Context) error {
-	if strings.Contains(s.setting(ctx, stateTopic, "cleanup.policy"), "delete") {
-		return change.Errorf(change.Conflict, "the topic %q deletes old messages, and with them the sinks' positions: set its cleanup.policy to compact", stateTopic)
+// checkRetention refuses topics that would lose the rows, or the position, that have not changed for a while.
+func (s *store) checkRetention(ctx context.Context) error {
+	for _, name := range []string{stateTopic, s.Topic} {
+		if strings.Contains(s.setting(ctx, name, "cleanup.policy"), "delete") && (s.setting(ctx, name, "retention.ms") != "-1" || s.setting(ctx, name, "retention.bytes") != "-1") {
+			return change.Errorf(change.Conflict,
+				"the topic %q deletes old messages, and so would lose part of the copy: set its cleanup.policy to compact, or its retention.ms and retention.bytes to -1", name)
+		}
 	}
 	return nil
 }

@@ -71,7 +71,7 @@ func (c *comparison) awaitEnd(ctx context.Context) error {
 		switch {
 		case err != nil:
 			return err
-		case state.Cursor.IsZero() || !c.owns(state):
+		case !c.owns(state):
 			return keyed.NoCopy(name)
 		case state.Cursor.Done:
 			c.state = state

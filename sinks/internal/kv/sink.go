@@ -115,6 +115,12 @@ func (s *sink) Write(ctx context.Context, e change.Event) (err error) {
 
 func (s *sink) begin(ctx context.Context, step *change.Step) error {
 	s.dropStep()
+	// A store that was replaced since the last look must not get this step.
+	if now, err := s.store.Load(ctx, false); err != nil {
+		return err
+	} else if s.owns(s.state) && s.uncommitted.IsZero() && now.Cursor.IsZero() {
+		return Deposed(s.store)
+	}
 	key, err := keyed.Declared(ctx, s.session.Feed, step)
 	if err != nil {
 		return err
@@ -122,7 +128,7 @@ func (s *sink) begin(ctx context.Context, step *change.Step) error {
 	if s.rows, err = rowsOf(ctx, s.store, step, key, s.rows); err != nil {
 		return err
 	}
-	s.whole = step.Kind() == change.StepReset || s.state.Cursor.IsZero() || s.state.Filling || !s.owns(s.state)
+	s.whole = step.Kind() == change.StepReset || s.state.Filling || !s.owns(s.state)
 	switch fits := s.shape == s.state.Shape && keyed.IsPaired(step); {
 	case s.whole:
 		err = s.survey(ctx)
@@ -273,10 +279,10 @@ func (s *sink) Close() {
 }
 
 // Probe tries the connection and the rights. It writes nothing.
-func (c Copy) Probe(ctx context.Context, sink checkpoint.Key, _ *change.Schema, key keyed.Key) (detail, warning string, err error) {
+func (c Copy) Probe(ctx context.Context, sink checkpoint.Key, _ *change.Schema, key keyed.Key) (detail string, err error) {
 	w := writer{sink: sink}
 	if w.store, err = c.Connect(); err != nil {
-		return "", "", err
+		return "", err
 	}
 	defer w.store.Close()
 	state, err := w.store.Load(ctx, false)
@@ -284,14 +290,14 @@ func (c Copy) Probe(ctx context.Context, sink checkpoint.Key, _ *change.Schema, 
 		err = w.admit(state, false)
 	}
 	if err == nil {
-		warning, err = w.store.Probe(ctx)
+		err = w.store.Probe(ctx)
 	}
 	if err == nil && key.IsZero() {
 		err = errNoKey
 	}
 	name, _ := w.store.Names()
 	if state.Cursor.IsZero() || state.Filling {
-		return name + " is yet to be filled", warning, err
+		return name + " is yet to be filled", err
 	}
-	return fmt.Sprintf("%s is at snapshot %s", name, cmp.Or(state.Cursor.To.String(), "none")), warning, err
+	return fmt.Sprintf("%s is at snapshot %s", name, cmp.Or(state.Cursor.To.String(), "none")), err
 }

@@ -37,8 +37,8 @@ type Store interface {
 	Commit(ctx context.Context) error
 	// Scan gives each key's values, the newest last, with nil for a deletion. The bytes are good until each returns.
 	Scan(ctx context.Context, each func(key, value []byte) error) error
-	// Probe tries the rights that the sink needs, and writes nothing. A warning is a setting under which the store loses values.
-	Probe(ctx context.Context) (warning string, err error)
+	// Probe tries the rights that the sink needs, and writes nothing. Like Claim, it refuses a setting under which the store loses values.
+	Probe(ctx context.Context) error
 	Close()
 }
 

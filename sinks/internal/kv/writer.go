@@ -31,8 +31,9 @@ type writer struct {
 	data    []byte
 }
 
+// owns is false for a state that has outlived its topic or index, since another of that name may hold anyone's data.
 func (w *writer) owns(state State) bool {
-	return state.Table == w.sink.Table && state.Sink == w.sink.Name
+	return !state.Cursor.IsZero() && state.Table == w.sink.Table && state.Sink == w.sink.Name
 }
 
 // admit says why the store cannot be written now.

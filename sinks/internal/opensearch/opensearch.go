@@ -259,19 +259,19 @@ func (s *store) Scan(ctx context.Context, each func(key, value []byte) error) er
 }
 
 // Probe deletes a document on a condition that cannot hold. The right to make an index cannot be tried.
-func (s *store) Probe(ctx context.Context) (string, error) {
+func (s *store) Probe(ctx context.Context) error {
 	held, err := s.load(ctx)
 	if err != nil || held.Source.Index == "" {
-		return "", err
+		return err
 	}
 	if err := s.call(ctx, http.MethodPost, s.path+"/_search", object{"size": 0}, nil); err != nil {
-		return "", err
+		return err
 	}
 	err = s.send(ctx, fmt.Appendf(nil, `{"delete":{"_id":"feedd check","if_seq_no":%[1]d,"if_primary_term":%[1]d}}`+"\n", int64(1)<<62))
 	if statusOf(err) == http.StatusConflict {
 		err = nil
 	}
-	return "", err
+	return err
 }
 
 func (*store) Close() {}

@@ -111,10 +111,10 @@ func (c Copy) lacksFile() bool {
 }
 
 // Probe tries the connection and the rights, and whether a table that the sink is to take on fits. It writes nothing.
-func (c Copy) Probe(ctx context.Context, sink checkpoint.Key, schema *change.Schema, key keyed.Key) (detail, warning string, err error) {
+func (c Copy) Probe(ctx context.Context, sink checkpoint.Key, schema *change.Schema, key keyed.Key) (detail string, err error) {
 	if c.lacksFile() {
 		path, _ := sqlitePath(c.URL)
-		return fmt.Sprintf("file %q is yet to be made", path), "", writable.Check(path)
+		return fmt.Sprintf("file %q is yet to be made", path), writable.Check(path)
 	}
 	detail = fmt.Sprintf("table %q is yet to be filled", c.Target)
 	err = c.Pool.with(ctx, false, func(db database) error {
@@ -136,5 +136,5 @@ func (c Copy) Probe(ctx context.Context, sink checkpoint.Key, schema *change.Sch
 		}
 		return err
 	})
-	return detail, "", err
+	return detail, err
 }

@@ -5,6 +5,7 @@
 package valkey
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -146,6 +147,9 @@ func (s *store) Claim(ctx context.Context) (state kv.State, err error) {
 	if state, s.held, err = s.load(ctx); err != nil {
 		return state, err
 	}
+	if err := s.checkEviction(ctx); err != nil {
+		return state, err
+	}
 	others, err := s.do(ctx, "SMEMBERS", prefixesKey).AsStrSlice()
 	for _, other := range others {
 		if other != s.prefix && overlap(other, s.prefix) {
@@ -237,9 +241,9 @@ func (s *store) Scan(ctx context.Context, each func(key, value []byte) error) er
 }
 
 // Probe queues the sink's commands and discards them, since the server checks the rights as it queues.
-func (s *store) Probe(ctx context.Context) (warning string, err error) {
+func (s *store) Probe(ctx context.Context) error {
 	key := s.prefix + "0"
-	err = s.client.Dedicated(func(conn client.DedicatedClient) error {
+	err := s.client.Dedicated(func(conn client.DedicatedClient) error {
 		// Without MULTI, what follows would be carried out.
 		if err := firstError(conn.DoMulti(ctx, s.command("WATCH", s.stateKey), s.command("UNWATCH"), s.command("MULTI"))); err != nil {
 			conn.Close()
@@ -249,10 +253,15 @@ func (s *store) Probe(ctx context.Context) (warning string, err error) {
 		return firstError(conn.DoMulti(ctx, s.command("MSET", key, "", s.stateKey, ""), s.command("DEL", key), s.command("MGET", key),
 			s.command("SCAN", "0"), s.command("SADD", prefixesKey, s.prefix), s.command("SMEMBERS", prefixesKey)))
 	})
+	return cmp.Or(s.pool.explain(err), s.checkEviction(ctx))
+}
+
+// checkEviction passes a server that does not tell its policy. The volatile policies evict only keys that expire, which no row does.
+func (s *store) checkEviction(ctx context.Context) error {
 	if memory, _ := s.do(ctx, "INFO", "memory").ToString(); strings.Contains(memory, "maxmemory_policy:allkeys") && !strings.Contains(memory, "maxmemory:0\r") {
-		warning = "the server may evict rows: set maxmemory-policy to noeviction or a volatile one"
+		return change.Errorf(change.Conflict, "the server may evict any key, and so would lose part of the copy: set its maxmemory-policy to noeviction or a volatile one")
 	}
-	return warning, s.pool.explain(err)
+	return nil
 }
 
 func (*store) Close() {}
