@@ -101,8 +101,18 @@ func (c *diffCommand) open(ctx context.Context, f *feed.Feed, given func(flag st
 		return nil, err
 	}
 	// A config file may have these for a server, and they would hide differences.
-	if options.Upsert = false; !given("ops") {
+	options.Upsert, options.TrustCompactions = false, false
+	if !given("ops") {
 		options.Ops = nil
+	}
+	if !given("columns") {
+		options.Columns = nil
+	}
+	if !given("exclude-columns") {
+		options.Exclude = nil
+	}
+	if !given("filter") {
+		options.Filter = ""
 	}
 	if options, err = f.Comparing(ctx, options, c.mergeBase); err != nil {
 		return nil, err
