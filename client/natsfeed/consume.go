@@ -41,6 +41,8 @@ type pass struct {
 	// received counts the consumer's messages. Up to the sequence vouched, it has skipped only those of other routes.
 	received, vouched uint64
 	acknowledged      time.Time
+	// whole ends the last event, until it is acknowledged. unfinished is the last message of an event that is not whole yet.
+	whole, unfinished jetstream.Msg
 	// movedOut is the first half of an update that changed its route, and movedAt its last sequence.
 	movedOut change.Event
 	movedAt  uint64
@@ -133,9 +135,13 @@ func (p *pass) next(ctx context.Context, messages jetstream.MessagesContext, yie
 	if err := p.take(message, yield); err != nil {
 		return err
 	}
-	if p.at.Sequence == sequence && (metadata.NumPending == 0 || time.Since(p.acknowledged) > acknowledgeEvery) {
-		p.acknowledged = time.Now()
-		_ = message.Ack() // The next one covers it.
+	// What is acknowledged may be purged, and a new consumer needs every part of an event that is not whole yet.
+	if p.unfinished = message; p.at.Sequence == sequence {
+		p.whole, p.unfinished = message, nil
+	}
+	if p.whole != nil && (metadata.NumPending == 0 || time.Since(p.acknowledged) > acknowledgeEvery) {
+		_ = p.whole.Ack() // The next one covers it.
+		p.whole, p.acknowledged = nil, time.Now()
 	}
 	return nil
 }
@@ -176,6 +182,10 @@ func (p *pass) checkQuiet(ctx context.Context, yield func(change.Event) bool) er
 	}
 	end := stream.State.LastSeq
 	if end <= p.last {
+		// An event that fills the stream by itself cannot end until its first parts make room.
+		if p.unfinished != nil && stream.State.FirstSeq > p.at.Sequence {
+			_ = p.unfinished.Ack()
+		}
 		return subject.FaultOf(stream.Config.Metadata)
 	}
 	if p.share.isWhole() || p.hasMore(ctx) {

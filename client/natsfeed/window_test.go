@@ -1,6 +1,7 @@
 package natsfeed_test
 
 import (
+	"strings"
 	"sync"
 	"testing"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/client"
 	"github.com/feedd/feedd/client/natsfeed"
 	"github.com/feedd/feedd/emitter/jetstream"
 	tw "github.com/feedd/feedd/testkit/tablewriter"
@@ -43,4 +45,27 @@ func TestWorkersTakeAStepOfManyTimesTheStream(t *testing.T) {
 	f.commit(tw.Append(rows...))
 	reading.Wait()
 	require.Equal(t, 500, counts[0]+counts[1])
+}
+
+func TestARowThatIsLargerThanTheStreamComesWhole(t *testing.T) {
+	f := start(t, jetstream.Config{MaxBytes: 1 << 20})
+	var reading sync.WaitGroup
+	attached, length := make(chan struct{}), 0
+	reading.Go(func() {
+		for ch, err := range client.Changes[item](natsfeed.Subscribe(f.js, natsfeed.Request{Table: "db.t"}).Events(t.Context())) {
+			if !assert.NoError(t, err) {
+				return
+			}
+			if ch.After != nil && ch.After.ID == 1 {
+				close(attached)
+			} else if ch.After != nil && ch.After.ID == 4 {
+				length = len(ch.After.Note)
+				return
+			}
+		}
+	})
+	<-attached
+	f.commit(tw.Append(tw.Row{"id": 4, "note": strings.Repeat("x", 5<<18)}))
+	reading.Wait()
+	require.Equal(t, 5<<18, length)
 }

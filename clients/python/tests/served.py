@@ -17,10 +17,11 @@ def free_address() -> str:
 class Served:
     """A server of the tables given as name=folder."""
 
-    def __init__(self, data: Path, *, nats: bool = False, **tables: Path) -> None:
+    def __init__(self, data: Path, *, nats: bool = False, config: Path | None = None, **tables: Path) -> None:
         self.address, self.nats, self._http = free_address(), free_address(), free_address()
         self._command = [os.environ["TEST_FEEDD"], "serve", "--data-dir", str(data)]
         self._command += ["--nats-addr", self.nats] if nats else ["--no-nats"]
+        self._command += ["--config", str(config)] if config else []
         self._command += ["--grpc-addr", self.address, "--http-addr", self._http, *(f"{name}={path}" for name, path in tables.items())]
 
     def __enter__(self) -> "Served":  # noqa: PYI034 (Self needs Python 3.11)

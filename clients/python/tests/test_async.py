@@ -15,7 +15,7 @@ from served import Served
 
 import feedd
 import feedd.natsfeed
-from feedd.natsfeed._jetstream import Consumer
+from feedd.natsfeed._jetstream import Consumer, JetStream
 
 CASES = Path(os.environ["TEST_CASES"])
 TABLES = {name: CASES / "core" / name for name in ("flights", "schema_evolution_cow", "types")} | {"v3": CASES / "formats" / "types_v3"}
@@ -89,6 +89,42 @@ def test_a_row_in_fragments_comes_whole(server: Served) -> None:
 
     (step,) = asyncio.run(read())
     assert sorted(len(text) for text in step.added["text"].to_pylist()) == [1000] * 9 + [5 << 20]
+
+
+def test_fragments_are_acknowledged_once_their_event_is_whole(server: Served, monkeypatch: pytest.MonkeyPatch) -> None:
+    receive, publish, unfinished, published = Consumer.receive, nats.NATS.publish, set(), set()
+
+    async def note_fragment(consumer: Consumer, message: Any) -> None:
+        number, _, count = (message.headers or {}).get("Feedd-Fragment", "1/1").partition("/")
+        if number != count:
+            unfinished.add(message.reply)
+        await receive(consumer, message)
+
+    async def note_subject(connection: Any, subject: str, *rest: Any, **options: Any) -> None:
+        published.add(subject)
+        await publish(connection, subject, *rest, **options)
+
+    monkeypatch.setattr("feedd.natsfeed._jetstream._AHEAD_MESSAGES", 1)
+    monkeypatch.setattr(Consumer, "receive", note_fragment)
+    monkeypatch.setattr(nats.NATS, "publish", note_subject)
+    test_a_row_in_fragments_comes_whole(server)
+    assert unfinished
+    assert any(subject.startswith("$JS.ACK.") for subject in published)
+    assert not unfinished & published
+
+
+def test_a_row_that_is_larger_than_the_stream_comes_whole(tmp_path: Path) -> None:
+    async def read(address: str) -> list[feedd.Step]:
+        async with await nats.connect(address) as connection:
+            while not await JetStream(connection, "").find("feedd._.large.commit"):
+                await asyncio.sleep(0.02)
+            return await take(feedd.natsfeed.subscribe(connection, "large", refill=False), 1)
+
+    settings = tmp_path / "feedd.yaml"
+    settings.write_text("filter: id = 7\nstream: {max_bytes: 4MiB}\n")
+    with Served(tmp_path / "data", nats=True, config=settings, large=Path(os.environ["TEST_LARGE_TABLE"])) as served:
+        (step,) = asyncio.run(asyncio.wait_for(read(served.nats), 50))
+    assert [len(text) for text in step.added["text"].to_pylist()] == [5 << 20]
 
 
 def test_a_reader_starts_anywhere_and_goes_on_from_its_position(server: Served) -> None:

@@ -89,7 +89,9 @@ class Consumer:
         self._news = asyncio.Event()
         # The last request for messages, and how many it may still bring.
         self._pulls = self._awaited = 0
-        self._unacknowledged, self._is_gone = "", False
+        self._is_gone = False
+        # The subjects that acknowledge the last messages that were returned, by sequence.
+        self._replies: dict[int, str] = {}
 
     async def receive(self, message: Msg) -> None:
         if message.reply:
@@ -103,10 +105,13 @@ class Consumer:
             self._is_gone = headers.get("Status") == "503" or "Deleted" in headers.get("Description", "")
             self._news.set()
 
+    async def acknowledge(self, sequence: int) -> None:
+        """Covers the earlier messages too."""
+        if reply := self._replies.pop(sequence, None):
+            await reach(self.name, self._js.connection.publish(reply))
+
     async def next(self) -> list[Message]:
-        """Acknowledges the messages that it returned last. It returns none if the stream is quiet."""
-        if self._unacknowledged:
-            await reach(self.name, self._js.connection.publish(self._unacknowledged))
+        """Returns no messages if the stream is quiet."""
         # The request that is open may end with nothing, having brought its fill. Only a new one that does so means quiet.
         for _ in range(2 if self._awaited > 0 else 1):
             if not self._arrived:
@@ -114,8 +119,9 @@ class Consumer:
         arrived, self._arrived = self._arrived, []
         if self._is_gone and not arrived:
             raise Error(f"NATS no longer has the consumer {self.name}", UNAVAILABLE)
-        self._unacknowledged = arrived[-1].reply if arrived else ""
-        return [Message(_sequence(message.reply), message.headers or {}, message.data) for message in arrived]
+        messages = [Message(_sequence(one.reply), one.headers or {}, one.data) for one in arrived]
+        self._replies = {message.sequence: one.reply for message, one in zip(messages, arrived, strict=True)} or self._replies
+        return messages
 
     async def sent(self) -> int:
         """Returns the sequence of the last message that NATS has sent, whether or not it has arrived."""

@@ -114,18 +114,20 @@ class Stream(AsyncLoops):
             at = replace(at, stream=name, sequence=reset["message"]["seq"] - 1 if reset else 0)
         if first > at.sequence + 1:
             raise _GapError
-        decoder = Decoder(self._table, at)
+        # What is acknowledged may be purged, and a new consumer needs every part of an event that is not whole yet.
+        decoder, done = Decoder(self._table, at), at.sequence
         async with self._js.consume(name, at.sequence) as consumer:
             while True:
+                await consumer.acknowledge(done)
                 if not (messages := await consumer.next()):
-                    await self._check_quiet(name, consumer, decoder.last)
+                    await self._check_quiet(name, consumer, done, decoder.last)
                 self._retrier.succeeded()
                 try:
                     for event in decoder.read(messages):
                         if needs_reset and event.kind != "truncate":
                             raise _GapError
                         assert isinstance(event.mark, Position)
-                        needs_reset, self._at = False, event.mark
+                        needs_reset, self._at, done = False, event.mark, event.mark.sequence
                         yield event
                 except HoleError:
                     # A new consumer gets a message that was lost on its way. If it does not, the stream has lost it.
@@ -133,7 +135,7 @@ class Stream(AsyncLoops):
                         raise _GapError from None
                     return
 
-    async def _check_quiet(self, name: str, consumer: Consumer, last: int) -> None:
+    async def _check_quiet(self, name: str, consumer: Consumer, done: int, last: int) -> None:
         info = await self._js.call(f"STREAM.INFO.{name}")
         if info is not None and info["state"]["first_seq"] > last + 1:
             raise _GapError
@@ -142,6 +144,9 @@ class Stream(AsyncLoops):
             raise Error(f"a message of table {self._table} was lost on its way", UNAVAILABLE)
         if info and info["state"]["last_seq"] <= last and (fault := info["config"].get("metadata", {}).get("feedd.fault")):
             raise _error(json.loads(fault))
+        # An event that fills the stream by itself cannot end until its first parts make room.
+        if info and info["state"]["first_seq"] > done:
+            await consumer.acknowledge(last)
 
     async def _start_own(self) -> None:
         """Asks for a stream that goes on from the reader's position, in the place of any that it had."""
