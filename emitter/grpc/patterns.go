@@ -161,7 +161,8 @@ func eachTable[T any](tables []string, work func(table string) (T, error)) (resu
 }
 
 // joiningAt returns where a table starts that was not there, or not ready, when a position was asked for.
-// All that a new table has came after "latest", whatever its writer's clock says.
+// All that a new table has came after "latest", whatever its writer's clock says. A stream that resumes
+// cannot tell a new table from an old one, and so starts both at the earliest commit, which skips nothing.
 func joiningAt(from feed.Position, f *feed.Feed, asked time.Time) feed.Position {
 	switch {
 	case from != feed.Latest():

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/feedd/feedd/change"
@@ -45,6 +46,8 @@ type splitStream struct {
 	tables map[string]bool
 	// places are those of the splits that have yet to be resumed.
 	places map[splitID]place
+	// grantsChecked is when checkGrants last looked.
+	grantsChecked time.Time
 	// revoked has a channel for each shard that was taken away, which is closed once the worker has been told.
 	revoked map[int]chan struct{}
 	// ended is signalled when a split has ended.
@@ -159,7 +162,27 @@ func (m *splitStream) findTables(ctx context.Context) error {
 	if m.model, err = m.service.model(ctx, text, name); err != nil {
 		return err
 	}
-	return m.model.Accepts(m.request.Options, int(m.message.GetShards()))
+	return cmp.Or(m.model.Accepts(m.request.Options, int(m.message.GetShards())), m.checkGrants(ctx))
+}
+
+// checkGrants refuses a worker that would hold shards of a table which is hidden from it, since nobody would read those.
+// A table that the stream knows gets a fault of its own instead.
+func (m *splitStream) checkGrants(ctx context.Context) error {
+	if !m.pattern || m.message.GetShards() == 0 || time.Since(m.grantsChecked) < subscriber.HeartbeatInterval {
+		return nil
+	}
+	m.grantsChecked = time.Now()
+	text, name := m.message.GetTable(), m.message.GetSubscription()
+	for _, f := range m.service.tables.Feeds() {
+		if _, known := m.tables[f.Name()]; known || !matches(text, f.Name()) || m.authorize(ctx, f.Name(), toRead) == nil {
+			continue
+		}
+		if _, err := m.subscriptions.Get(ctx, f.Name(), name, 0); err == nil {
+			return denial(codes.PermissionDenied, change.Errorf(change.Denied,
+				"subscription %.140q of %.200q has a table that this worker may not read, whose shards would stall: give all its workers the same grants, or delete it from that table", name, text))
+		}
+	}
+	return nil
 }
 
 func (m *splitStream) splitCount() int { return len(m.tables) * max(1, int(m.message.GetShards())) }
@@ -236,7 +259,7 @@ func (m *splitStream) admitTables(ctx context.Context) error {
 			m.tables[f.Name()] = false
 		}
 	}
-	return m.checkSplits(m.message.GetTable(), m.splitCount())
+	return cmp.Or(m.checkSplits(m.message.GetTable(), m.splitCount()), m.checkGrants(ctx))
 }
 
 // revoke stops the splits of shards that the worker no longer has, and then tells it.

@@ -349,3 +349,34 @@ func TestReleasingAShardOfAPatternNeedsAGrant(t *testing.T) {
 	_, err := f.ReleaseShard(t.Context(), &feeddv1.ReleaseShardRequest{Table: "shop.*", Name: "team", Worker: "w"})
 	require.ErrorContains(t, err, "has a subscription")
 }
+
+func TestAWorkerMustBeAbleToReadEveryTableOfItsSubscription(t *testing.T) {
+	t.Parallel()
+	var granted atomic.Bool
+	f := start(t, grpc.Options{Authorize: func(_ context.Context, table string, _ bool) error {
+		if table == "shop.secret" && !granted.Load() {
+			return change.Errorf(change.Denied, "not granted")
+		}
+		return nil
+	}})
+	f.add("shop.open", "id long key", 1)
+	f.add("shop.secret", "id long key", 1)
+	request := client.Request{Table: "shop.*", Subscription: "team", Shards: 1, Worker: "w", To: "current"}
+	require.NoError(t, f.refusal(request), "a table that no worker reads is not the subscription's")
+	granted.Store(true)
+	require.NoError(t, f.refusal(request))
+	granted.Store(false)
+	err := f.refusal(request)
+	requireReason(t, err, change.Denied, "the same grants")
+	require.NotContains(t, err.Error(), "secret")
+}
+
+func TestATableThatAppearsWhileAReaderOfLatestIsAwayComesWithAllItsRows(t *testing.T) {
+	t.Parallel()
+	f := start(t, grpc.Options{})
+	c := f.server.Dial(client.Options{})
+	had := steps(t.Context(), t, c.Subscribe(client.Request{Table: "db.t"}))()
+	f.add("db.new", "id long", 3)
+	step := steps(t.Context(), t, c.Subscribe(client.Request{Table: "db.*", From: "latest", Cursors: map[string]string{"db.t": had.Cursor.String()}}))()
+	require.Equal(t, []any{"db.new", 3}, []any{step.Table, len(step.Changes)})
+}
