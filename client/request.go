@@ -30,6 +30,8 @@ type Request struct {
 	Worker string
 	// Net goes to the end, or to the head, in one step, and stops there.
 	Net bool
+	// Part, if set, delivers one share of each step. To must then be a snapshot ID or a cursor.
+	Part Part
 
 	Branch string
 	// Key pairs a removed and an added row into an update.
@@ -61,6 +63,21 @@ type Request struct {
 	ReuseMemory bool
 }
 
+// Part is one of Count shares of each step, which together hold exactly its changes. A cursor is good only for its own part.
+type Part struct {
+	// Index starts at 0. Only that part has a truncate.
+	Index, Count int32
+	// Unpaired neither cancels nor pairs rows: it gives a share of each side's files as deletes and inserts.
+	Unpaired bool
+}
+
+func (p Part) message() *feeddv1.Part {
+	if p == (Part{}) {
+		return nil
+	}
+	return &feeddv1.Part{Index: p.Index, Count: p.Count, Unpaired: p.Unpaired}
+}
+
 func (r Request) message() *feeddv1.SubscribeRequest {
 	options := &feeddv1.ReadOptions{
 		Branch: r.Branch, Key: r.Key, Columns: r.Columns, Filter: r.Filter, Upsert: r.Upsert, CatchUp: r.CatchUp,
@@ -70,7 +87,7 @@ func (r Request) message() *feeddv1.SubscribeRequest {
 		options.Ops = append(options.Ops, feeddv1.Op(op))
 	}
 	return &feeddv1.SubscribeRequest{
-		Table: r.Table, From: position(r.From), To: position(r.To), Net: r.Net, Options: options,
+		Table: r.Table, From: position(r.From), To: position(r.To), Net: r.Net, Part: r.Part.message(), Options: options,
 		Subscription: r.Subscription, Format: feeddv1.Format_FORMAT_ARROW, Shards: int32(min(r.Shards, math.MaxInt32)), Worker: r.Worker,
 	}
 }

@@ -63,6 +63,9 @@ func (s *Stream) run(ctx context.Context, yield func(change.Event) bool) error {
 		return change.Errorf(change.InvalidArgument, "the stream has been read before: subscribe again, from a cursor")
 	}
 	if s.request.GetSubscription() != "" {
+		if s.request.GetPart() != nil {
+			return change.Errorf(change.InvalidArgument, "a subscription cannot be read in parts: give it shards, or leave its name out")
+		}
 		if err := s.retrier.do(ctx, func() error { return s.create(ctx) }); err != nil {
 			return err
 		}
@@ -96,6 +99,9 @@ func (s *Stream) read(ctx context.Context, yield func(change.Event) bool) error 
 			return s.client.explain(ctx, err)
 		}
 		if started := message.GetStarted(); started != nil {
+			if s.request.GetPart() != nil && started.GetPart() == nil {
+				return change.Errorf(change.Unsupported, "the server does not know parts, and would send whole steps: upgrade feedd, or leave the part out")
+			}
 			patience = missedHeartbeats * started.GetHeartbeatInterval().AsDuration()
 			s.start(message)
 		} else if more, err := s.take(ctx, message, yield); !more || err != nil {

@@ -17,6 +17,8 @@ type Request struct {
 	From, To feed.Position
 	// Net goes to To, or else to the head, in one step, and ends there.
 	Net bool
+	// Part, if set, is the share of each step to deliver.
+	Part feed.Part
 	// Pending are the steps that a named subscription was sent and has not acknowledged.
 	Pending []change.Cursor
 
@@ -37,8 +39,10 @@ func (a *Admission) Options(f *feed.Feed, request Request) (feed.Options, error)
 			"the filter has %d bytes and the limit is %d: shorten it, or raise max_filter_size", size, a.limits.MaxFilterSize)
 	}
 	defaults := f.Defaults()
+	view := viewOf(defaults.View, request.Options)
+	view.Part = request.Part
 	return feed.Options{
-		View: viewOf(defaults.View, request.Options), Branch: cmp.Or(request.Branch, defaults.Branch),
+		View: view, Branch: cmp.Or(request.Branch, defaults.Branch),
 		From: request.From.Or(feed.Current()), To: request.To, Pending: request.Pending, Net: request.Net, Follow: !request.Net || !request.To.IsZero(),
 		CatchUp:            *cmp.Or(request.CatchUp, &defaults.CatchUp),
 		ResetOnLostHistory: *cmp.Or(request.ResetOnLostHistory, &defaults.ResetOnLostHistory),

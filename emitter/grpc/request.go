@@ -52,6 +52,17 @@ func readAnchor(anchor feeddv1.Anchor) (feed.Position, error) {
 	}
 }
 
+func readPart(message *feeddv1.Part) (feed.Part, error) {
+	if message == nil {
+		return feed.Part{}, nil
+	}
+	if len(message.ProtoReflect().GetUnknown()) > 0 {
+		return feed.Part{}, errTooNew("kind of part")
+	}
+	part := feed.Part{Index: int(message.GetIndex()), Count: int(message.GetCount()), Unpaired: message.GetUnpaired()}
+	return part, part.Check()
+}
+
 func errTooNew(what string) error {
 	return change.Errorf(change.InvalidArgument, "this server does not know the request's %s: choose another, or upgrade feedd", what)
 }

@@ -37,6 +37,8 @@ type sender struct {
 	table   string
 	// split is nil in a stream of one table.
 	split *feeddv1.Split
+	// part is nil in a stream of whole steps.
+	part *feeddv1.Part
 	// end is the snapshot that the request's end stands for.
 	end change.SnapshotRef
 	// sign gives the receipts of a named subscription.
@@ -55,7 +57,7 @@ func newSender(stream messageStream, request *feeddv1.SubscribeRequest, split *f
 		return nil, change.Errorf(change.InvalidArgument, "max_message_bytes is %d: give at least %d, or none", limit, smallestClientLimit)
 	}
 	encoder, err := newEventEncoder(request.GetFormat())
-	return &sender{stream: stream, encoder: encoder, limit: limit, table: request.GetTable(), split: split, rowBytes: firstRowBytes}, err
+	return &sender{stream: stream, encoder: encoder, limit: limit, table: request.GetTable(), split: split, part: request.GetPart(), rowBytes: firstRowBytes}, err
 }
 
 func (s *sender) moveTo(cursor change.Cursor) {
@@ -73,7 +75,7 @@ func (s *sender) start(from change.Cursor, end change.SnapshotRef) error {
 	s.end = end
 	response := s.response()
 	response.Kind = &feeddv1.SubscribeResponse_Started{Started: &feeddv1.Started{
-		EndSnapshotId: protobuf.SnapshotID(end), HeartbeatInterval: durationpb.New(subscriber.HeartbeatInterval),
+		EndSnapshotId: protobuf.SnapshotID(end), HeartbeatInterval: durationpb.New(subscriber.HeartbeatInterval), Part: s.part,
 	}}
 	return s.stream.SendMsg(response)
 }

@@ -37,7 +37,11 @@ func (s *service) Subscribe(message *feeddv1.SubscribeRequest, stream feeddv1.Fe
 }
 
 func (s *service) subscribe(ctx context.Context, end context.CancelCauseFunc, message *feeddv1.SubscribeRequest, stream messageStream) error {
-	if s.isPattern(message.GetTable()) || message.GetShards() != 0 {
+	splits := s.isPattern(message.GetTable()) || message.GetShards() != 0
+	if message.GetPart() != nil && (splits || message.GetSubscription() != "") {
+		return change.Errorf(change.InvalidArgument, "a part is of one table's range: leave out the pattern, the subscription and the shards, or else the part")
+	}
+	if splits {
 		return s.subscribeToSplits(ctx, end, message, stream)
 	}
 	f, err := s.feedOf(ctx, message.GetTable(), toRead)
@@ -147,14 +151,15 @@ func readRequest(ctx context.Context, message *feeddv1.SubscribeRequest) (subscr
 	options, optionsErr := readOptions(message.GetOptions())
 	from, fromErr := readPosition(message.GetFrom())
 	to, toErr := readPosition(message.GetTo())
-	request := subscriber.Request{Options: options, From: from, To: to, Net: message.GetNet(), Label: "grpc"}
+	part, partErr := readPart(message.GetPart())
+	request := subscriber.Request{Options: options, From: from, To: to, Net: message.GetNet(), Part: part, Label: "grpc"}
 	if caller, known := peer.FromContext(ctx); known {
 		request.Label += " " + caller.Addr.String()
 	}
 	if message.GetReceipt() != "" && message.GetSubscription() == "" {
 		return request, change.Errorf(change.InvalidArgument, "the request has a receipt but no subscription: name the one that it came from")
 	}
-	return request, cmp.Or(optionsErr, fromErr, toErr)
+	return request, cmp.Or(optionsErr, fromErr, toErr, partErr)
 }
 
 func readClaim(message *feeddv1.SubscribeRequest, from feed.Position) (claim subscription.Claim, err error) {

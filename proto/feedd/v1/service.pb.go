@@ -555,7 +555,10 @@ type SubscribeRequest struct {
 	Shards int32 `protobuf:"varint,11,opt,name=shards,proto3" json:"shards,omitempty"`
 	// The worker's name, of up to 128 characters. One that comes back soon under its name keeps its shards.
 	// By default the server chooses one, and tells it in Started.
-	Worker        string `protobuf:"bytes,12,opt,name=worker,proto3" json:"worker,omitempty"`
+	Worker string `protobuf:"bytes,12,opt,name=worker,proto3" json:"worker,omitempty"`
+	// Deliver only this share of each step of one table. The end must be a snapshot ID or a cursor.
+	// An older server ignores this and sends everything, so check that Started repeats it.
+	Part          *Part `protobuf:"bytes,20,opt,name=part,proto3" json:"part,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -674,6 +677,78 @@ func (x *SubscribeRequest) GetWorker() string {
 	return ""
 }
 
+func (x *SubscribeRequest) GetPart() *Part {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
+// One of several shares of each step, which together hold exactly its changes. A cursor is good only
+// for its own part, and only part 0 has a truncate.
+type Part struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From 0 to count - 1.
+	Index int32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	// From 1 to 65536.
+	Count int32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// Neither cancel nor pair rows: give a share of each side's files as deletes and inserts.
+	Unpaired      bool `protobuf:"varint,3,opt,name=unpaired,proto3" json:"unpaired,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Part) Reset() {
+	*x = Part{}
+	mi := &file_feedd_v1_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Part) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Part) ProtoMessage() {}
+
+func (x *Part) ProtoReflect() protoreflect.Message {
+	mi := &file_feedd_v1_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Part.ProtoReflect.Descriptor instead.
+func (*Part) Descriptor() ([]byte, []int) {
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Part) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Part) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Part) GetUnpaired() bool {
+	if x != nil {
+		return x.Unpaired
+	}
+	return false
+}
+
 // One table, or one shard of a table, in a stream that has several.
 type Split struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -686,7 +761,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_feedd_v1_service_proto_msgTypes[9]
+	mi := &file_feedd_v1_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +773,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[9]
+	mi := &file_feedd_v1_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +786,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{9}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Split) GetTable() string {
@@ -743,7 +818,7 @@ type Resume struct {
 
 func (x *Resume) Reset() {
 	*x = Resume{}
-	mi := &file_feedd_v1_service_proto_msgTypes[10]
+	mi := &file_feedd_v1_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -755,7 +830,7 @@ func (x *Resume) String() string {
 func (*Resume) ProtoMessage() {}
 
 func (x *Resume) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[10]
+	mi := &file_feedd_v1_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -768,7 +843,7 @@ func (x *Resume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resume.ProtoReflect.Descriptor instead.
 func (*Resume) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{10}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Resume) GetSplit() *Split {
@@ -824,7 +899,7 @@ type SubscribeResponse struct {
 
 func (x *SubscribeResponse) Reset() {
 	*x = SubscribeResponse{}
-	mi := &file_feedd_v1_service_proto_msgTypes[11]
+	mi := &file_feedd_v1_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -836,7 +911,7 @@ func (x *SubscribeResponse) String() string {
 func (*SubscribeResponse) ProtoMessage() {}
 
 func (x *SubscribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[11]
+	mi := &file_feedd_v1_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -849,7 +924,7 @@ func (x *SubscribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscribeResponse.ProtoReflect.Descriptor instead.
 func (*SubscribeResponse) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{11}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SubscribeResponse) GetCursor() string {
@@ -984,14 +1059,16 @@ type Started struct {
 	// The longest that the stream stays silent while the server is alive.
 	HeartbeatInterval *durationpb.Duration `protobuf:"bytes,2,opt,name=heartbeat_interval,json=heartbeatInterval,proto3" json:"heartbeat_interval,omitempty"`
 	// The worker's name, in a stream with shards. Pass it when resuming.
-	Worker        string `protobuf:"bytes,3,opt,name=worker,proto3" json:"worker,omitempty"`
+	Worker string `protobuf:"bytes,3,opt,name=worker,proto3" json:"worker,omitempty"`
+	// The request's part.
+	Part          *Part `protobuf:"bytes,4,opt,name=part,proto3" json:"part,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Started) Reset() {
 	*x = Started{}
-	mi := &file_feedd_v1_service_proto_msgTypes[12]
+	mi := &file_feedd_v1_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1003,7 +1080,7 @@ func (x *Started) String() string {
 func (*Started) ProtoMessage() {}
 
 func (x *Started) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[12]
+	mi := &file_feedd_v1_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1016,7 +1093,7 @@ func (x *Started) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Started.ProtoReflect.Descriptor instead.
 func (*Started) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{12}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Started) GetEndSnapshotId() int64 {
@@ -1040,6 +1117,13 @@ func (x *Started) GetWorker() string {
 	return ""
 }
 
+func (x *Started) GetPart() *Part {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
 // Says that the stream is alive. It may come between any two events.
 type Heartbeat struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -1052,7 +1136,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_feedd_v1_service_proto_msgTypes[13]
+	mi := &file_feedd_v1_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1064,7 +1148,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[13]
+	mi := &file_feedd_v1_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1077,7 +1161,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{13}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Heartbeat) GetServerTime() *timestamppb.Timestamp {
@@ -1106,7 +1190,7 @@ type Resolved struct {
 
 func (x *Resolved) Reset() {
 	*x = Resolved{}
-	mi := &file_feedd_v1_service_proto_msgTypes[14]
+	mi := &file_feedd_v1_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1118,7 +1202,7 @@ func (x *Resolved) String() string {
 func (*Resolved) ProtoMessage() {}
 
 func (x *Resolved) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[14]
+	mi := &file_feedd_v1_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1131,7 +1215,7 @@ func (x *Resolved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resolved.ProtoReflect.Descriptor instead.
 func (*Resolved) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{14}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Resolved) GetSplit() *Split {
@@ -1163,7 +1247,7 @@ type Fault struct {
 
 func (x *Fault) Reset() {
 	*x = Fault{}
-	mi := &file_feedd_v1_service_proto_msgTypes[15]
+	mi := &file_feedd_v1_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1259,7 @@ func (x *Fault) String() string {
 func (*Fault) ProtoMessage() {}
 
 func (x *Fault) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[15]
+	mi := &file_feedd_v1_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1272,7 @@ func (x *Fault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fault.ProtoReflect.Descriptor instead.
 func (*Fault) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{15}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Fault) GetReason() string {
@@ -1223,7 +1307,7 @@ type Revoked struct {
 
 func (x *Revoked) Reset() {
 	*x = Revoked{}
-	mi := &file_feedd_v1_service_proto_msgTypes[16]
+	mi := &file_feedd_v1_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1235,7 +1319,7 @@ func (x *Revoked) String() string {
 func (*Revoked) ProtoMessage() {}
 
 func (x *Revoked) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[16]
+	mi := &file_feedd_v1_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1248,7 +1332,7 @@ func (x *Revoked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revoked.ProtoReflect.Descriptor instead.
 func (*Revoked) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{16}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Revoked) GetShard() int32 {
@@ -1271,7 +1355,7 @@ type ReleaseShardRequest struct {
 
 func (x *ReleaseShardRequest) Reset() {
 	*x = ReleaseShardRequest{}
-	mi := &file_feedd_v1_service_proto_msgTypes[17]
+	mi := &file_feedd_v1_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1283,7 +1367,7 @@ func (x *ReleaseShardRequest) String() string {
 func (*ReleaseShardRequest) ProtoMessage() {}
 
 func (x *ReleaseShardRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[17]
+	mi := &file_feedd_v1_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1296,7 +1380,7 @@ func (x *ReleaseShardRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseShardRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseShardRequest) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{17}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ReleaseShardRequest) GetTable() string {
@@ -1335,7 +1419,7 @@ type ReleaseShardResponse struct {
 
 func (x *ReleaseShardResponse) Reset() {
 	*x = ReleaseShardResponse{}
-	mi := &file_feedd_v1_service_proto_msgTypes[18]
+	mi := &file_feedd_v1_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1347,7 +1431,7 @@ func (x *ReleaseShardResponse) String() string {
 func (*ReleaseShardResponse) ProtoMessage() {}
 
 func (x *ReleaseShardResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[18]
+	mi := &file_feedd_v1_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1360,7 +1444,7 @@ func (x *ReleaseShardResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseShardResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseShardResponse) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{18}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{19}
 }
 
 // A piece of an Event that is larger than max_message_bytes. Join the pieces and parse them as one.
@@ -1375,7 +1459,7 @@ type Fragment struct {
 
 func (x *Fragment) Reset() {
 	*x = Fragment{}
-	mi := &file_feedd_v1_service_proto_msgTypes[19]
+	mi := &file_feedd_v1_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1387,7 +1471,7 @@ func (x *Fragment) String() string {
 func (*Fragment) ProtoMessage() {}
 
 func (x *Fragment) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[19]
+	mi := &file_feedd_v1_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1400,7 +1484,7 @@ func (x *Fragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
 func (*Fragment) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{19}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Fragment) GetData() []byte {
@@ -1443,7 +1527,7 @@ type Subscription struct {
 
 func (x *Subscription) Reset() {
 	*x = Subscription{}
-	mi := &file_feedd_v1_service_proto_msgTypes[20]
+	mi := &file_feedd_v1_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1455,7 +1539,7 @@ func (x *Subscription) String() string {
 func (*Subscription) ProtoMessage() {}
 
 func (x *Subscription) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[20]
+	mi := &file_feedd_v1_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1468,7 +1552,7 @@ func (x *Subscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscription.ProtoReflect.Descriptor instead.
 func (*Subscription) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{20}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Subscription) GetTable() string {
@@ -1560,7 +1644,7 @@ type Lag struct {
 
 func (x *Lag) Reset() {
 	*x = Lag{}
-	mi := &file_feedd_v1_service_proto_msgTypes[21]
+	mi := &file_feedd_v1_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1572,7 +1656,7 @@ func (x *Lag) String() string {
 func (*Lag) ProtoMessage() {}
 
 func (x *Lag) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[21]
+	mi := &file_feedd_v1_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1585,7 +1669,7 @@ func (x *Lag) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lag.ProtoReflect.Descriptor instead.
 func (*Lag) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{21}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Lag) GetCommits() int64 {
@@ -1622,7 +1706,7 @@ type CreateSubscriptionRequest struct {
 
 func (x *CreateSubscriptionRequest) Reset() {
 	*x = CreateSubscriptionRequest{}
-	mi := &file_feedd_v1_service_proto_msgTypes[22]
+	mi := &file_feedd_v1_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1634,7 +1718,7 @@ func (x *CreateSubscriptionRequest) String() string {
 func (*CreateSubscriptionRequest) ProtoMessage() {}
 
 func (x *CreateSubscriptionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[22]
+	mi := &file_feedd_v1_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1647,7 +1731,7 @@ func (x *CreateSubscriptionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSubscriptionRequest.ProtoReflect.Descriptor instead.
 func (*CreateSubscriptionRequest) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{22}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CreateSubscriptionRequest) GetTable() string {
@@ -1702,7 +1786,7 @@ type CreateSubscriptionResponse struct {
 
 func (x *CreateSubscriptionResponse) Reset() {
 	*x = CreateSubscriptionResponse{}
-	mi := &file_feedd_v1_service_proto_msgTypes[23]
+	mi := &file_feedd_v1_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1714,7 +1798,7 @@ func (x *CreateSubscriptionResponse) String() string {
 func (*CreateSubscriptionResponse) ProtoMessage() {}
 
 func (x *CreateSubscriptionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[23]
+	mi := &file_feedd_v1_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1727,7 +1811,7 @@ func (x *CreateSubscriptionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSubscriptionResponse.ProtoReflect.Descriptor instead.
 func (*CreateSubscriptionResponse) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{23}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CreateSubscriptionResponse) GetSubscription() *Subscription {
@@ -1754,7 +1838,7 @@ type AcknowledgeRequest struct {
 
 func (x *AcknowledgeRequest) Reset() {
 	*x = AcknowledgeRequest{}
-	mi := &file_feedd_v1_service_proto_msgTypes[24]
+	mi := &file_feedd_v1_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1766,7 +1850,7 @@ func (x *AcknowledgeRequest) String() string {
 func (*AcknowledgeRequest) ProtoMessage() {}
 
 func (x *AcknowledgeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[24]
+	mi := &file_feedd_v1_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1779,7 +1863,7 @@ func (x *AcknowledgeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcknowledgeRequest.ProtoReflect.Descriptor instead.
 func (*AcknowledgeRequest) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{24}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AcknowledgeRequest) GetTable() string {
@@ -1827,7 +1911,7 @@ type AcknowledgeResponse struct {
 
 func (x *AcknowledgeResponse) Reset() {
 	*x = AcknowledgeResponse{}
-	mi := &file_feedd_v1_service_proto_msgTypes[25]
+	mi := &file_feedd_v1_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1839,7 +1923,7 @@ func (x *AcknowledgeResponse) String() string {
 func (*AcknowledgeResponse) ProtoMessage() {}
 
 func (x *AcknowledgeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[25]
+	mi := &file_feedd_v1_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1852,7 +1936,7 @@ func (x *AcknowledgeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcknowledgeResponse.ProtoReflect.Descriptor instead.
 func (*AcknowledgeResponse) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{25}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *AcknowledgeResponse) GetCursor() string {
@@ -1876,7 +1960,7 @@ type ListSubscriptionsRequest struct {
 
 func (x *ListSubscriptionsRequest) Reset() {
 	*x = ListSubscriptionsRequest{}
-	mi := &file_feedd_v1_service_proto_msgTypes[26]
+	mi := &file_feedd_v1_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1888,7 +1972,7 @@ func (x *ListSubscriptionsRequest) String() string {
 func (*ListSubscriptionsRequest) ProtoMessage() {}
 
 func (x *ListSubscriptionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[26]
+	mi := &file_feedd_v1_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1901,7 +1985,7 @@ func (x *ListSubscriptionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSubscriptionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSubscriptionsRequest) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{26}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListSubscriptionsRequest) GetTable() string {
@@ -1936,7 +2020,7 @@ type ListSubscriptionsResponse struct {
 
 func (x *ListSubscriptionsResponse) Reset() {
 	*x = ListSubscriptionsResponse{}
-	mi := &file_feedd_v1_service_proto_msgTypes[27]
+	mi := &file_feedd_v1_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1948,7 +2032,7 @@ func (x *ListSubscriptionsResponse) String() string {
 func (*ListSubscriptionsResponse) ProtoMessage() {}
 
 func (x *ListSubscriptionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[27]
+	mi := &file_feedd_v1_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1961,7 +2045,7 @@ func (x *ListSubscriptionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSubscriptionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSubscriptionsResponse) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{27}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListSubscriptionsResponse) GetSubscriptions() []*Subscription {
@@ -1991,7 +2075,7 @@ type SeekSubscriptionRequest struct {
 
 func (x *SeekSubscriptionRequest) Reset() {
 	*x = SeekSubscriptionRequest{}
-	mi := &file_feedd_v1_service_proto_msgTypes[28]
+	mi := &file_feedd_v1_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2003,7 +2087,7 @@ func (x *SeekSubscriptionRequest) String() string {
 func (*SeekSubscriptionRequest) ProtoMessage() {}
 
 func (x *SeekSubscriptionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[28]
+	mi := &file_feedd_v1_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2016,7 +2100,7 @@ func (x *SeekSubscriptionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeekSubscriptionRequest.ProtoReflect.Descriptor instead.
 func (*SeekSubscriptionRequest) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{28}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SeekSubscriptionRequest) GetTable() string {
@@ -2050,7 +2134,7 @@ type SeekSubscriptionResponse struct {
 
 func (x *SeekSubscriptionResponse) Reset() {
 	*x = SeekSubscriptionResponse{}
-	mi := &file_feedd_v1_service_proto_msgTypes[29]
+	mi := &file_feedd_v1_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2062,7 +2146,7 @@ func (x *SeekSubscriptionResponse) String() string {
 func (*SeekSubscriptionResponse) ProtoMessage() {}
 
 func (x *SeekSubscriptionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[29]
+	mi := &file_feedd_v1_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2075,7 +2159,7 @@ func (x *SeekSubscriptionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeekSubscriptionResponse.ProtoReflect.Descriptor instead.
 func (*SeekSubscriptionResponse) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{29}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SeekSubscriptionResponse) GetSubscription() *Subscription {
@@ -2096,7 +2180,7 @@ type DeleteSubscriptionRequest struct {
 
 func (x *DeleteSubscriptionRequest) Reset() {
 	*x = DeleteSubscriptionRequest{}
-	mi := &file_feedd_v1_service_proto_msgTypes[30]
+	mi := &file_feedd_v1_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2108,7 +2192,7 @@ func (x *DeleteSubscriptionRequest) String() string {
 func (*DeleteSubscriptionRequest) ProtoMessage() {}
 
 func (x *DeleteSubscriptionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[30]
+	mi := &file_feedd_v1_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2121,7 +2205,7 @@ func (x *DeleteSubscriptionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSubscriptionRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSubscriptionRequest) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{30}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DeleteSubscriptionRequest) GetTable() string {
@@ -2146,7 +2230,7 @@ type DeleteSubscriptionResponse struct {
 
 func (x *DeleteSubscriptionResponse) Reset() {
 	*x = DeleteSubscriptionResponse{}
-	mi := &file_feedd_v1_service_proto_msgTypes[31]
+	mi := &file_feedd_v1_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2158,7 +2242,7 @@ func (x *DeleteSubscriptionResponse) String() string {
 func (*DeleteSubscriptionResponse) ProtoMessage() {}
 
 func (x *DeleteSubscriptionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_feedd_v1_service_proto_msgTypes[31]
+	mi := &file_feedd_v1_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2171,7 +2255,7 @@ func (x *DeleteSubscriptionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSubscriptionResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSubscriptionResponse) Descriptor() ([]byte, []int) {
-	return file_feedd_v1_service_proto_rawDescGZIP(), []int{31}
+	return file_feedd_v1_service_proto_rawDescGZIP(), []int{32}
 }
 
 var File_feedd_v1_service_proto protoreflect.FileDescriptor
@@ -2219,7 +2303,7 @@ const file_feedd_v1_service_proto_rawDesc = "" +
 	"page_token\x18\x04 \x01(\tR\tpageToken\"i\n" +
 	"\x13ListCommitsResponse\x12*\n" +
 	"\acommits\x18\x01 \x03(\v2\x10.feedd.v1.CommitR\acommits\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa5\x03\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xc9\x03\n" +
 	"\x10SubscribeRequest\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12&\n" +
 	"\x04from\x18\x02 \x01(\v2\x12.feedd.v1.PositionR\x04from\x12\"\n" +
@@ -2233,7 +2317,12 @@ const file_feedd_v1_service_proto_rawDesc = "" +
 	"\x06resume\x18\n" +
 	" \x03(\v2\x10.feedd.v1.ResumeR\x06resume\x12\x16\n" +
 	"\x06shards\x18\v \x01(\x05R\x06shards\x12\x16\n" +
-	"\x06worker\x18\f \x01(\tR\x06worker\"3\n" +
+	"\x06worker\x18\f \x01(\tR\x06worker\x12\"\n" +
+	"\x04part\x18\x14 \x01(\v2\x0e.feedd.v1.PartR\x04part\"N\n" +
+	"\x04Part\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x1a\n" +
+	"\bunpaired\x18\x03 \x01(\bR\bunpaired\"3\n" +
 	"\x05Split\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x05R\x05shard\"\xa2\x01\n" +
@@ -2253,11 +2342,12 @@ const file_feedd_v1_service_proto_rawDesc = "" +
 	"\bfragment\x18\x06 \x01(\v2\x12.feedd.v1.FragmentH\x00R\bfragment\x12'\n" +
 	"\x05fault\x18\b \x01(\v2\x0f.feedd.v1.FaultH\x00R\x05fault\x12-\n" +
 	"\arevoked\x18\t \x01(\v2\x11.feedd.v1.RevokedH\x00R\arevokedB\x06\n" +
-	"\x04kind\"\xac\x01\n" +
+	"\x04kind\"\xd0\x01\n" +
 	"\aStarted\x12+\n" +
 	"\x0fend_snapshot_id\x18\x01 \x01(\x03H\x00R\rendSnapshotId\x88\x01\x01\x12H\n" +
 	"\x12heartbeat_interval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\x12\x16\n" +
-	"\x06worker\x18\x03 \x01(\tR\x06workerB\x12\n" +
+	"\x06worker\x18\x03 \x01(\tR\x06worker\x12\"\n" +
+	"\x04part\x18\x04 \x01(\v2\x0e.feedd.v1.PartR\x04partB\x12\n" +
 	"\x10_end_snapshot_id\"x\n" +
 	"\tHeartbeat\x12;\n" +
 	"\vserver_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -2360,7 +2450,7 @@ func file_feedd_v1_service_proto_rawDescGZIP() []byte {
 	return file_feedd_v1_service_proto_rawDescData
 }
 
-var file_feedd_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_feedd_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_feedd_v1_service_proto_goTypes = []any{
 	(*ListTablesRequest)(nil),          // 0: feedd.v1.ListTablesRequest
 	(*ListTablesResponse)(nil),         // 1: feedd.v1.ListTablesResponse
@@ -2371,103 +2461,106 @@ var file_feedd_v1_service_proto_goTypes = []any{
 	(*ListCommitsRequest)(nil),         // 6: feedd.v1.ListCommitsRequest
 	(*ListCommitsResponse)(nil),        // 7: feedd.v1.ListCommitsResponse
 	(*SubscribeRequest)(nil),           // 8: feedd.v1.SubscribeRequest
-	(*Split)(nil),                      // 9: feedd.v1.Split
-	(*Resume)(nil),                     // 10: feedd.v1.Resume
-	(*SubscribeResponse)(nil),          // 11: feedd.v1.SubscribeResponse
-	(*Started)(nil),                    // 12: feedd.v1.Started
-	(*Heartbeat)(nil),                  // 13: feedd.v1.Heartbeat
-	(*Resolved)(nil),                   // 14: feedd.v1.Resolved
-	(*Fault)(nil),                      // 15: feedd.v1.Fault
-	(*Revoked)(nil),                    // 16: feedd.v1.Revoked
-	(*ReleaseShardRequest)(nil),        // 17: feedd.v1.ReleaseShardRequest
-	(*ReleaseShardResponse)(nil),       // 18: feedd.v1.ReleaseShardResponse
-	(*Fragment)(nil),                   // 19: feedd.v1.Fragment
-	(*Subscription)(nil),               // 20: feedd.v1.Subscription
-	(*Lag)(nil),                        // 21: feedd.v1.Lag
-	(*CreateSubscriptionRequest)(nil),  // 22: feedd.v1.CreateSubscriptionRequest
-	(*CreateSubscriptionResponse)(nil), // 23: feedd.v1.CreateSubscriptionResponse
-	(*AcknowledgeRequest)(nil),         // 24: feedd.v1.AcknowledgeRequest
-	(*AcknowledgeResponse)(nil),        // 25: feedd.v1.AcknowledgeResponse
-	(*ListSubscriptionsRequest)(nil),   // 26: feedd.v1.ListSubscriptionsRequest
-	(*ListSubscriptionsResponse)(nil),  // 27: feedd.v1.ListSubscriptionsResponse
-	(*SeekSubscriptionRequest)(nil),    // 28: feedd.v1.SeekSubscriptionRequest
-	(*SeekSubscriptionResponse)(nil),   // 29: feedd.v1.SeekSubscriptionResponse
-	(*DeleteSubscriptionRequest)(nil),  // 30: feedd.v1.DeleteSubscriptionRequest
-	(*DeleteSubscriptionResponse)(nil), // 31: feedd.v1.DeleteSubscriptionResponse
-	nil,                                // 32: feedd.v1.Commit.SummaryEntry
-	(*Schema)(nil),                     // 33: feedd.v1.Schema
-	(*timestamppb.Timestamp)(nil),      // 34: google.protobuf.Timestamp
-	(*Author)(nil),                     // 35: feedd.v1.Author
-	(*Position)(nil),                   // 36: feedd.v1.Position
-	(*ReadOptions)(nil),                // 37: feedd.v1.ReadOptions
-	(Format)(0),                        // 38: feedd.v1.Format
-	(*Event)(nil),                      // 39: feedd.v1.Event
-	(*durationpb.Duration)(nil),        // 40: google.protobuf.Duration
+	(*Part)(nil),                       // 9: feedd.v1.Part
+	(*Split)(nil),                      // 10: feedd.v1.Split
+	(*Resume)(nil),                     // 11: feedd.v1.Resume
+	(*SubscribeResponse)(nil),          // 12: feedd.v1.SubscribeResponse
+	(*Started)(nil),                    // 13: feedd.v1.Started
+	(*Heartbeat)(nil),                  // 14: feedd.v1.Heartbeat
+	(*Resolved)(nil),                   // 15: feedd.v1.Resolved
+	(*Fault)(nil),                      // 16: feedd.v1.Fault
+	(*Revoked)(nil),                    // 17: feedd.v1.Revoked
+	(*ReleaseShardRequest)(nil),        // 18: feedd.v1.ReleaseShardRequest
+	(*ReleaseShardResponse)(nil),       // 19: feedd.v1.ReleaseShardResponse
+	(*Fragment)(nil),                   // 20: feedd.v1.Fragment
+	(*Subscription)(nil),               // 21: feedd.v1.Subscription
+	(*Lag)(nil),                        // 22: feedd.v1.Lag
+	(*CreateSubscriptionRequest)(nil),  // 23: feedd.v1.CreateSubscriptionRequest
+	(*CreateSubscriptionResponse)(nil), // 24: feedd.v1.CreateSubscriptionResponse
+	(*AcknowledgeRequest)(nil),         // 25: feedd.v1.AcknowledgeRequest
+	(*AcknowledgeResponse)(nil),        // 26: feedd.v1.AcknowledgeResponse
+	(*ListSubscriptionsRequest)(nil),   // 27: feedd.v1.ListSubscriptionsRequest
+	(*ListSubscriptionsResponse)(nil),  // 28: feedd.v1.ListSubscriptionsResponse
+	(*SeekSubscriptionRequest)(nil),    // 29: feedd.v1.SeekSubscriptionRequest
+	(*SeekSubscriptionResponse)(nil),   // 30: feedd.v1.SeekSubscriptionResponse
+	(*DeleteSubscriptionRequest)(nil),  // 31: feedd.v1.DeleteSubscriptionRequest
+	(*DeleteSubscriptionResponse)(nil), // 32: feedd.v1.DeleteSubscriptionResponse
+	nil,                                // 33: feedd.v1.Commit.SummaryEntry
+	(*Schema)(nil),                     // 34: feedd.v1.Schema
+	(*timestamppb.Timestamp)(nil),      // 35: google.protobuf.Timestamp
+	(*Author)(nil),                     // 36: feedd.v1.Author
+	(*Position)(nil),                   // 37: feedd.v1.Position
+	(*ReadOptions)(nil),                // 38: feedd.v1.ReadOptions
+	(Format)(0),                        // 39: feedd.v1.Format
+	(*Event)(nil),                      // 40: feedd.v1.Event
+	(*durationpb.Duration)(nil),        // 41: google.protobuf.Duration
 }
 var file_feedd_v1_service_proto_depIdxs = []int32{
 	2,  // 0: feedd.v1.ListTablesResponse.tables:type_name -> feedd.v1.Table
 	2,  // 1: feedd.v1.DescribeTableResponse.table:type_name -> feedd.v1.Table
-	33, // 2: feedd.v1.DescribeTableResponse.schema:type_name -> feedd.v1.Schema
+	34, // 2: feedd.v1.DescribeTableResponse.schema:type_name -> feedd.v1.Schema
 	5,  // 3: feedd.v1.DescribeTableResponse.head:type_name -> feedd.v1.Commit
 	5,  // 4: feedd.v1.DescribeTableResponse.oldest:type_name -> feedd.v1.Commit
-	34, // 5: feedd.v1.Commit.commit_time:type_name -> google.protobuf.Timestamp
-	32, // 6: feedd.v1.Commit.summary:type_name -> feedd.v1.Commit.SummaryEntry
-	35, // 7: feedd.v1.Commit.author:type_name -> feedd.v1.Author
+	35, // 5: feedd.v1.Commit.commit_time:type_name -> google.protobuf.Timestamp
+	33, // 6: feedd.v1.Commit.summary:type_name -> feedd.v1.Commit.SummaryEntry
+	36, // 7: feedd.v1.Commit.author:type_name -> feedd.v1.Author
 	5,  // 8: feedd.v1.ListCommitsResponse.commits:type_name -> feedd.v1.Commit
-	36, // 9: feedd.v1.SubscribeRequest.from:type_name -> feedd.v1.Position
-	36, // 10: feedd.v1.SubscribeRequest.to:type_name -> feedd.v1.Position
-	37, // 11: feedd.v1.SubscribeRequest.options:type_name -> feedd.v1.ReadOptions
-	38, // 12: feedd.v1.SubscribeRequest.format:type_name -> feedd.v1.Format
-	10, // 13: feedd.v1.SubscribeRequest.resume:type_name -> feedd.v1.Resume
-	9,  // 14: feedd.v1.Resume.split:type_name -> feedd.v1.Split
-	9,  // 15: feedd.v1.SubscribeResponse.split:type_name -> feedd.v1.Split
-	12, // 16: feedd.v1.SubscribeResponse.started:type_name -> feedd.v1.Started
-	39, // 17: feedd.v1.SubscribeResponse.event:type_name -> feedd.v1.Event
-	13, // 18: feedd.v1.SubscribeResponse.heartbeat:type_name -> feedd.v1.Heartbeat
-	19, // 19: feedd.v1.SubscribeResponse.fragment:type_name -> feedd.v1.Fragment
-	15, // 20: feedd.v1.SubscribeResponse.fault:type_name -> feedd.v1.Fault
-	16, // 21: feedd.v1.SubscribeResponse.revoked:type_name -> feedd.v1.Revoked
-	40, // 22: feedd.v1.Started.heartbeat_interval:type_name -> google.protobuf.Duration
-	34, // 23: feedd.v1.Heartbeat.server_time:type_name -> google.protobuf.Timestamp
-	14, // 24: feedd.v1.Heartbeat.resolved:type_name -> feedd.v1.Resolved
-	9,  // 25: feedd.v1.Resolved.split:type_name -> feedd.v1.Split
-	34, // 26: feedd.v1.Resolved.time:type_name -> google.protobuf.Timestamp
-	37, // 27: feedd.v1.Subscription.options:type_name -> feedd.v1.ReadOptions
-	34, // 28: feedd.v1.Subscription.create_time:type_name -> google.protobuf.Timestamp
-	34, // 29: feedd.v1.Subscription.acknowledge_time:type_name -> google.protobuf.Timestamp
-	21, // 30: feedd.v1.Subscription.lag:type_name -> feedd.v1.Lag
-	40, // 31: feedd.v1.Lag.age:type_name -> google.protobuf.Duration
-	36, // 32: feedd.v1.CreateSubscriptionRequest.from:type_name -> feedd.v1.Position
-	37, // 33: feedd.v1.CreateSubscriptionRequest.options:type_name -> feedd.v1.ReadOptions
-	20, // 34: feedd.v1.CreateSubscriptionResponse.subscription:type_name -> feedd.v1.Subscription
-	20, // 35: feedd.v1.ListSubscriptionsResponse.subscriptions:type_name -> feedd.v1.Subscription
-	36, // 36: feedd.v1.SeekSubscriptionRequest.position:type_name -> feedd.v1.Position
-	20, // 37: feedd.v1.SeekSubscriptionResponse.subscription:type_name -> feedd.v1.Subscription
-	0,  // 38: feedd.v1.FeedService.ListTables:input_type -> feedd.v1.ListTablesRequest
-	3,  // 39: feedd.v1.FeedService.DescribeTable:input_type -> feedd.v1.DescribeTableRequest
-	6,  // 40: feedd.v1.FeedService.ListCommits:input_type -> feedd.v1.ListCommitsRequest
-	8,  // 41: feedd.v1.FeedService.Subscribe:input_type -> feedd.v1.SubscribeRequest
-	22, // 42: feedd.v1.FeedService.CreateSubscription:input_type -> feedd.v1.CreateSubscriptionRequest
-	24, // 43: feedd.v1.FeedService.Acknowledge:input_type -> feedd.v1.AcknowledgeRequest
-	17, // 44: feedd.v1.FeedService.ReleaseShard:input_type -> feedd.v1.ReleaseShardRequest
-	26, // 45: feedd.v1.FeedService.ListSubscriptions:input_type -> feedd.v1.ListSubscriptionsRequest
-	28, // 46: feedd.v1.FeedService.SeekSubscription:input_type -> feedd.v1.SeekSubscriptionRequest
-	30, // 47: feedd.v1.FeedService.DeleteSubscription:input_type -> feedd.v1.DeleteSubscriptionRequest
-	1,  // 48: feedd.v1.FeedService.ListTables:output_type -> feedd.v1.ListTablesResponse
-	4,  // 49: feedd.v1.FeedService.DescribeTable:output_type -> feedd.v1.DescribeTableResponse
-	7,  // 50: feedd.v1.FeedService.ListCommits:output_type -> feedd.v1.ListCommitsResponse
-	11, // 51: feedd.v1.FeedService.Subscribe:output_type -> feedd.v1.SubscribeResponse
-	23, // 52: feedd.v1.FeedService.CreateSubscription:output_type -> feedd.v1.CreateSubscriptionResponse
-	25, // 53: feedd.v1.FeedService.Acknowledge:output_type -> feedd.v1.AcknowledgeResponse
-	18, // 54: feedd.v1.FeedService.ReleaseShard:output_type -> feedd.v1.ReleaseShardResponse
-	27, // 55: feedd.v1.FeedService.ListSubscriptions:output_type -> feedd.v1.ListSubscriptionsResponse
-	29, // 56: feedd.v1.FeedService.SeekSubscription:output_type -> feedd.v1.SeekSubscriptionResponse
-	31, // 57: feedd.v1.FeedService.DeleteSubscription:output_type -> feedd.v1.DeleteSubscriptionResponse
-	48, // [48:58] is the sub-list for method output_type
-	38, // [38:48] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	37, // 9: feedd.v1.SubscribeRequest.from:type_name -> feedd.v1.Position
+	37, // 10: feedd.v1.SubscribeRequest.to:type_name -> feedd.v1.Position
+	38, // 11: feedd.v1.SubscribeRequest.options:type_name -> feedd.v1.ReadOptions
+	39, // 12: feedd.v1.SubscribeRequest.format:type_name -> feedd.v1.Format
+	11, // 13: feedd.v1.SubscribeRequest.resume:type_name -> feedd.v1.Resume
+	9,  // 14: feedd.v1.SubscribeRequest.part:type_name -> feedd.v1.Part
+	10, // 15: feedd.v1.Resume.split:type_name -> feedd.v1.Split
+	10, // 16: feedd.v1.SubscribeResponse.split:type_name -> feedd.v1.Split
+	13, // 17: feedd.v1.SubscribeResponse.started:type_name -> feedd.v1.Started
+	40, // 18: feedd.v1.SubscribeResponse.event:type_name -> feedd.v1.Event
+	14, // 19: feedd.v1.SubscribeResponse.heartbeat:type_name -> feedd.v1.Heartbeat
+	20, // 20: feedd.v1.SubscribeResponse.fragment:type_name -> feedd.v1.Fragment
+	16, // 21: feedd.v1.SubscribeResponse.fault:type_name -> feedd.v1.Fault
+	17, // 22: feedd.v1.SubscribeResponse.revoked:type_name -> feedd.v1.Revoked
+	41, // 23: feedd.v1.Started.heartbeat_interval:type_name -> google.protobuf.Duration
+	9,  // 24: feedd.v1.Started.part:type_name -> feedd.v1.Part
+	35, // 25: feedd.v1.Heartbeat.server_time:type_name -> google.protobuf.Timestamp
+	15, // 26: feedd.v1.Heartbeat.resolved:type_name -> feedd.v1.Resolved
+	10, // 27: feedd.v1.Resolved.split:type_name -> feedd.v1.Split
+	35, // 28: feedd.v1.Resolved.time:type_name -> google.protobuf.Timestamp
+	38, // 29: feedd.v1.Subscription.options:type_name -> feedd.v1.ReadOptions
+	35, // 30: feedd.v1.Subscription.create_time:type_name -> google.protobuf.Timestamp
+	35, // 31: feedd.v1.Subscription.acknowledge_time:type_name -> google.protobuf.Timestamp
+	22, // 32: feedd.v1.Subscription.lag:type_name -> feedd.v1.Lag
+	41, // 33: feedd.v1.Lag.age:type_name -> google.protobuf.Duration
+	37, // 34: feedd.v1.CreateSubscriptionRequest.from:type_name -> feedd.v1.Position
+	38, // 35: feedd.v1.CreateSubscriptionRequest.options:type_name -> feedd.v1.ReadOptions
+	21, // 36: feedd.v1.CreateSubscriptionResponse.subscription:type_name -> feedd.v1.Subscription
+	21, // 37: feedd.v1.ListSubscriptionsResponse.subscriptions:type_name -> feedd.v1.Subscription
+	37, // 38: feedd.v1.SeekSubscriptionRequest.position:type_name -> feedd.v1.Position
+	21, // 39: feedd.v1.SeekSubscriptionResponse.subscription:type_name -> feedd.v1.Subscription
+	0,  // 40: feedd.v1.FeedService.ListTables:input_type -> feedd.v1.ListTablesRequest
+	3,  // 41: feedd.v1.FeedService.DescribeTable:input_type -> feedd.v1.DescribeTableRequest
+	6,  // 42: feedd.v1.FeedService.ListCommits:input_type -> feedd.v1.ListCommitsRequest
+	8,  // 43: feedd.v1.FeedService.Subscribe:input_type -> feedd.v1.SubscribeRequest
+	23, // 44: feedd.v1.FeedService.CreateSubscription:input_type -> feedd.v1.CreateSubscriptionRequest
+	25, // 45: feedd.v1.FeedService.Acknowledge:input_type -> feedd.v1.AcknowledgeRequest
+	18, // 46: feedd.v1.FeedService.ReleaseShard:input_type -> feedd.v1.ReleaseShardRequest
+	27, // 47: feedd.v1.FeedService.ListSubscriptions:input_type -> feedd.v1.ListSubscriptionsRequest
+	29, // 48: feedd.v1.FeedService.SeekSubscription:input_type -> feedd.v1.SeekSubscriptionRequest
+	31, // 49: feedd.v1.FeedService.DeleteSubscription:input_type -> feedd.v1.DeleteSubscriptionRequest
+	1,  // 50: feedd.v1.FeedService.ListTables:output_type -> feedd.v1.ListTablesResponse
+	4,  // 51: feedd.v1.FeedService.DescribeTable:output_type -> feedd.v1.DescribeTableResponse
+	7,  // 52: feedd.v1.FeedService.ListCommits:output_type -> feedd.v1.ListCommitsResponse
+	12, // 53: feedd.v1.FeedService.Subscribe:output_type -> feedd.v1.SubscribeResponse
+	24, // 54: feedd.v1.FeedService.CreateSubscription:output_type -> feedd.v1.CreateSubscriptionResponse
+	26, // 55: feedd.v1.FeedService.Acknowledge:output_type -> feedd.v1.AcknowledgeResponse
+	19, // 56: feedd.v1.FeedService.ReleaseShard:output_type -> feedd.v1.ReleaseShardResponse
+	28, // 57: feedd.v1.FeedService.ListSubscriptions:output_type -> feedd.v1.ListSubscriptionsResponse
+	30, // 58: feedd.v1.FeedService.SeekSubscription:output_type -> feedd.v1.SeekSubscriptionResponse
+	32, // 59: feedd.v1.FeedService.DeleteSubscription:output_type -> feedd.v1.DeleteSubscriptionResponse
+	50, // [50:60] is the sub-list for method output_type
+	40, // [40:50] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_feedd_v1_service_proto_init() }
@@ -2479,8 +2572,8 @@ func file_feedd_v1_service_proto_init() {
 	file_feedd_v1_options_proto_init()
 	file_feedd_v1_schema_proto_init()
 	file_feedd_v1_service_proto_msgTypes[5].OneofWrappers = []any{}
-	file_feedd_v1_service_proto_msgTypes[10].OneofWrappers = []any{}
-	file_feedd_v1_service_proto_msgTypes[11].OneofWrappers = []any{
+	file_feedd_v1_service_proto_msgTypes[11].OneofWrappers = []any{}
+	file_feedd_v1_service_proto_msgTypes[12].OneofWrappers = []any{
 		(*SubscribeResponse_Started)(nil),
 		(*SubscribeResponse_Event)(nil),
 		(*SubscribeResponse_Heartbeat)(nil),
@@ -2488,15 +2581,15 @@ func file_feedd_v1_service_proto_init() {
 		(*SubscribeResponse_Fault)(nil),
 		(*SubscribeResponse_Revoked)(nil),
 	}
-	file_feedd_v1_service_proto_msgTypes[12].OneofWrappers = []any{}
-	file_feedd_v1_service_proto_msgTypes[15].OneofWrappers = []any{}
+	file_feedd_v1_service_proto_msgTypes[13].OneofWrappers = []any{}
+	file_feedd_v1_service_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_feedd_v1_service_proto_rawDesc), len(file_feedd_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

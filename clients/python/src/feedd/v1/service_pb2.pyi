@@ -100,7 +100,7 @@ class ListCommitsResponse(_message.Message):
     def __init__(self, commits: _Optional[_Iterable[_Union[Commit, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class SubscribeRequest(_message.Message):
-    __slots__ = ("table", "to", "net", "options", "format", "subscription", "receipt", "max_message_bytes", "resume", "shards", "worker")
+    __slots__ = ("table", "to", "net", "options", "format", "subscription", "receipt", "max_message_bytes", "resume", "shards", "worker", "part")
     TABLE_FIELD_NUMBER: _ClassVar[int]
     FROM_FIELD_NUMBER: _ClassVar[int]
     TO_FIELD_NUMBER: _ClassVar[int]
@@ -113,6 +113,7 @@ class SubscribeRequest(_message.Message):
     RESUME_FIELD_NUMBER: _ClassVar[int]
     SHARDS_FIELD_NUMBER: _ClassVar[int]
     WORKER_FIELD_NUMBER: _ClassVar[int]
+    PART_FIELD_NUMBER: _ClassVar[int]
     table: str
     to: _options_pb2.Position
     net: bool
@@ -124,7 +125,18 @@ class SubscribeRequest(_message.Message):
     resume: _containers.RepeatedCompositeFieldContainer[Resume]
     shards: int
     worker: str
-    def __init__(self, table: _Optional[str] = ..., to: _Optional[_Union[_options_pb2.Position, _Mapping]] = ..., net: bool = ..., options: _Optional[_Union[_options_pb2.ReadOptions, _Mapping]] = ..., format: _Optional[_Union[_options_pb2.Format, str]] = ..., subscription: _Optional[str] = ..., receipt: _Optional[str] = ..., max_message_bytes: _Optional[int] = ..., resume: _Optional[_Iterable[_Union[Resume, _Mapping]]] = ..., shards: _Optional[int] = ..., worker: _Optional[str] = ..., **kwargs) -> None: ...
+    part: Part
+    def __init__(self, table: _Optional[str] = ..., to: _Optional[_Union[_options_pb2.Position, _Mapping]] = ..., net: bool = ..., options: _Optional[_Union[_options_pb2.ReadOptions, _Mapping]] = ..., format: _Optional[_Union[_options_pb2.Format, str]] = ..., subscription: _Optional[str] = ..., receipt: _Optional[str] = ..., max_message_bytes: _Optional[int] = ..., resume: _Optional[_Iterable[_Union[Resume, _Mapping]]] = ..., shards: _Optional[int] = ..., worker: _Optional[str] = ..., part: _Optional[_Union[Part, _Mapping]] = ..., **kwargs) -> None: ...
+
+class Part(_message.Message):
+    __slots__ = ("index", "count", "unpaired")
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    UNPAIRED_FIELD_NUMBER: _ClassVar[int]
+    index: int
+    count: int
+    unpaired: bool
+    def __init__(self, index: _Optional[int] = ..., count: _Optional[int] = ..., unpaired: bool = ...) -> None: ...
 
 class Split(_message.Message):
     __slots__ = ("table", "shard")
@@ -169,14 +181,16 @@ class SubscribeResponse(_message.Message):
     def __init__(self, cursor: _Optional[str] = ..., receipt: _Optional[str] = ..., split: _Optional[_Union[Split, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., event: _Optional[_Union[_event_pb2.Event, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., fragment: _Optional[_Union[Fragment, _Mapping]] = ..., fault: _Optional[_Union[Fault, _Mapping]] = ..., revoked: _Optional[_Union[Revoked, _Mapping]] = ...) -> None: ...
 
 class Started(_message.Message):
-    __slots__ = ("end_snapshot_id", "heartbeat_interval", "worker")
+    __slots__ = ("end_snapshot_id", "heartbeat_interval", "worker", "part")
     END_SNAPSHOT_ID_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_INTERVAL_FIELD_NUMBER: _ClassVar[int]
     WORKER_FIELD_NUMBER: _ClassVar[int]
+    PART_FIELD_NUMBER: _ClassVar[int]
     end_snapshot_id: int
     heartbeat_interval: _duration_pb2.Duration
     worker: str
-    def __init__(self, end_snapshot_id: _Optional[int] = ..., heartbeat_interval: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., worker: _Optional[str] = ...) -> None: ...
+    part: Part
+    def __init__(self, end_snapshot_id: _Optional[int] = ..., heartbeat_interval: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., worker: _Optional[str] = ..., part: _Optional[_Union[Part, _Mapping]] = ...) -> None: ...
 
 class Heartbeat(_message.Message):
     __slots__ = ("server_time", "resolved")
