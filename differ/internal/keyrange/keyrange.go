@@ -122,7 +122,7 @@ func Best(columns [][]Span) (best int) {
 			}
 			busiest = max(busiest, touched)
 		}
-		if busiest < total/4*3 && busiest < least {
+		if busiest < total-total/16 && busiest < least {
 			best, least = i, busiest
 		}
 	}
