@@ -15,10 +15,12 @@ type Gate func(ctx context.Context, plan Plan) (Decision, error)
 
 // Plan is a step that is about to be delivered.
 type Plan struct {
-	// Start is where the reader is in the step.
-	Start    change.Cursor
-	Schema   *change.Schema
-	Estimate differ.Estimate
+	// Start is where the reader is in the step, and End where it will be after it.
+	Start, End change.Cursor
+	Schema     *change.Schema
+	Estimate   differ.Estimate
+	// Compaction says that the step is a commit that should change no row.
+	Compaction bool
 	// Split is how parts would divide the step. Only [Reader.Plans] sets it.
 	Split differ.Split
 	// Begun says that the reader has part of the step or was sent it before, so any decision means Proceed.
@@ -80,9 +82,9 @@ func (r *Reader) planOf(s *plan.Step, estimate differ.Estimate) Plan {
 	start := s.Start
 	start.Delivered = r.delivered(s)
 	return Plan{
-		Start: start, Schema: s.Shape.Delivered, Estimate: estimate, Begun: s.Repeats || start.Delivered > 0,
+		Start: start, End: s.End(), Schema: s.Shape.Delivered, Estimate: estimate, Begun: s.Repeats || start.Delivered > 0,
 		Live: r.live, Last: len(r.steps) == 1 && r.route.Len() == 0, Waited: r.turnedBack == s.Start,
-		Target: r.route.End(), Bounded: !r.options.To.IsZero(), Later: r.later,
+		Target: r.route.End(), Bounded: !r.options.To.IsZero(), Later: r.later, Compaction: s.IsCompaction(),
 		Count: func(ctx context.Context, limit int64) (int64, error) { return r.count(ctx, s, limit) },
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/text/units"
 )
@@ -22,6 +23,9 @@ type estimateLine struct {
 	// The total has neither of these.
 	Parts int    `json:"suggested_parts,omitempty"`
 	Split string `json:"split,omitempty"`
+	// Cursor is the position after the step.
+	Cursor     change.Cursor `json:"cursor"`
+	Compaction bool          `json:"compaction,omitempty"`
 }
 
 func (l estimateLine) cells() []string {
@@ -41,7 +45,7 @@ func dryRun(ctx context.Context, reader *feed.Reader, out io.Writer, format stri
 	if err != nil {
 		return err
 	}
-	total := estimateLine{Step: "total"}
+	total := estimateLine{Step: "total", Cursor: reader.Position()}
 	for plan, err := range reader.Plans(ctx) {
 		if err != nil {
 			return err
@@ -52,6 +56,7 @@ func dryRun(ctx context.Context, reader *feed.Reader, out io.Writer, format stri
 			Parts: plan.Estimate.SuggestedParts(), Split: string(plan.Split),
 		}
 		total.Files, total.Rows, total.Bytes = total.Files+line.Files, total.Rows+line.Rows, total.Bytes+line.Bytes
+		line.Cursor, total.Cursor, line.Compaction = plan.End, plan.End, plan.Compaction
 		list.add(line, line.cells()...)
 	}
 	list.add(total, total.cells()...)
