@@ -1,0 +1,61 @@
+"""A table's changes as an Arrow stream, with no server."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import pyarrow as pa
+
+from feedd._binary import Command, catalog_config, name_list
+from feedd._conform import Conformer
+
+Position = str | int | datetime | None
+
+
+def changes(
+    table: str | os.PathLike[str],
+    start: Position = None,
+    end: Position = None,
+    *,
+    net: bool = False,
+    catalog: Any = None,
+    properties: Mapping[str, object] | None = None,
+    branch: str | None = None,
+    key: Sequence[str] | None = None,
+    columns: Sequence[str] | None = None,
+    filter: str | None = None,
+    relocate: Mapping[str, str] | None = None,
+    part: tuple[int, int] | None = None,
+    memory: str | None = None,
+    threads: int | None = None,
+) -> pa.RecordBatchReader:
+    """Returns the changes after `start`, up to and with `end`, as rows of `op`, `snapshot_id`, `before` and `after`.
+
+    `table` is a folder, a URL, or a name in `catalog`, which is a URI, a name in `.pyiceberg.yaml` or a PyIceberg catalog.
+    `properties` are PyIceberg's. The other arguments are the flags of `feedd changes`.
+    All rows have the schema of the range's end. The stream can be read once, and raises `feedd.Error` if it is not whole.
+    """
+    shared = {
+        "branch": branch,
+        "key": name_list(key),
+        "columns": name_list(columns),
+        "filter": filter,
+        "relocate": [f"{old}={new}" for old, new in (relocate or {}).items()],
+        "memory": memory,
+        "threads": threads,
+    }
+    command = Command(os.fspath(table), catalog_config(catalog, properties), shared)
+    schema = command.schema(_position(end))
+    conformer = Conformer(schema)
+    flags = {"from": _position(start), "to": _position(end), "net": net, "part": part and f"{part[0]}/{part[1]}"}
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for batch in command.batches(flags):
+            yield pa.RecordBatch.from_arrays([conformer.array(batch[field.name], field) for field in schema], schema=schema)
+
+    return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+def _position(position: Position) -> str | int | None:
+    return position.isoformat() if isinstance(position, datetime) else position
