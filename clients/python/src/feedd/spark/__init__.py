@@ -1,0 +1,53 @@
+"""A Spark source for the row changes of Apache Iceberg tables. Each task runs the feedd binary on its executor.
+
+feedd.spark.register(spark, catalog="http://localhost:8181")
+spark.read.format("feedd").load("db.flights").show()
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession, functions
+
+from feedd._binary import catalog_config
+from feedd.spark._rows import CHANGE_TYPE
+from feedd.spark._source import Source
+
+__all__ = ["read_shuffled", "register"]
+
+
+def register(spark: SparkSession, catalog: Any = None, properties: Mapping[str, object] | None = None, *, name: str = "feedd") -> None:
+    """Adds the format `name` to a session. `catalog` and `properties` are those of `feedd.changes`.
+
+    They travel with the tasks' code, and not as options, which Spark may show in plans and in its UI.
+    """
+    members = {"config": catalog_config(catalog, properties), "format_name": name}
+    spark.dataSource.register(type("FeeddSource", (Source,), members))
+
+
+def read_shuffled(spark: SparkSession, table: str, *, name: str = "feedd", **options: Any) -> DataFrame:
+    """Reads a range as deletes and inserts, and has Spark's shuffle cancel the rows that were only rewritten.
+
+    No file is then read twice, however a commit has moved rows among files.
+    """
+    rows = spark.read.format(name).options(**options, unpaired=True).load(table)
+    values = [field for field in rows.schema if field.name != CHANGE_TYPE]
+    # Numbered, since a table's own names may hold any character.
+    numbered = rows.toDF(*(CHANGE_TYPE if field.name == CHANGE_TYPE else f"c{values.index(field)}" for field in rows.schema))
+    groups = []
+    for i, field in enumerate(values):
+        # Spark groups -0.0 with 0.0, and cannot group variants. Their text tells them apart.
+        kind = field.dataType.simpleString()
+        if "variant" not in kind:
+            groups.append(functions.col(f"c{i}"))
+        if any(word in kind for word in ("float", "double", "variant")):
+            groups.append(functions.to_json(functions.struct(f"c{i}")))
+    sign = functions.when(functions.col(CHANGE_TYPE) == "INSERT", 1).otherwise(-1)
+    row = functions.first(functions.struct(*(f"c{i}" for i in range(len(values)))))
+    totals = numbered.groupBy(*(group.alias(f"g{i}") for i, group in enumerate(groups))).agg(
+        row.alias("row"), functions.sum(sign).alias("n")
+    )
+    copies = totals.where("n != 0").selectExpr("row", "explode(array_repeat(if(n > 0, 'INSERT', 'DELETE'), int(abs(n)))) AS kind")
+    return copies.select(*("kind" if field.name == CHANGE_TYPE else f"row.c{values.index(field)}" for field in rows.schema)).toDF(
+        *rows.columns
+    )
