@@ -72,15 +72,15 @@ def test_every_kind_of_delete(spark, case):
 
 def test_copy_on_write_equals_the_changelog_view(spark):
     for statement in [
-        "CREATE TABLE lake.db.cow USING iceberg AS SELECT id, id % 3 AS n, 0d AS x, map('k', array(id)) AS m FROM range(0, 30, 1, 2)",
+        "CREATE TABLE lake.db.cow USING iceberg AS SELECT id, id % 3 AS n, 0d AS x, array(named_struct('k', id)) AS m FROM range(0, 30, 1, 2)",
         "UPDATE lake.db.cow SET n = 7 WHERE id % 10 = 3",
-        "CALL lake.system.rewrite_data_files(table => 'db.cow', options => map('rewrite-all', 'true'))",
-        "INSERT OVERWRITE lake.db.cow SELECT id + 2, id % 3 + if(id < 20, 2, 0), 0d, map('k', array(id + 2)) FROM range(0, 30, 1, 2)",
+        "CALL lake.system.rewrite_data_files(table => 'lake.db.cow', options => map('rewrite-all', 'true'))",
+        "INSERT OVERWRITE lake.db.cow SELECT id + 2, id % 3 + if(id < 20, 2, 0), 0d, array(named_struct('k', id + 2)) FROM range(0, 30, 1, 2)",
     ]:
         spark.sql(statement)
     table = WAREHOUSE / "db/cow"
 
-    spark.sql("CALL lake.system.create_changelog_view(table => 'db.cow', changelog_view => 'plain')")
+    spark.sql("CALL lake.system.create_changelog_view(table => 'lake.db.cow', changelog_view => 'plain')")
     ours, theirs = read(spark, table), spark.table("plain")
     assert ours.dtypes == theirs.dtypes
     wanted = bag(theirs)
@@ -88,14 +88,16 @@ def test_copy_on_write_equals_the_changelog_view(spark):
     assert bag(ours) == wanted
     assert bag(feedd.spark.read_shuffled(spark, str(table), parts=2)) == wanted
 
-    spark.sql("CALL lake.system.create_changelog_view(table => 'db.cow', changelog_view => 'keyed', identifier_columns => array('id'))")
+    spark.sql(
+        "CALL lake.system.create_changelog_view(table => 'lake.db.cow', changelog_view => 'keyed', identifier_columns => array('id'))"
+    )
     assert bag(read(spark, table, key="id", parts=2)) == bag(spark.table("keyed"))
 
     narrow = read(spark, table, net=True, columns="id,n", filter="id < 9").select("id", "n")
     assert bag(narrow) == bag(spark.sql("SELECT id, n FROM lake.db.cow WHERE id < 9"))
 
 
-@pytest.mark.parametrize("case", ["core/schema_evolution_cow", "formats/variant"])
+@pytest.mark.parametrize("case", ["core/schema_evolution_cow", "core/types", "formats/variant"])
 def test_a_history_adds_up_in_the_last_schema(spark, case):
     frame = read(spark, CASES / case)
     held = Counter()
@@ -129,7 +131,7 @@ def test_streams(spark, tmp_path):
     def check_revenue():
         query = keep_revenue(spark, str(orders.table), "lake.db.revenue", str(checkpoint)).trigger(availableNow=True).start()
         query.awaitTermination()
-        kept = spark.sql("SELECT customer, long(revenue) AS revenue, orders FROM lake.db.revenue WHERE orders != 0 OR revenue != 0")
+        kept = spark.sql("SELECT customer, bigint(revenue) AS revenue, orders FROM lake.db.revenue WHERE orders != 0 OR revenue != 0")
         assert bag(kept) == bag(spark.sql("SELECT customer, sum(amount) AS revenue, count(*) AS orders FROM lake.db.orders GROUP BY 1"))
 
     batches = []

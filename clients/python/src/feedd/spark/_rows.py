@@ -59,6 +59,8 @@ class Rows:
             rows, ops = batch[image], batch["op"]
             if rows.null_count == len(rows):
                 continue
+            if set(map(field_id, rows.type)) != set(map(field_id, self._row.type)):
+                raise Error("a column's name has passed to another column since the table was loaded: load it again", "UNSUPPORTED")
             if rows.null_count:
                 rows, ops = rows.drop_null(), ops.filter(rows.is_valid())
             kinds = pc.if_else(pc.equal(ops, "update"), paired if updates else alone, alone)
