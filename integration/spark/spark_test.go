@@ -35,13 +35,12 @@ func writeOrders(t *testing.T, dir string) {
 	order := func(id int, customer any, amount int) tw.Row {
 		return tw.Row{"id": id, "customer": customer, "amount": amount}
 	}
-	orders := tw.NewIn(t, dir, tw.Options{Columns: "id long, customer string, amount long"})
-	orders.SetKey("id")
-	orders.Commit(tw.Upsert(order(1, "a", 10), order(2, "a", 20), order(3, "b", 30), order(4, nil, 40))) // version 3
+	orders := tw.NewIn(t, dir, tw.Options{Columns: "id long key, customer string, amount long"})
+	orders.Commit(tw.Upsert(order(1, "a", 10), order(2, "a", 20), order(3, "b", 30), order(4, nil, 40))) // version 2
 	kept := orders.Commit(tw.Upsert(order(1, "b", 11), order(5, "c", 50)))
-	orders.Commit(tw.DeleteKeys([]string{"id"}, tw.Row{"id": 2}, tw.Row{"id": 4}), tw.Upsert(order(3, "d", 33))) // version 5
+	orders.Commit(tw.DeleteKeys([]string{"id"}, tw.Row{"id": 2}, tw.Row{"id": 4}), tw.Upsert(order(3, "d", 33))) // version 4
 	orders.SetHead(kept)
-	orders.Commit(tw.Upsert(order(4, nil, 44)), tw.DeleteKeys([]string{"id"}, tw.Row{"id": 5})) // version 7
+	orders.Commit(tw.Upsert(order(4, nil, 44)), tw.DeleteKeys([]string{"id"}, tw.Row{"id": 5})) // version 6
 	orders.AddColumn("note string")
-	orders.Commit(tw.Upsert(order(6, "e", 60))) // version 9
+	orders.Commit(tw.Upsert(order(6, "e", 60))) // version 8
 }

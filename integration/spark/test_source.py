@@ -135,14 +135,14 @@ def test_streams(spark, tmp_path):
         assert bag(kept) == bag(spark.sql("SELECT customer, sum(amount) AS revenue, count(*) AS orders FROM lake.db.orders GROUP BY 1"))
 
     batches = []
-    orders.reveal(3)
+    orders.reveal(2)
     stream = spark.readStream.format("feedd").options(start="latest", maxStepsPerTrigger=1).load(str(orders.table))
     writer = stream.writeStream.foreachBatch(lambda rows, _: batches.append(sorted((row._change_type, row.id) for row in rows.collect())))
     query = writer.option("checkpointLocation", str(tmp_path / "steps")).trigger(processingTime="1 second").start()
     try:
         wait_for(lambda: batches or not query.isActive)
         check_revenue()
-        orders.reveal(5)
+        orders.reveal(4)
         wait_for(lambda: len(batches) == 3 or not query.isActive)
         first, second = [("DELETE", 1), ("INSERT", 1), ("INSERT", 5)], [("DELETE", 2), ("DELETE", 3), ("DELETE", 4), ("INSERT", 3)]
         assert batches == [[], first, second], query.exception()
@@ -151,11 +151,11 @@ def test_streams(spark, tmp_path):
         # The job crashes after its MERGE, and the table is rolled back meanwhile. Spark repeats that micro-batch first.
         for name in ("1", ".1.crc"):
             (checkpoint / "commits" / name).unlink()
-        orders.reveal(7)
+        orders.reveal(6)
         keep_revenue(spark, str(orders.table), "lake.db.revenue", str(checkpoint)).trigger(availableNow=True).start().awaitTermination()
         check_revenue()
 
-        orders.reveal(9)
+        orders.reveal(8)
         with pytest.raises(Exception, match="has changed within the stream"):
             query.awaitTermination(240)
     finally:
