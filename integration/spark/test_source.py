@@ -72,10 +72,12 @@ def test_every_kind_of_delete(spark, case):
 
 def test_copy_on_write_equals_the_changelog_view(spark):
     for statement in [
-        "CREATE TABLE lake.db.cow USING iceberg AS SELECT id, id % 3 AS n, 0d AS x, array(named_struct('k', id)) AS m FROM range(0, 30, 1, 2)",
+        "CREATE TABLE lake.db.cow USING iceberg AS SELECT id, id % 3 AS n, 0d AS x, array(named_struct('k', id)) AS m "
+        "FROM range(0, 30, 1, 2)",
         "UPDATE lake.db.cow SET n = 7 WHERE id % 10 = 3",
         "CALL lake.system.rewrite_data_files(table => 'lake.db.cow', options => map('rewrite-all', 'true'))",
-        "INSERT OVERWRITE lake.db.cow SELECT id + 2, id % 3 + if(id < 20, 2, 0), 0d, array(named_struct('k', id + 2)) FROM range(0, 30, 1, 2)",
+        "INSERT OVERWRITE lake.db.cow SELECT id + 2, id % 3 + if(id < 20, 2, 0), 0d, array(named_struct('k', id + 2)) "
+        "FROM range(0, 30, 1, 2)",
     ]:
         spark.sql(statement)
     table = WAREHOUSE / "db/cow"
