@@ -62,13 +62,7 @@ func newReader(t *testing.T) *reader {
 	orders := tw.NewIn(t, filepath.Join(warehouse, "sales", "orders"), tw.Options{Columns: "order_id long key, country string"})
 	orders.Append(tw.Row{"order_id": 1, "country": "NO"}, tw.Row{"order_id": 2, "country": "SE"})
 
-	var free []string
-	for len(free) < 3 {
-		if addr := rig.FreeAddr(t); !slices.Contains(free, addr) {
-			free = append(free, addr)
-		}
-	}
-	grpcAddr, httpAddr, natsAddr := free[0], free[1], free[2]
+	grpcAddr, httpAddr, natsAddr := rig.FreeAddr(t), rig.FreeAddr(t), rig.FreeAddr(t)
 	path := []string{bin, filepath.Dir(rig.Python(t)), os.Getenv("PATH")}
 	return &reader{
 		t: t, dir: dir, httpAddr: httpAddr, natsAddr: natsAddr,

@@ -92,12 +92,18 @@ func Shared(t testing.TB, path ...string) string {
 	return checkout.Shared(t, path...)
 }
 
+// givenAddrs has what FreeAddr has returned, since the kernel may offer a port again before its server has bound it.
+var givenAddrs sync.Map
+
 // FreeAddr returns a loopback address that nothing listens on.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	require.NoError(t, listener.Close())
+	if _, given := givenAddrs.LoadOrStore(listener.Addr().String(), true); given {
+		return FreeAddr(t)
+	}
 	return listener.Addr().String()
 }
 
