@@ -57,14 +57,15 @@ func TestEveryCaseVerifies(t *testing.T) {
 	})
 }
 
-func TestVerifyFailsWhenACompactionChangesARow(t *testing.T) {
+func TestVerifyFailsWhenATrustedCompactionChangesARow(t *testing.T) {
 	w, _ := counting(t, 2)
 	w.Commit(tw.Update(tw.CopyOnWrite, tw.Where("id", 2), tw.Row{"id": 3}), tw.Summary("operation", "replace"))
-	stdout, stderr, err := rig.Run(t, "verify", w.Dir())
+	stdout, stderr, err := rig.Run(t, "verify", w.Dir(), "--trust-compactions")
 	require.EqualError(t, err, "exit status 1")
 	assert.Contains(t, stdout, "1 too many  {\"id\":2}\n1 missing   {\"id\":3}\n")
 	assert.Contains(t, stderr, text(w.Head()))
-	assert.Contains(t, stderr, "--verify-rewrites")
+	assert.Contains(t, stderr, "--trust-compactions")
+	verifies(t, w.Dir())
 	verifies(t, w.Dir(), "--verify-rewrites")
 }
 

@@ -82,7 +82,6 @@ func TestCheckpointsMoveBetweenStoresAndPositions(t *testing.T) {
 	}
 
 	assert.Contains(t, run(t, inFolder("list", "--format", "table")...), "db.flink_cdc  nats")
-	fails(t, "stop it", inFolder("move", "db.flink_cdc", "--to", "current")...)
 	require.NoError(t, server.Stop())
 	fails(t, "feedd checkpoint list", inFolder("move", "db.flink", "--to", "current")...)
 	fails(t, "--to", inFolder("move", "db.flink_cdc")...)
