@@ -142,12 +142,18 @@ func (w *world) operate(behind []*reader) bool {
 	return cured || now.Paused || len(now.Held) > 0
 }
 
+// cureTakes is how long a reader may show a cured stop: an attempt that began before a command fails, until the server has seen the edit.
+const cureTakes = 10 * time.Second
+
 func (r *reader) stopIn(now status) *stop {
 	if r.stopped != nil {
 		return r.stopped()
 	}
 	for _, listed := range now.Readers {
-		if listed.Name == r.name && listed.State == "stopped" && listed.Error != nil && listed.Error.Since.After(r.cured) {
+		if listed.Name != r.name || listed.State != "stopped" || listed.Error == nil || !listed.Error.Since.After(r.cured) {
+			continue
+		}
+		if r.causes[listed.Error.Reason] || time.Since(r.cured) > cureTakes {
 			return listed.Error
 		}
 	}
