@@ -171,6 +171,15 @@ def test_bad_input(spark):
         read(spark, CASES / "formats/types_v3")
     with pytest.raises(Exception, match="snapshot 12345"):
         read(spark, CASES / "core/flights", start=12345).collect()
+    moving = spark.readStream.format("feedd").option("start", "2h").load(str(CASES / "core/flights"))
+    with pytest.raises(Exception, match="which may move"):
+        moving.writeStream.format("noop").trigger(availableNow=True).start().awaitTermination()
+
+
+def test_a_nested_column_hides_changes_to_its_siblings(spark):
+    steps = {"start": 2813026031195562585, "end": 5003851201214211714}
+    assert read(spark, CASES / "core/schema_evolution_cow", columns="id,info", **steps).count() == 2
+    assert read(spark, CASES / "core/schema_evolution_cow", columns="id,info.aa", **steps).count() == 0
 
 
 def test_an_executor_without_the_binary(cluster):

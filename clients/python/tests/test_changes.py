@@ -105,3 +105,20 @@ def test_the_platform_wheel_carries_the_binary(tmp_path, binary):
     program = "import feedd, sys; print(feedd.changes(sys.argv[1]).read_all().num_rows)"
     printed = subprocess.check_output([sys.executable, "-c", program, FLIGHTS], env={"PYTHONPATH": str(tmp_path / "site"), "PATH": ""})
     assert int(printed) == feedd.changes(FLIGHTS).read_all().num_rows > 0
+
+
+def test_nested_settings_get_dotted_names():
+    config = feedd._binary.catalog_config(None, {"auth": {"type": "google", "google": {"scopes": ["a", "b"]}}})
+    assert json.loads(config)["properties"] == {"auth.type": "google", "auth.google.scopes": "a,b"}
+
+
+def test_a_column_that_comes_after_the_call_is_not_left_out(tmp_path):
+    catalog = SqlCatalog("lake", uri=f"sqlite:///{tmp_path}/lake.db", warehouse=tmp_path.as_uri())
+    catalog.create_namespace("db")
+    table = catalog.create_table("db.t", pa.schema([("id", pa.int64())]))
+    table.append(pa.table({"id": [1]}))
+    stream = feedd.changes("db.t", catalog=catalog)
+    table.update_schema().union_by_name(pa.schema([("id", pa.int64()), ("more", pa.int64())])).commit()
+    table.append(pa.table({"id": [2], "more": [3]}))
+    with pytest.raises(feedd.Error, match="has changed since the call"):
+        stream.read_all()

@@ -35,7 +35,7 @@ def find() -> str:
 
 def catalog_config(catalog: Any, properties: Mapping[str, object] | None) -> str:
     """Returns the config file for a catalog's name, its URI or a PyIceberg catalog, and for properties on top."""
-    given = {**getattr(catalog, "properties", {}), **(properties or {})}
+    given = _flat(getattr(catalog, "properties", {})) | _flat(properties or {})
     texts = {name: _text(value) for name, value in given.items() if value is not None}
     config: dict[str, object] = {"properties": texts}
     if isinstance(catalog, str | os.PathLike):
@@ -44,6 +44,17 @@ def catalog_config(catalog: Any, properties: Mapping[str, object] | None) -> str
         name = getattr(catalog, "name", "default")
         config |= {"catalog": name, "catalogs": {name: texts}}
     return _VARIABLE.sub(r"$\g<0>", json.dumps(config, ensure_ascii=False))
+
+
+def _flat(settings: Mapping[str, object], prefix: str = "") -> dict[str, object]:
+    """PyIceberg nests some settings, such as `auth`, which the binary knows by dotted names."""
+    flat: dict[str, object] = {}
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            flat |= _flat(value, f"{prefix}{name}.")
+        else:
+            flat[prefix + name] = ",".join(map(str, value)) if isinstance(value, list) else value
+    return flat
 
 
 def name_list(names: Iterable[str] | str | None) -> str | None:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from feedd._binary import Command, catalog_config, name_list
 from feedd._conform import Conformer
+from feedd._errors import Error
 
 Position = str | int | datetime | None
 
@@ -53,6 +54,9 @@ def changes(
     def batches() -> Iterator[pa.RecordBatch]:
         for batch in command.batches(flags):
             yield pa.RecordBatch.from_arrays([conformer.array(batch[field.name], field) for field in schema], schema=schema)
+        # The head was found only now, and its new columns would be left out.
+        if end is None and not command.schema().equals(schema, check_metadata=True):
+            raise Error(f"the schema of {command.table!r} has changed since the call: call again, or give an end", "UNSUPPORTED")
 
     return pa.RecordBatchReader.from_batches(schema, batches())
 

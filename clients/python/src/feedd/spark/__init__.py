@@ -15,6 +15,9 @@ from feedd.spark._source import Source
 
 __all__ = ["read_shuffled", "register"]
 
+# Spark's JSON keeps only milliseconds by default.
+_MICROSECONDS = {"timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX", "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"}
+
 
 def register(spark: SparkSession, catalog: Any = None, properties: Mapping[str, object] | None = None, *, name: str = "feedd") -> None:
     """Adds the format `name` to a session. `catalog` and `properties` are those of `feedd.changes`.
@@ -41,7 +44,7 @@ def read_shuffled(spark: SparkSession, table: str, *, name: str = "feedd", **opt
         if "variant" not in kind:
             groups.append(functions.col(f"c{i}"))
         if any(word in kind for word in ("float", "double", "variant")):
-            groups.append(functions.to_json(functions.struct(f"c{i}")))
+            groups.append(functions.to_json(functions.struct(f"c{i}"), _MICROSECONDS))
     sign = functions.when(functions.col(CHANGE_TYPE) == "INSERT", 1).otherwise(-1)
     row = functions.first(functions.struct(*(f"c{i}" for i in range(len(values)))))
     totals = numbered.groupBy(*(group.alias(f"g{i}") for i, group in enumerate(groups))).agg(

@@ -1,5 +1,6 @@
 """Plans steps on the driver, and reads their parts on the executors."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,6 +22,8 @@ Offset = dict[str, str]
 
 # Small steps share a task, up to these limits, since a task costs more than such a step.
 _TASK_STEPS, _TASK_BYTES = 16, 32 << 20
+# Spark resolves a stream's start again when it repeats the first micro-batch, so that must not move as "2h" or a branch does.
+_FIXED_START = re.compile(r"-?\d+|fc1_.+|\d{4}-\d\d-\d\d.*|current|latest|earliest")
 
 
 @dataclass(frozen=True)
@@ -98,10 +101,11 @@ class Reader:
     def read(self, partition: InputPartition) -> Iterator[pa.RecordBatch]:
         assert isinstance(partition, Task)
         rows = Rows(self._feed)
+        columns = self._options.command.flags.get("columns") or name_list(rows.names)
         for part in partition.parts:
             flags = {"net": True, "from": part.start, "to": part.end, "part": part.number, "unpaired": part.unpaired}
             # Chosen columns are in every step, even in one whose own schema lacks them.
-            for batch in self._options.command.batches({**flags, "columns": name_list(rows.names)}):
+            for batch in self._options.command.batches({**flags, "columns": columns}):
                 yield from rows.of(batch, part.ordinal, part.end, updates=self._options.updates)
 
 
@@ -123,6 +127,8 @@ class StreamReader(Reader, DataSourceStreamReader):
     def __init__(self, options: Options, feed: pa.Schema) -> None:
         if options.end or options.net or options.unpaired:
             raise Error("a stream takes none of the options end, net and unpaired: leave them out, or use spark.read", "INVALID_ARGUMENT")
+        if options.start and not _FIXED_START.fullmatch(options.start):
+            raise Error(f"a stream cannot start at {options.start!r}, which may move: give a snapshot ID or a date", "INVALID_ARGUMENT")
         super().__init__(options, feed)
         self._at: str | None = None
 
