@@ -23,6 +23,7 @@ func TestARequestPastTheLimitRunsAloneAndInItsTurn(t *testing.T) {
 			synctest.Wait()
 		}
 		time.Sleep(time.Minute)
+		synctest.Wait()
 		require.Equal(t, []time.Duration{0, time.Second, 2 * time.Second, 0}, granted, "only the small request may pass")
 		require.Zero(t, pool.Used())
 	})
