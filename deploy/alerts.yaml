@@ -25,7 +25,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.reader }} of {{ $labels.table }} is drawing near to losing its position"
+          summary: "{{ $labels.reader }} of {{ $labels.table }} may lose its position, blocks its stream, or is a copy that differs from the table"
       - alert: FeeddPositionAboutToExpire
         # Where retention itself is under six hours, a healthy reader has less than that too.
         expr: feedd_reader_expires_in_seconds < 6 * 3600 unless on (instance, table, reader) feedd_reader_state{state="ok"}

@@ -32,5 +32,5 @@ func TestCorpusIsTheSameAsLargeSteps(t *testing.T) {
 }
 
 func TestPartsOfTheCorpusAddUp(t *testing.T) {
-	partsOfCasesAddUp(t, cases.AllIn(t, filepath.Join(checkout.Root(), "..", "shared", "conformance", "*")))
+	partsOfCasesAddUp(t, cases.AllIn(t, filepath.Join(checkout.Shared(t, "conformance"), "*")))
 }

@@ -16,14 +16,17 @@ jobs:
       - uses: actions/setup-go@v5
         with: {go-version-file: go.mod}
       - uses: actions/setup-python@v5
+        id: python
         with: {python-version: "3.11"}
       - uses: actions/setup-java@v4
         with: {distribution: temurin, java-version: 17}
       - uses: actions/setup-node@v4
         with: {node-version: 20}
       - uses: mamba-org/setup-micromamba@v2
+      # The cached virtual environments link to one release of Python.
       - uses: actions/cache@v4
         with:
           path: ~/.cache/feedd-tools
-          key: tools-${{ hashFiles('integration/install/**', 'integration/catalogs/servers/**') }}
+          key: tools-${{ steps.python.outputs.python-version }}-${{ hashFiles('integration/install/**', 'integration/*/servers/**') }}
+      # The runner's image has Maven, Chromium and a C compiler.
       - run: .ci/run

@@ -1,5 +1,5 @@
 # Linters and servers from conda-forge.
-packages=(buf=1.66.0 golangci-lint=2.12.2 minio-server grpcurl postgresql=17 sqlite)
+packages=(buf=1.66.0 golangci-lint=2.12.2 minio-server grpcurl postgresql=17 sqlite prometheus)
 prefix=$FEEDD_TOOLS/conda
 [ "$(cat "$prefix/.installed" 2>/dev/null)" = "${packages[*]}" ] && exit
 action=create
