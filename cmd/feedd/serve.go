@@ -38,7 +38,7 @@ var (
 		{"from", "from", "where NATS and sinks start without a checkpoint: any `POSITION` (default current)"},
 		{"exclude", "exclude", "leave the tables of these `PATTERNS` out"},
 		{"protect", "protect", "tag the snapshots that durable readers need, so that expiry leaves them"},
-		{"max-step-rows", "max_step_rows", "hold a step of more than `N` rows until it is released (default what fits its NATS stream)"},
+		{"max-step-rows", "max_step_rows", "hold a step of more than `N` rows until it is released (default no limit)"},
 		{"nats-format", "stream.format", "the `FORMAT` of NATS messages: jsonl, debezium, avro, protobuf or arrow (default jsonl)"},
 		{"pprof", "http.pprof", "serve Go's profiles under /debug/pprof/"},
 	}
