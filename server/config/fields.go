@@ -4,10 +4,18 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
+// sections remembers [fieldsOf] by type, since every key of every section asks for it.
+var sections sync.Map
+
 // fieldsOf returns a struct's settings, with those of its inline parts in their place.
+// Nothing may change the result.
 func fieldsOf(section reflect.Type) []reflect.StructField {
+	if known, ok := sections.Load(section); ok {
+		return known.([]reflect.StructField)
+	}
 	var fields []reflect.StructField
 	for field := range section.Fields() {
 		switch {
@@ -20,6 +28,7 @@ func fieldsOf(section reflect.Type) []reflect.StructField {
 			fields = append(fields, field)
 		}
 	}
+	sections.Store(section, fields)
 	return fields
 }
 
@@ -39,8 +48,9 @@ func keysOf(section reflect.Type) []string {
 }
 
 func findField(section reflect.Type, key string) (reflect.StructField, bool) {
+	key = normal(key)
 	for _, field := range fieldsOf(section) {
-		if normal(keyOf(field)) == normal(key) {
+		if normal(keyOf(field)) == key {
 			return field, true
 		}
 	}

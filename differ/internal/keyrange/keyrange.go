@@ -70,24 +70,29 @@ func (r Range) Touches(s Span) bool {
 
 // Cut returns one of count ranges that together have every rank once. It takes each span's values to be spread evenly.
 func Cut(spans []Span, index, count int) Range {
-	var total uint64
+	return Range{from: start(spans, index, count), below: start(spans, index+1, count), last: index == count-1}
+}
+
+// start returns the least rank that has index/count of the bytes below it.
+func start(spans []Span, index, count int) uint64 {
+	total, low, high := uint64(0), uint64(math.MaxUint64), uint64(0)
 	for _, s := range spans {
 		if s.isKnown() {
-			total += s.Bytes
+			total, low, high = total+s.Bytes, min(low, s.Least), max(high, s.Most)
 		}
 	}
-	start := func(index int) (low uint64) {
-		wanted := Scale(total, uint64(index), uint64(count))
-		for high := uint64(math.MaxUint64); low < high; {
-			if middle := low + (high-low)/2; bytesBelow(spans, middle) >= wanted {
-				high = middle
-			} else {
-				low = middle + 1
-			}
-		}
-		return low
+	wanted := Scale(total, uint64(index), uint64(count))
+	if wanted == 0 {
+		return 0
 	}
-	return Range{from: start(index), below: start(index + 1), last: index == count-1}
+	for high = max(high, high+1); low < high; {
+		if middle := low + (high-low)/2; bytesBelow(spans, middle) >= wanted {
+			high = middle
+		} else {
+			low = middle + 1
+		}
+	}
+	return low
 }
 
 func bytesBelow(spans []Span, rank uint64) (bytes uint64) {
@@ -113,8 +118,10 @@ func Best(columns [][]Span) (best int) {
 		for _, s := range spans {
 			total += s.Bytes
 		}
+		var share Range
 		for index := range tried {
-			share, touched := Cut(spans, index, tried), uint64(0)
+			share = Range{from: share.below, below: start(spans, index+1, tried), last: index == tried-1}
+			var touched uint64
 			for _, s := range spans {
 				if share.Touches(s) {
 					touched += s.Bytes

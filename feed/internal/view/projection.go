@@ -16,7 +16,7 @@ func without(schema *change.Schema, ids []int) *change.Schema {
 
 // dropFields also drops a struct that is left empty, and a list or a map that loses its element, key or value.
 func dropFields(fields []change.Field, ids []int) []change.Field {
-	var kept []change.Field
+	kept := slices.Grow([]change.Field(nil), len(fields))
 	for _, field := range fields {
 		if slices.Contains(ids, field.ID) {
 			continue

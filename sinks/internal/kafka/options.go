@@ -33,7 +33,7 @@ type Options struct {
 	TLS *tls.Config
 }
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 
 // Validate says what is wrong with the options. It repeats none that may be secret.
 func (o Options) Validate() error {
@@ -42,7 +42,7 @@ func (o Options) Validate() error {
 	switch {
 	case len(o.Brokers) == 0 || slices.ContainsFunc(o.Brokers, func(broker string) bool { return broker == "" || strings.ContainsAny(broker, "/@, ") }):
 		problem = "brokers must list addresses, as in [kafka1:9092, kafka2:9092]"
-	case !topicName.MatchString(o.Topic) || o.Topic == stateTopic || strings.Trim(o.Topic, ".") == "":
+	case !topicName.MatchString(o.Topic) || len(o.Topic) > 249 || o.Topic == stateTopic || strings.Trim(o.Topic, ".") == "":
 		return change.Errorf(change.InvalidArgument, "%q cannot name a topic: set topic to a name of up to 249 letters, digits, dots, dashes and underscores", o.Topic)
 	case !slices.Contains([]encoding.Format{encoding.JSONL, encoding.Debezium, encoding.Avro}, o.Format):
 		return change.Errorf(change.InvalidArgument, "%q is not a format for Kafka: use json, debezium or avro", o.Format)
