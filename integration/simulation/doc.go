@@ -3,6 +3,7 @@
 // A seed makes a plan: a catalog, and a list of moves. A world plays them against one server, while every
 // destination records what it gets. The validators of package guarantees then judge each record against the
 // table's model. A reader may stop only if a move gave it cause, and the documented way out must then cure it.
+// Each step is also read in 1, 3 and 16 parts, which must add up to it.
 // A plan that fails is shrunk, and printed with what each of its moves did.
 //
 //	go test ./integration/simulation                                # as in CI

@@ -76,7 +76,7 @@ func rollBack(w *world, random *rand.Rand) {
 	w.count("rollbacks")
 	// The way there may lead through any snapshot.
 	w.touched, w.fresh = append(w.touched, w.model.Snapshots()...), false
-	w.nudge()
+	w.headMoved()
 }
 
 // reuseID makes a commit, and then another with its ID in its place. That gives every reader cause to stop. Nessie knows snapshots by its own commits.

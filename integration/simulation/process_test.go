@@ -31,6 +31,20 @@ type view struct {
 
 func (v view) keeps(row tw.Row) bool { return v.below == 0 || row["id"].(int) < v.below }
 
+func (v view) filter() string {
+	if v.below == 0 {
+		return ""
+	}
+	return fmt.Sprint("id < ", v.below)
+}
+
+func (w *world) withheld(v view) []string {
+	if v.withhold == 0 {
+		return []string{"secret"}
+	}
+	return []string{"secret", fmt.Sprintf("%d@%s", v.withhold, w.catalog.uuid())}
+}
+
 // settings are the others that moves change.
 type settings struct {
 	routing     string
@@ -70,14 +84,7 @@ func (w *world) config(p *process) config.Config {
 		line("on_lost_history: reset")
 	}
 	v := w.views[len(w.views)-1]
-	if v.below != 0 {
-		line("filter: id < %d", v.below)
-	}
-	if v.withhold != 0 {
-		line("withhold: [secret, '%d@%s']", v.withhold, w.catalog.uuid())
-	} else {
-		line("withhold: [secret]")
-	}
+	line("filter: %q\nwithhold: ['%s']", v.filter(), strings.Join(w.withheld(v), "', '"))
 	var sinks []string
 	publishes := false
 	for _, r := range w.readers {

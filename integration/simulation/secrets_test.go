@@ -61,7 +61,7 @@ func (w *world) loseSecretFile() {
 	w.settings.maxStepRows = 0
 	w.views = append(w.views, view{})
 	w.stop()
-	w.commit(func() {
+	w.publish(func() {
 		older := w.model.Files(tw.Data)
 		w.model.AppendRows()
 		for _, file := range w.model.Files(tw.Data) {

@@ -23,7 +23,7 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
 	seeds     = flag.Uint64("seeds", 200, "how many seeds to play")
-	atOnce    = flag.Int("at-once", 40, "how many seeds to play at once, so that their pauses overlap")
+	atOnce    = flag.Int("at-once", 16, "how many seeds to play at once: enough for their pauses to overlap, since more cost memory and CPU time")
 	patience  = flag.Duration("patience", rig.Patience, "how long readers may take to reach the head")
 	shrinks   = flag.Int("shrink", 1, "how many failures to shrink")
 	showLogs  = flag.Bool("logs", false, "print the server's log among the moves")

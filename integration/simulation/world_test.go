@@ -52,6 +52,7 @@ type world struct {
 	fault    fault
 	client   *client.Client
 	readers  []*reader
+	parts    *partsReader
 	// wasReset says that some reader has been asked to reset.
 	wasReset bool
 	// withholdsAcks has the named subscriber read on without acknowledging.
@@ -110,6 +111,7 @@ func (w *world) open() {
 	w.catalog = newCatalog(w)
 	w.web = httptest.NewServer(w.routes)
 	w.dial()
+	w.openParts()
 	for _, d := range w.destinations {
 		r := &reader{name: d.name, seen: &guarantees.Recorder{}, causes: map[change.Reason]bool{}}
 		d.open(w, r)
@@ -126,6 +128,7 @@ func (w *world) close() {
 	}
 	_ = w.client.Close()
 	w.stop()
+	w.parts.close()
 	w.web.Close()
 	for _, r := range w.readers {
 		call(r.remove)
@@ -170,8 +173,19 @@ func (w *world) must(err error) {
 	}
 }
 
-// commit publishes, as one version, something of the model's that ends in a new snapshot.
 func (w *world) commit(act func()) {
+	w.publish(act)
+	w.headMoved()
+}
+
+// headMoved tells the server last, so that the next move still races with its readers.
+func (w *world) headMoved() {
+	w.checkParts()
+	w.nudge()
+}
+
+// publish gives the catalog, as one version, something of the model's that ends in a new snapshot.
+func (w *world) publish(act func()) {
 	logged, older := len(w.model.Log()), len(w.model.Snapshots())
 	w.model.Reseed(w.random.Uint64())
 	w.model.Transaction(act)
@@ -183,7 +197,6 @@ func (w *world) commit(act func()) {
 	}
 	w.fresh = true
 	w.catalog.commit()
-	w.nudge()
 }
 
 // rowsAt gives the model's rows under each view that a step to the snapshot may have had, the newest first.
