@@ -42,6 +42,8 @@ func (c Config) limit(stream natsjs.StreamConfig, holds natsjs.StreamState) nats
 		stream.Metadata[metaMaxAge] = stream.MaxAge.String()
 	}
 	stream.Retention, stream.Discard, stream.MaxAge, stream.MaxMsgsPerSubject = natsjs.LimitsPolicy, natsjs.DiscardNew, 0, -1
+	// A direct get may be answered by a replica or a mirror that is behind.
+	stream.AllowDirect = false
 	if stream.Replicas = cmp.Or(c.Replicas, stream.Replicas); stream.MaxMsgs == placeholderMessages {
 		stream.MaxMsgs = -1
 	}

@@ -148,47 +148,6 @@ func (s *session) Unread(ctx context.Context) bool {
 	return s.stream != nil && s.look(ctx, requestTimeout) == nil && !s.consumers.AnyRead()
 }
 
-// look takes in the stream's size and consumers, and what no message would tell: a lost tail, a deleted stream, an operator's edit.
-// Consumers that do not answer in time only keep the stream from being purged.
-func (s *session) look(ctx context.Context, patience time.Duration) error {
-	if err := s.measure(ctx); err != nil {
-		return err
-	}
-	info := s.stream.CachedInfo()
-	var listed []*natsjs.ConsumerInfo
-	if info.State.Consumers > 0 {
-		bounded, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		listing := s.stream.ListConsumers(bounded)
-		for consumer := range listing.Info() {
-			listed = append(listed, consumer)
-		}
-		if listing.Err() != nil {
-			listed = nil
-		}
-	}
-	if s.consumers.See(info, listed, &s.Losses) {
-		if err := s.save(ctx); err != nil {
-			return err
-		}
-	}
-	s.status.Consumers = s.consumers.Describe(s.Losses)
-	s.report()
-	return s.applyLimits(ctx)
-}
-
-func (s *session) measure(ctx context.Context) error {
-	info, err := s.stream.Info(ctx)
-	if err != nil {
-		return explain("look up the stream "+s.Stream, err)
-	}
-	if info.State.LastSeq != s.last {
-		return change.Errorf(change.Unavailable, "the stream %s ends at message %d and not at %d", s.Stream, info.State.LastSeq, s.last)
-	}
-	s.window = s.job.Config.window(info)
-	return hasLeader(info)
-}
-
 // purge removes the messages before a sequence. Whoever loses by it is on record first.
 func (s *session) purge(ctx context.Context, keep uint64) error {
 	last, err := s.messageTime(ctx, keep-1)

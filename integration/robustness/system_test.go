@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,6 +21,7 @@ import (
 	"github.com/feedd/feedd/client"
 	"github.com/feedd/feedd/integration/guarantees"
 	"github.com/feedd/feedd/integration/rig"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 // replica is one feedd. It reaches each NATS node through a link of its own.
@@ -114,7 +116,30 @@ func (s *system) subscribe(t *testing.T, addrs ...string) {
 		})
 		table.readers["named"] = record(t, func(ctx context.Context, r *recorder) error { return r.addSubscription(ctx, s.client, table.name) })
 	}
+	t.Cleanup(func() { s.explainFailure(t) })
 	s.awaitHeads(t)
+}
+
+// explainFailure logs where each stream and its consumers stand, which no process's log says.
+func (s *system) explainFailure(t *testing.T) {
+	if !t.Failed() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	for _, table := range s.tables {
+		name, _ := subject.FindStream(ctx, s.js, subject.DefaultPrefix, table.name)
+		stream, err := s.js.Stream(ctx, name)
+		if err != nil {
+			t.Logf("%s: %v", table.name, err)
+			continue
+		}
+		last, _ := table.nats.Last()
+		t.Logf("%s has the head %d and the stream %+v; its reader is at the %s", table.name, table.Head(), stream.CachedInfo().State, last)
+		for c := range stream.ListConsumers(ctx).Info() {
+			t.Logf("  consumer %s was sent %d, has acknowledged %d, and has %d and %d pending", c.Name, c.Delivered.Stream, c.AckFloor.Stream, c.NumAckPending, c.NumPending)
+		}
+	}
 }
 
 func (s *system) startReplica(t *testing.T, cluster string) *replica {

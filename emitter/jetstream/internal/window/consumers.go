@@ -86,9 +86,6 @@ func (cs *Consumers) follow(info *jetstream.ConsumerInfo, stream jetstream.Strea
 	c := &consumer{ConsumerInfo: info, needs: info.Delivered.Stream + 1, progressed: time.Now()}
 	if info.NumAckPending > 0 {
 		c.needs = info.AckFloor.Stream + 1
-	} else if info.NumPending == 0 && cs.stream != nil {
-		// A server counts pending messages a moment after it stores them, so its word is taken only for those of the look before.
-		c.needs = max(c.needs, cs.stream.State.LastSeq+1)
 	}
 	before := cs.byName[info.Name]
 	if before == nil || !before.Created.Equal(info.Created) || before.pending() == 0 || c.pending() == 0 {
@@ -163,7 +160,7 @@ func (cs *Consumers) AnyRead() bool {
 	return cs.Silent || slices.ContainsFunc(cs.waitedFor(), func(c *consumer) bool { return c.durable() && c.Delivered.Consumer > 0 })
 }
 
-// Filters returns the subjects of the consumers that get the messages from the first on; one without a filter has all.
+// Filters returns the subjects of the consumers that get the messages from the first on.
 // It returns none unless one of them is still waited for, since there is nobody else to go on for.
 func (cs *Consumers) Filters(all string) (filters []string) {
 	state, waited, anyLeft := cs.stream.State, cs.waitedFor(), false
@@ -181,14 +178,20 @@ func (cs *Consumers) Filters(all string) (filters []string) {
 			continue
 		}
 		anyLeft = anyLeft || isWaited && !c.overdue
-		if filters = append(filters, config.FilterSubjects...); len(config.FilterSubjects) == 0 {
-			filters = append(filters, cmp.Or(config.FilterSubject, all))
-		}
+		filters = append(filters, FiltersOf(config, all)...)
 	}
 	if !anyLeft {
 		return nil
 	}
 	return filters
+}
+
+// FiltersOf returns the subjects that a consumer takes, which are all if it has no filter.
+func FiltersOf(config jetstream.ConsumerConfig, all string) []string {
+	if len(config.FilterSubjects) > 0 {
+		return config.FilterSubjects
+	}
+	return []string{cmp.Or(config.FilterSubject, all)}
 }
 
 // Marked reports whether there are consumers with [subject.ReaderMark], and names those that a purge cannot vouch for.
