@@ -138,9 +138,14 @@ func TestMoveGoesOnInTheSameStream(t *testing.T) {
 func TestStreamFollowsItsSettings(t *testing.T) {
 	w := newWorld(t, nil)
 	w.publish()
+	config := w.stream().CachedInfo().Config
+	config.AllowDirect = true
+	_, err := w.JS.UpdateStream(t.Context(), config)
+	require.NoError(t, err)
 	w.Config.MaxBytes = 2 << 20
 	w.publish()
-	config := w.stream().CachedInfo().Config
+	config = w.stream().CachedInfo().Config
+	assert.False(t, config.AllowDirect)
 	assert.Equal(t, []int64{2 << 20, -1}, []int64{config.MaxBytes, config.MaxMsgs})
 
 	w.Config.Replicas = 3

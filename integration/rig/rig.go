@@ -31,6 +31,9 @@ func Root() string {
 
 // build keeps the binary in one place for each checkout, so that go links it once and not once per package.
 var build = sync.OnceValues(func() (string, error) {
+	if other := os.Getenv("FEEDD_BINARY"); other != "" {
+		return filepath.Abs(other)
+	}
 	checkout := sha256.Sum256([]byte(Root()))
 	binary := filepath.Join(os.TempDir(), fmt.Sprintf("feedd-test-%d-%x", os.Getuid(), checkout[:6]))
 	lock := flock.New(binary + ".lock")
@@ -48,7 +51,7 @@ var build = sync.OnceValues(func() (string, error) {
 	return binary, err
 })
 
-// Binary returns the path of feedd, built from this checkout.
+// Binary returns the path of feedd, built from this checkout. FEEDD_BINARY names another, as to benchmark a release.
 func Binary(t testing.TB) string {
 	t.Helper()
 	binary, err := build()

@@ -54,11 +54,15 @@ type message struct {
 // Sharing chunks lets a table that is idle hold no buffer.
 var chunks = sync.Pool{New: func() any { return new(Chunk) }}
 
+// fullLists are for chunks that have a turn. Many tables with a small chunk each would otherwise come to hold one apiece.
+var fullLists = sync.Pool{New: func() any { return new([ChunkMessages]message) }}
+
 // Release ends the use of the chunk.
 func (c *Chunk) Release() {
 	if buffer.Put(c.payloads); c.endTurn != nil {
 		c.endTurn()
-		c.messages = nil // the next user may be one of many with a small chunk each
+		fullLists.Put((*[ChunkMessages]message)(c.messages[:ChunkMessages]))
+		c.messages = nil
 	}
 	*c = Chunk{messages: c.messages[:0]}
 	chunks.Put(c)
@@ -67,22 +71,30 @@ func (c *Chunk) Release() {
 // HasTurn reports whether the chunk took a turn to grow large.
 func (c *Chunk) HasTurn() bool { return c.endTurn != nil }
 
-// growTo reports whether the chunk may have a size.
-func (c *Chunk) growTo(size int, takeTurn func() (end func(), ok bool)) (ok bool) {
+// growTo reports whether the chunk may have a size. Once it is large, it makes room for the bytes that it is likely to get.
+func (c *Chunk) growTo(size, likely int, takeTurn func() (end func(), ok bool)) (ok bool) {
 	if size > smallBytes && size <= ChunkBytes && c.endTurn == nil && takeTurn != nil {
-		c.endTurn, ok = takeTurn()
+		if c.endTurn, ok = takeTurn(); ok {
+			c.messages = append(fullLists.Get().(*[ChunkMessages]message)[:0], c.messages...)
+			c.reserve(likely)
+		}
 		return ok
 	}
 	return size <= ChunkBytes
 }
 
 func (c *Chunk) add(m message, payload []byte) {
-	if m.start, m.end = len(c.payloads), len(c.payloads)+len(payload); m.end > cap(c.payloads) {
-		grown := append(buffer.Get(m.end)[:0], c.payloads...)
+	m.start, m.end = len(c.payloads), len(c.payloads)+len(payload)
+	c.reserve(m.end)
+	c.messages, c.payloads = append(c.messages, m), append(c.payloads, payload...)
+}
+
+func (c *Chunk) reserve(bytes int) {
+	if bytes > cap(c.payloads) {
+		grown := append(buffer.Get(bytes)[:0], c.payloads...)
 		buffer.Put(c.payloads)
 		c.payloads = grown
 	}
-	c.messages, c.payloads = append(c.messages, m), append(c.payloads, payload...)
 }
 
 // Len returns the number of messages.

@@ -39,8 +39,8 @@ type Framer struct {
 	room     int
 	overhead int
 	chunk    *Chunk
-	// limit is the most messages in that chunk.
-	limit int
+	// limit is the most messages in that chunk, and lastBytes the size of the one before it.
+	limit, lastBytes int
 
 	payload, oldRoute, newRoute []byte
 }
@@ -240,7 +240,7 @@ func (f *Framer) put(m message, payload []byte) error {
 		m.end = len(payload)
 		return f.place.Check(&Chunk{Step: f.step, Base: f.place.Base, First: f.sequence, messages: []message{m}, payloads: payload})
 	}
-	if c := f.chunk; c != nil && (c.Len() == f.limit || !c.growTo(c.Bytes()+len(payload)+(c.Len()+1)*f.overhead, f.TakeTurn)) {
+	if c := f.chunk; c != nil && (c.Len() == f.limit || !c.growTo(c.Bytes()+len(payload)+(c.Len()+1)*f.overhead, f.lastBytes, f.TakeTurn)) {
 		if err := f.flush(); err != nil {
 			return err
 		}
@@ -266,5 +266,6 @@ func (f *Framer) flush() error {
 	if f.chunk, f.limit = nil, ChunkMessages; full == nil {
 		return nil
 	}
+	f.lastBytes = full.Bytes()
 	return f.emit(full)
 }
