@@ -99,15 +99,13 @@ func (s *Server) openStore(ctx context.Context) error {
 
 // patiently tries again for a while after a fault that a retry may cure.
 func patiently[T any](ctx context.Context, logger *slog.Logger, wait time.Duration, open func() (T, error)) (opened T, err error) {
-	warn := true
-	err = retry.Policy{First: 100 * time.Millisecond, Longest: 500 * time.Millisecond, Within: wait}.Do(ctx, func() (err error) {
-		opened, err = open()
-		return err
-	}, func(fault error, _ time.Duration) {
-		if warn {
-			logger.Warn("waiting for NATS", "for", wait, "error", fault)
+	warned := false
+	err = retry.Policy{First: 100 * time.Millisecond, Longest: 500 * time.Millisecond, Within: wait}.While(ctx, retry.Unavailable, func() (err error) {
+		if opened, err = open(); retry.Unavailable(err) && ctx.Err() == nil && !warned {
+			warned = true
+			logger.Warn("waiting for NATS", "for", wait, "error", err)
 		}
-		warn = false
+		return err
 	})
 	return opened, err
 }

@@ -49,10 +49,10 @@ func Compare(ctx context.Context, job Job, what Comparison) (Result, error) {
 func (j Job) compare(ctx context.Context, destination copier, what Comparison) (_ Result, err error) {
 	defer panics.Recover(&err)
 	c := &keyed.Comparison{Feed: j.Feed, Options: j.Options, Key: j.key(), Repair: what.Repair, Found: what.Found, Progress: what.Progress}
-	err = retry.Request.Do(ctx, func() error {
+	err = retry.Request.While(ctx, retry.Unavailable, func() error {
 		c.Result = Result{}
 		return destination.Compare(ctx, c)
-	}, nil)
+	})
 	return c.Result, err
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/access/certs/certstest"
 	"github.com/feedd/feedd/sinks"
+	"github.com/feedd/feedd/testkit/cases"
 	"github.com/feedd/feedd/testkit/kvtest"
 	"github.com/feedd/feedd/testkit/sinktest"
 	tw "github.com/feedd/feedd/testkit/tablewriter"
@@ -124,7 +125,7 @@ func TestAStoreThatIsMadeAnewKeepsItsData(t *testing.T) {
 			require.ErrorContains(t, sinks.Run(t.Context(), job), "has data that this sink did not write")
 			require.ErrorContains(t, k.Try(), "has data that this sink did not write")
 			schema := k.Table.Schema()
-			require.Equal(t, sinktest.BagOf(t, schema, [][]byte{[]byte(`{"id":9,"v":"theirs"}`)}), d.Rows(schema))
+			require.Equal(t, cases.BagOf(t, schema, [][]byte{[]byte(`{"id":9,"v":"theirs"}`)}), d.Rows(schema))
 			k.Reset()
 			k.Sync()
 		})

@@ -41,7 +41,7 @@ type header struct {
 // metadataFiles returns those of a listing, the last modified first.
 func metadataFiles(children []storage.Info) (files []listedFile) {
 	for _, child := range children {
-		if !child.Dir && isMetadataName(child.Name) && !strings.HasPrefix(child.Name, ".") {
+		if !child.Dir && IsMetadataFile(child.Name) && !strings.HasPrefix(child.Name, ".") {
 			files = append(files, listedFile{child, versionName{versionOf(child.Name), isHadoopFile(child.Name)}})
 		}
 	}

@@ -44,7 +44,7 @@ func NewFolder(path string) *Folder { return &Folder{path: path} }
 // In the Hadoop layout on an object store, most calls cost one small request while nothing changes.
 // That request cannot see the table being dropped, so a poller checks the known file now and then.
 func (f *Folder) Newest(ctx context.Context, known string, options Options) (string, error) {
-	if isMetadataName(f.path) {
+	if IsMetadataFile(f.path) {
 		return f.path, nil
 	}
 	if strings.TrimSpace(f.path) == "" {

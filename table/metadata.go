@@ -20,7 +20,7 @@ import (
 type document map[string][]byte
 
 func parseMetadata(metadata []byte, previous *Table) (*Table, error) {
-	text, err := plainText(metadata)
+	text, err := MetadataText(metadata)
 	if err != nil {
 		return nil, err
 	}

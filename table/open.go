@@ -87,12 +87,13 @@ func Parse(metadata []byte, location string, options Options) (*Table, error) {
 	return t, nil
 }
 
-func isMetadataName(location string) bool {
+// IsMetadataFile reports whether a name or a path is that of a metadata file.
+func IsMetadataFile(location string) bool {
 	return strings.HasSuffix(location, ".metadata.json") || strings.HasSuffix(location, ".metadata.json.gz")
 }
 
-// plainText undoes gzip, which it knows by content since names mislead, and drops a byte order mark.
-func plainText(metadata []byte) ([]byte, error) {
+// MetadataText returns a metadata file's JSON. It undoes gzip, which it knows by content since names mislead, and drops a byte order mark.
+func MetadataText(metadata []byte) ([]byte, error) {
 	if bytes.HasPrefix(metadata, []byte("\x1f\x8b")) {
 		reader, err := gzip.NewReader(bytes.NewReader(metadata))
 		if err != nil {

@@ -126,13 +126,7 @@ func (v values) singleValue(s *avrofile.Schema) (value, wide []byte) {
 }
 
 func widenFloat(value []byte) []byte {
-	var number float64
-	switch len(value) {
-	case 4:
-		number = float64(math.Float32frombits(binary.LittleEndian.Uint32(value)))
-	case 8:
-		number = math.Float64frombits(binary.LittleEndian.Uint64(value))
-	}
+	number, _ := literal.Float(value)
 	if math.IsNaN(number) {
 		number = math.NaN()
 	}

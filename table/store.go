@@ -1,8 +1,6 @@
 package table
 
 import (
-	"context"
-	"io"
 	"slices"
 	"strings"
 
@@ -13,6 +11,8 @@ import (
 // relocatedStore reads files by their recorded paths. It keeps a remote table
 // away from this machine's files: whoever can write the table chooses those paths.
 type relocatedStore struct {
+	storage.Store
+	// base takes the paths at which the files are.
 	base storage.Store
 	// origin is where the metadata file really is.
 	origin string
@@ -22,7 +22,9 @@ type relocatedStore struct {
 }
 
 func newRelocatedStore(base storage.Store, rules []Relocation, metadataLocation string) *relocatedStore {
-	return &relocatedStore{base: base, rules: rules, origin: relocateGiven(metadataLocation, rules)}
+	s := &relocatedStore{base: base, rules: rules, origin: relocateGiven(metadataLocation, rules)}
+	s.Store = storage.Route(s.resolve)
+	return s
 }
 
 func (s *relocatedStore) relocate(path string) (resolved string, moved bool) {
@@ -39,61 +41,13 @@ func (s *relocatedStore) relocate(path string) (resolved string, moved bool) {
 	return path, false
 }
 
-func (s *relocatedStore) resolve(path string) (string, error) {
+func (s *relocatedStore) resolve(path string) (storage.Store, string, error) {
 	resolved, moved := s.relocate(path)
 	// A catalog may serve metadata that is in no file, and that is as foreign as any.
 	isRemoteTable := s.origin == "" || !storage.IsLocal(s.origin)
 	if isRemoteTable && storage.IsLocal(resolved) && (!moved || slices.Contains(strings.Split(path, "/"), "..")) {
-		return "", change.Errorf(change.Denied,
+		return nil, "", change.Errorf(change.Denied,
 			"the remote table at %q names the local file %q: if that is intended, map its folder with --relocate", s.origin, path)
 	}
-	return resolved, nil
-}
-
-func (s *relocatedStore) Open(ctx context.Context, path string, sizeHint int64) (storage.File, error) {
-	path, err := s.resolve(path)
-	if err != nil {
-		return nil, err
-	}
-	return s.base.Open(ctx, path, sizeHint)
-}
-
-func (s *relocatedStore) ReadAll(ctx context.Context, path string, limit int64) ([]byte, error) {
-	path, err := s.resolve(path)
-	if err != nil {
-		return nil, err
-	}
-	return s.base.ReadAll(ctx, path, limit)
-}
-
-func (s *relocatedStore) Stat(ctx context.Context, path string) (storage.Info, error) {
-	path, err := s.resolve(path)
-	if err != nil {
-		return storage.Info{}, err
-	}
-	return s.base.Stat(ctx, path)
-}
-
-func (s *relocatedStore) List(ctx context.Context, dir string) ([]storage.Info, error) {
-	dir, err := s.resolve(dir)
-	if err != nil {
-		return nil, err
-	}
-	return s.base.List(ctx, dir)
-}
-
-func (s *relocatedStore) Create(ctx context.Context, path string, content io.ReadSeeker, exclusive bool) error {
-	path, err := s.resolve(path)
-	if err != nil {
-		return err
-	}
-	return s.base.Create(ctx, path, content, exclusive)
-}
-
-func (s *relocatedStore) Delete(ctx context.Context, path string) error {
-	path, err := s.resolve(path)
-	if err != nil {
-		return err
-	}
-	return s.base.Delete(ctx, path)
+	return s.base, resolved, nil
 }

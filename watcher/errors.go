@@ -40,5 +40,3 @@ func renamedError(name, to Name) error {
 func doubtError(cause error) error {
 	return change.Errorf(change.Unavailable, "checking an unexpected answer from the catalog: %s", cause.Error())
 }
-
-func transient(err error) bool { return change.ReasonOf(err) == change.Unavailable }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/feedd/feedd/internal/retry"
 )
 
 type listingKey struct {
@@ -67,7 +69,7 @@ func (l *listing) run(ctx context.Context, w *Watcher) {
 		case <-ctx.Done():
 			return
 		case <-l.hastened:
-			if soon := time.Now().Add(busy); !transient(err) && soon.Before(due) {
+			if soon := time.Now().Add(busy); !retry.Unavailable(err) && soon.Before(due) {
 				due = soon
 			}
 			continue
@@ -84,7 +86,7 @@ func (l *listing) run(ctx context.Context, w *Watcher) {
 			interval = min(interval, watch.lockedInterval())
 		}
 		var outage error
-		if transient(err) {
+		if retry.Unavailable(err) {
 			outage = err
 		}
 		due = time.Now().Add(pause(interval, backoff, outage))
@@ -98,7 +100,7 @@ func (l *listing) poll(ctx context.Context, w *Watcher, members []*Watch, failur
 	}
 	began := time.Now()
 	locations, err := request(ctx, w, func(ctx context.Context) ([]string, error) { return l.lister.Locations(ctx, names) })
-	away := transient(err) && (failures < minDoubts || !answers(ctx, w, members))
+	away := retry.Unavailable(err) && (failures < minDoubts || !answers(ctx, w, members))
 	for i, watch := range members {
 		switch {
 		case err == nil:
@@ -120,7 +122,7 @@ func answers(ctx context.Context, w *Watcher, members []*Watch) bool {
 	}
 	watch := members[rand.N(len(members))]
 	_, err := w.load(ctx, watch.catalog, watch.name, watch.known())
-	return !transient(err)
+	return !retry.Unavailable(err)
 }
 
 // listedAt takes a listing's word that the table is unchanged. Anything else calls for a poll of its own.

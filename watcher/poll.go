@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/table"
 )
 
@@ -99,7 +100,7 @@ func (w *Watcher) logChange(before, now error, subject ...any) {
 func (w *Watch) judge(ctx context.Context, known, found *table.Table, err error) error {
 	grace := w.watcher.options.Grace
 	switch {
-	case transient(err) || errors.Is(err, ErrRestricted):
+	case retry.Unavailable(err) || errors.Is(err, ErrRestricted):
 		return err
 	case err != nil && !w.doubt.believes(err, grace):
 		return doubtError(err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/table"
 )
 
@@ -34,7 +35,7 @@ func (w *Watch) explainMissing(ctx context.Context, known *table.Table) error {
 		if err == nil && found.UUID() == known.UUID() {
 			return renamedError(w.name, name)
 		}
-		if transient(err) {
+		if retry.Unavailable(err) {
 			break
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/table"
 )
 
@@ -51,7 +52,7 @@ type Status struct {
 // fails if no poll has worked yet or if the last one ended in a lasting error.
 func (w *Watch) Current(ctx context.Context) (*table.Table, error) {
 	return w.await(ctx, func() (*table.Table, error) {
-		if w.latest != nil && transient(w.status.Err) {
+		if w.latest != nil && retry.Unavailable(w.status.Err) {
 			return w.latest, nil
 		}
 		return w.outcome()
@@ -66,7 +67,7 @@ func (w *Watch) Next(ctx context.Context, after *table.Table) (*table.Table, err
 		case errors.Is(w.status.Err, ErrRestricted):
 			return nil, w.status.Err
 		case w.latest == nil || w.latest == after:
-			if transient(w.status.Err) {
+			if retry.Unavailable(w.status.Err) {
 				return nil, nil
 			}
 			return nil, w.status.Err

@@ -24,6 +24,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/integration/rig"
 	"github.com/feedd/feedd/sinks"
+	"github.com/feedd/feedd/testkit/cases"
 	"github.com/feedd/feedd/testkit/kvtest"
 	"github.com/feedd/feedd/testkit/sinktest"
 	tw "github.com/feedd/feedd/testkit/tablewriter"
@@ -257,7 +258,7 @@ sinks:
 
 	want := bagOf(t, orders.Schema(), withNulls(orders.Schema(), orders.Rows()))
 	for name, rows := range site.read() {
-		assert.True(t, assert.ObjectsAreEqual(want, sinktest.BagOf(t, orders.Schema(), rows)), "%s differs from the table", name)
+		assert.True(t, assert.ObjectsAreEqual(want, cases.BagOf(t, orders.Schema(), rows)), "%s differs from the table", name)
 	}
 	said, err = site.feedd("check")
 	require.NoError(t, err, said)

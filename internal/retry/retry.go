@@ -53,26 +53,29 @@ func (b *Backoff) Reset() {
 	b.pauses.Reset()
 }
 
-// Do repeats an attempt for as long as it fails as [change.Unavailable] and the policy allows.
-// Notify, which may be nil, hears of each fault that is waited out.
-func (p Policy) Do(ctx context.Context, attempt func() error, notify func(fault error, pause time.Duration)) error {
+// While repeats an attempt for as long as it ends in a curable fault and the policy allows.
+// A failure after ctx has ended is ctx's error.
+func (p Policy) While(ctx context.Context, curable func(fault error) bool, attempt func() error) error {
 	for b := p.Start(); ; {
 		err := attempt()
-		if change.ReasonOf(err) != change.Unavailable || ctx.Err() != nil {
+		if err != nil && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err == nil || !curable(err) {
 			return err
 		}
 		pause, again := b.Next(err)
 		if !again {
 			return err
 		}
-		if notify != nil {
-			notify(err, pause)
-		}
 		if err := Sleep(ctx, pause); err != nil {
 			return err
 		}
 	}
 }
+
+// Unavailable reports whether a fault is [change.Unavailable], which is what most callers of [Policy.While] can wait out.
+func Unavailable(fault error) bool { return change.ReasonOf(fault) == change.Unavailable }
 
 // Sleep waits, or returns the context's error if that ends first.
 func Sleep(ctx context.Context, pause time.Duration) error {

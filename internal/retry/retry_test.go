@@ -12,7 +12,7 @@ import (
 	"github.com/feedd/feedd/change"
 )
 
-func TestDo(t *testing.T) {
+func TestWhile(t *testing.T) {
 	down := change.Errorf(change.Unavailable, "down")
 	for name, c := range map[string]struct {
 		policy      Policy
@@ -30,7 +30,7 @@ func TestDo(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				c.policy.First, c.policy.Longest = time.Second, 4*time.Second
 				began, attempts := time.Now(), 0
-				require.Equal(t, c.fault, c.policy.Do(t.Context(), func() error { attempts++; return c.fault }, nil))
+				require.Equal(t, c.fault, c.policy.While(t.Context(), Unavailable, func() error { attempts++; return c.fault }))
 				require.Equal(t, c.attempts, attempts)
 				require.WithinRange(t, time.Now(), began.Add(c.least), began.Add(c.most))
 			})

@@ -11,6 +11,7 @@ import (
 	"github.com/feedd/feedd/internal/storage/gcs"
 	"github.com/feedd/feedd/internal/storage/object"
 	"github.com/feedd/feedd/internal/storage/s3"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 const s3Key = "s3.access-key-id"
@@ -27,7 +28,7 @@ var (
 	sharedPools   object.Pools
 )
 
-func connect(ctx context.Context, at address, properties object.Properties, sign s3.Signer) (*client, error) {
+func connect(ctx context.Context, at address, properties property.Map, sign s3.Signer) (*client, error) {
 	if sign != nil && at.cloud == amazon {
 		// A signer serves one table, so its client is not shared.
 		bucket, err := s3.New(ctx, at.bucket, properties, sign, &sharedPools)

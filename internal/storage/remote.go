@@ -12,13 +12,14 @@ import (
 
 	"github.com/feedd/feedd/internal/storage/object"
 	"github.com/feedd/feedd/internal/storage/s3"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 // remote is the store of every cloud's objects.
 type remote struct {
 	properties map[string]string
 	vendor     *vendor
-	connect    func(ctx context.Context, at address, properties object.Properties, sign s3.Signer) (*client, error)
+	connect    func(ctx context.Context, at address, properties property.Map, sign s3.Signer) (*client, error)
 }
 
 // parseFile is parseAddress for a file, which a bucket is not.

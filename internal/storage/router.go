@@ -22,31 +22,29 @@ type Options struct {
 
 // New returns a store for every scheme. It is cheap: nothing connects before the first request.
 func New(options Options) Store {
-	return &router{
-		allowLocal: options.AllowLocal,
-		remote:     &remote{properties: maps.Clone(options.Properties), vendor: newVendor(options), connect: connect},
-	}
+	objects := &remote{properties: maps.Clone(options.Properties), vendor: newVendor(options), connect: connect}
+	allowLocal := options.AllowLocal
+	return Route(func(path string) (Store, string, error) {
+		switch {
+		case !IsLocal(path):
+			return objects, path, nil
+		case allowLocal:
+			return local{}, path, nil
+		default:
+			return nil, "", change.Errorf(change.Denied, "%q is a local file, which only a local table may name", path)
+		}
+	})
 }
 
-// router hands each path to the store of its scheme.
+// Route returns a store that hands each call to the store that pick chooses for its path, under the path that pick gives.
+func Route(pick func(path string) (Store, string, error)) Store { return &router{pick} }
+
 type router struct {
-	allowLocal bool
-	remote     *remote
-}
-
-func (r *router) storeOf(path string) (Store, error) {
-	switch {
-	case !IsLocal(path):
-		return r.remote, nil
-	case r.allowLocal:
-		return local{}, nil
-	default:
-		return nil, change.Errorf(change.Denied, "%q is a local file, which only a local table may name", path)
-	}
+	pick func(path string) (Store, string, error)
 }
 
 func (r *router) Open(ctx context.Context, path string, sizeHint int64) (File, error) {
-	store, err := r.storeOf(path)
+	store, path, err := r.pick(path)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +52,7 @@ func (r *router) Open(ctx context.Context, path string, sizeHint int64) (File, e
 }
 
 func (r *router) ReadAll(ctx context.Context, path string, limit int64) ([]byte, error) {
-	store, err := r.storeOf(path)
+	store, path, err := r.pick(path)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +60,7 @@ func (r *router) ReadAll(ctx context.Context, path string, limit int64) ([]byte,
 }
 
 func (r *router) Stat(ctx context.Context, path string) (Info, error) {
-	store, err := r.storeOf(path)
+	store, path, err := r.pick(path)
 	if err != nil {
 		return Info{}, err
 	}
@@ -70,7 +68,7 @@ func (r *router) Stat(ctx context.Context, path string) (Info, error) {
 }
 
 func (r *router) List(ctx context.Context, dir string) ([]Info, error) {
-	store, err := r.storeOf(dir)
+	store, dir, err := r.pick(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +76,7 @@ func (r *router) List(ctx context.Context, dir string) ([]Info, error) {
 }
 
 func (r *router) Create(ctx context.Context, path string, content io.ReadSeeker, exclusive bool) error {
-	store, err := r.storeOf(path)
+	store, path, err := r.pick(path)
 	if err != nil {
 		return err
 	}
@@ -86,7 +84,7 @@ func (r *router) Create(ctx context.Context, path string, content io.ReadSeeker,
 }
 
 func (r *router) Delete(ctx context.Context, path string) error {
-	store, err := r.storeOf(path)
+	store, path, err := r.pick(path)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package filter
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math"
 	"math/big"
 
@@ -39,7 +38,7 @@ func decodeBound(kind change.Kind, bound []byte) (span, bool) {
 		return numberSpan(n), ok
 	case f == floats:
 		// A NaN among the values has left some writers with bounds that hold for none of the others.
-		value, ok := decodeFloat(bound)
+		value, ok := literal.Float(bound)
 		return numberSpan(big.NewInt(rank(value))), ok && !math.IsNaN(value)
 	case f == booleans:
 		return numberSpan(big.NewInt(int64(len(bytes.Trim(bound, "\x00"))))), len(bound) == 1
@@ -50,17 +49,6 @@ func decodeBound(kind change.Kind, bound []byte) (span, bool) {
 	}
 	n, ok := literal.Integer(bound)
 	return numberSpan(times(n, unit)), ok
-}
-
-func decodeFloat(value []byte) (float64, bool) {
-	switch len(value) {
-	case 4:
-		return float64(math.Float32frombits(binary.LittleEndian.Uint32(value))), true
-	case 8:
-		return math.Float64frombits(binary.LittleEndian.Uint64(value)), true
-	default:
-		return 0, false
-	}
 }
 
 // decodeDecimal reads big-endian two's complement.

@@ -128,13 +128,9 @@ func hashInput(f family, unit int64, key string) []byte {
 		return []byte(key)
 	}
 	if f == decimals {
-		// The shortest two's complement.
 		input := []byte(key)
-		input[0] ^= 0x80
-		for len(input) > 1 && int8(input[0]) == int8(input[1])>>7 {
-			input = input[1:]
-		}
-		return input
+		input[0] ^= 0x80 // a key has its sign bit flipped
+		return literal.Shortest(input)
 	}
 	if f != integers {
 		unit = max(unit, microsecond) // Nanoseconds hash as their microsecond.

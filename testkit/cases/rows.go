@@ -29,7 +29,7 @@ func (b Bag) Add(row string, count int) {
 }
 
 // BagOf counts JSON rows.
-func BagOf(t testing.TB, schema *change.Schema, rows []json.RawMessage) Bag {
+func BagOf[Row ~[]byte](t testing.TB, schema *change.Schema, rows []Row) Bag {
 	t.Helper()
 	bag := Bag{}
 	for _, row := range rows {

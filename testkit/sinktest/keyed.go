@@ -33,7 +33,7 @@ func InStore(t *testing.T, store kvtest.Store, target string) (d Destination) {
 	d.Rows = func(schema *change.Schema) cases.Bag {
 		rows, err := store.Rows(target)
 		require.NoError(t, err)
-		return BagOf(t, schema, rows)
+		return cases.BagOf(t, schema, rows)
 	}
 	d.Set = func(id int, v string) {
 		var row []byte
@@ -63,15 +63,6 @@ func InDatabase(t *testing.T, url string, db *sql.DB) Destination {
 		},
 		Drop: func() { exec("DROP TABLE t") },
 	}
-}
-
-// BagOf counts rows of JSON.
-func BagOf(t testing.TB, schema *change.Schema, rows [][]byte) cases.Bag {
-	bag := cases.Bag{}
-	for _, row := range rows {
-		bag.Add(cases.Canonical(t, schema, row), 1)
-	}
-	return bag
 }
 
 // Keeper is a sink that keeps a copy of a table with the columns id and v.

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/text/property"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher"
 	"github.com/feedd/feedd/watcher/internal/pointer"
@@ -40,7 +41,7 @@ type object = map[string]any
 // Open returns the catalog that the "glue." and "client." properties describe. It makes no request.
 // The property "uri" may be glue://REGION or glue://REGION/CATALOG-ID.
 func Open(ctx context.Context, properties map[string]string, options table.Options) (*Catalog, error) {
-	given := pointer.Properties(properties)
+	given := property.Map(properties)
 	var region, id string
 	if address, ok := strings.CutPrefix(given.First("uri"), "glue:"); ok {
 		region, id, _ = strings.Cut(strings.Trim(address, "/"), "/")
@@ -50,7 +51,7 @@ func Open(ctx context.Context, properties map[string]string, options table.Optio
 		return nil, err
 	}
 	endpoint := cmp.Or(given.First("glue.endpoint"), os.Getenv("AWS_ENDPOINT_URL_GLUE"), os.Getenv("AWS_ENDPOINT_URL"), endpointIn(signer.Region))
-	client, endpoint, err := web.New("Glue", endpoint, pointer.Merge(given, map[string]string{"rest.auth.type": "none"}), signer)
+	client, endpoint, err := web.New("Glue", endpoint, property.Merge(given, map[string]string{"rest.auth.type": "none"}), signer)
 	if err != nil {
 		return nil, err
 	}

@@ -186,7 +186,7 @@ func (c *Catalog) holdsTable(ctx context.Context, parts []string) (bool, error) 
 		return true, nil
 	}
 	files, err := c.opener.Store(c.warehouse).List(ctx, storage.Join(location.path, "metadata"))
-	found := slices.ContainsFunc(files, func(file storage.Info) bool { return !file.Dir && isMetadataFile(file.Name) })
+	found := slices.ContainsFunc(files, func(file storage.Info) bool { return !file.Dir && table.IsMetadataFile(file.Name) })
 	if found {
 		c.remember(location, true)
 	}
@@ -195,8 +195,4 @@ func (c *Catalog) holdsTable(ctx context.Context, parts []string) (bool, error) 
 		return false, nil
 	}
 	return found, err
-}
-
-func isMetadataFile(name string) bool {
-	return strings.HasSuffix(name, ".metadata.json") || strings.HasSuffix(name, ".metadata.json.gz")
 }

@@ -55,7 +55,7 @@ func (l *Location) load(ctx context.Context, known *table.Table) (*table.Table, 
 	switch {
 	case known == nil:
 		return l.search(ctx, options)
-	case known.MetadataLocation() == l.path || isMetadataFile(l.path):
+	case known.MetadataLocation() == l.path || table.IsMetadataFile(l.path):
 		return known, nil
 	}
 	newest, err := l.folder.Newest(ctx, known.MetadataLocation(), options)
@@ -92,7 +92,7 @@ func (l *Location) open(ctx context.Context, path string, options table.Options)
 	if known := options.Previous; known != nil && sameVersion(known, opened) {
 		opened = known
 	}
-	if isMetadataFile(l.path) { // which is never looked at again
+	if table.IsMetadataFile(l.path) { // which is never looked at again
 		return opened, nil
 	}
 	file, err := opened.Store().Stat(ctx, opened.MetadataLocation())

@@ -12,7 +12,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/access/redact"
-	"github.com/feedd/feedd/watcher/internal/pointer"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 const (
@@ -47,7 +47,7 @@ type refusal struct {
 
 func (r *refusal) Error() string { return r.message }
 
-func newClient(properties pointer.Properties) (*client, error) {
+func newClient(properties property.Map) (*client, error) {
 	if properties.True("hive.kerberos-authentication") || properties.True("hive.metastore.sasl.enabled") || properties.True("hive.metastore.use.SSL") {
 		return nil, change.Errorf(change.Unsupported, "a Hive metastore behind Kerberos, SASL or TLS is not supported: use its Iceberg REST endpoint, or a plain Thrift port")
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/text/property"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher"
 	"github.com/feedd/feedd/watcher/internal/pointer"
@@ -39,7 +40,7 @@ func Open(properties map[string]string, options table.Options) (*Catalog, error)
 	if err != nil {
 		return nil, err
 	}
-	unlocked := strings.EqualFold(pointer.Properties(properties).First("iceberg.engine.hive.lock-enabled"), "false")
+	unlocked := strings.EqualFold(property.Map(properties).First("iceberg.engine.hive.lock-enabled"), "false")
 	return &Catalog{client: client, opener: pointer.NewOpener(options), unlocked: unlocked}, nil
 }
 

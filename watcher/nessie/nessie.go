@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/feedd/feedd/internal/text/property"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher"
 	"github.com/feedd/feedd/watcher/internal/pointer"
@@ -74,8 +75,8 @@ func newCatalog(api api, reference string) *Catalog {
 }
 
 // withAuthentication adds the REST catalog's names for the settings of Nessie's Java client.
-func withAuthentication(properties map[string]string) pointer.Properties {
-	given := pointer.Merge(properties)
+func withAuthentication(properties map[string]string) property.Map {
+	given := property.Merge(properties)
 	for name, value := range properties {
 		given[strings.TrimPrefix(name, "nessie.")] = value
 	}

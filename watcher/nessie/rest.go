@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/text/property"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher"
-	"github.com/feedd/feedd/watcher/internal/pointer"
 	"github.com/feedd/feedd/watcher/internal/web"
 	"github.com/feedd/feedd/watcher/rest"
 )
@@ -37,14 +37,14 @@ func (d *Detector) detect(ctx context.Context) (*Catalog, error) {
 		return nil, err
 	}
 	d.once.Do(func() {
-		if pointer.Properties(properties).True("nessie.is-nessie-catalog") {
+		if property.Map(properties).True("nessie.is-nessie-catalog") {
 			d.nessie, d.err = d.open(properties)
 		}
 	})
 	return d.nessie, d.err
 }
 
-func (d *Detector) open(properties pointer.Properties) (*Catalog, error) {
+func (d *Detector) open(properties property.Map) (*Catalog, error) {
 	// The address that the user gave is known to work from here, and the one that the server advertises is not.
 	// Only the user says how and where to sign in, or a catalog could ask for a secret or for this machine's cloud identity.
 	client, base, err := web.New("Nessie", d.options.Properties["uri"], d.options.Properties, nil)

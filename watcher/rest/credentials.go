@@ -7,14 +7,14 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/storage"
+	"github.com/feedd/feedd/internal/text/property"
 	"github.com/feedd/feedd/watcher"
-	"github.com/feedd/feedd/watcher/internal/pointer"
 	"github.com/feedd/feedd/watcher/internal/web"
 )
 
 // access is what a loaded table says about reaching its files.
 type access struct {
-	Config      pointer.Properties
+	Config      property.Map
 	Credentials []struct {
 		Prefix string
 		Config map[string]string

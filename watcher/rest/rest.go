@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 
 	"github.com/feedd/feedd/internal/storage"
+	"github.com/feedd/feedd/internal/text/property"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher"
 	"github.com/feedd/feedd/watcher/internal/pointer"
@@ -30,7 +31,7 @@ type Catalog struct {
 	client *web.Client
 	base   string
 	// given are the user's properties, without the catalog's defaults and overrides.
-	given pointer.Properties
+	given property.Map
 	sigV4 *web.Signer
 	// sameMachine says that the catalog's local paths are this machine's.
 	sameMachine bool
@@ -41,7 +42,7 @@ type Catalog struct {
 	root       string
 	separator  string // between a namespace's levels, as it is in a URL
 	endpoints  []string
-	properties pointer.Properties
+	properties property.Map
 	options    table.Options
 	opener     *pointer.Opener
 
@@ -51,7 +52,7 @@ type Catalog struct {
 
 // Open returns the catalog at the property "uri". Its first use asks it for its configuration.
 func Open(ctx context.Context, properties map[string]string, options table.Options) (*Catalog, error) {
-	given := pointer.Merge(options.Properties, properties)
+	given := property.Merge(options.Properties, properties)
 	signer, err := signerFor(ctx, given)
 	if err != nil {
 		return nil, err
@@ -131,7 +132,7 @@ func canonical(properties map[string]string) map[string]string {
 	return spelled
 }
 
-func signerFor(ctx context.Context, properties pointer.Properties) (*web.Signer, error) {
+func signerFor(ctx context.Context, properties property.Map) (*web.Signer, error) {
 	var service, region string
 	var atAWS bool
 	if address, err := url.Parse(properties.First("uri")); err == nil {

@@ -18,9 +18,9 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/internal/storage/storagetest"
+	"github.com/feedd/feedd/internal/text/property"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher"
-	"github.com/feedd/feedd/watcher/internal/pointer"
 	"github.com/feedd/feedd/watcher/internal/versions"
 )
 
@@ -46,7 +46,7 @@ func serve(t *testing.T, properties map[string]string, handle http.HandlerFunc) 
 		answer(w, object{"defaults": object{"prefix": "unused", "rest-page-size": "2"}, "overrides": object{"prefix": "lake"}})
 	}))
 	t.Cleanup(server.Close)
-	catalog, err := Open(t.Context(), pointer.Merge(properties, map[string]string{"uri": server.URL + "/v1/", "warehouse": "the lake"}), table.Options{})
+	catalog, err := Open(t.Context(), property.Merge(properties, map[string]string{"uri": server.URL + "/v1/", "warehouse": "the lake"}), table.Options{})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = catalog.Close() })
 	return catalog
@@ -314,7 +314,7 @@ func TestSigV4(t *testing.T) {
 	require.NoError(t, err)
 
 	// Glue's own address needs no other setting.
-	signer, err := signerFor(t.Context(), pointer.Properties{"uri": "https://glue.ap-south-1.amazonaws.com/iceberg"})
+	signer, err := signerFor(t.Context(), property.Map{"uri": "https://glue.ap-south-1.amazonaws.com/iceberg"})
 	require.NoError(t, err)
 	require.Equal(t, "ap-south-1", signer.Region)
 }

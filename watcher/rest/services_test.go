@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/text/property"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher"
-	"github.com/feedd/feedd/watcher/internal/pointer"
 )
 
 func refuse(w http.ResponseWriter, status int, kind, message string) {
@@ -190,7 +190,7 @@ func TestRemoteSigning(t *testing.T) {
 	const newer = `{"config": {"s3.remote-signing-enabled": "true"}, "remote-signing-config": {"properties": {"a": "1"}, "headers": {"X-B": ["2"]}}}`
 	signing := func(own map[string]string, fields, path string) *Catalog {
 		body := with(t, fields)
-		return serve(t, pointer.Merge(own, map[string]string{"token": "hunter2", "s3.endpoint": endpoint, "s3.region": "eu-west-1"}), func(w http.ResponseWriter, r *http.Request) {
+		return serve(t, property.Merge(own, map[string]string{"token": "hunter2", "s3.endpoint": endpoint, "s3.region": "eu-west-1"}), func(w http.ResponseWriter, r *http.Request) {
 			if r.Method == http.MethodGet {
 				answer(w, body)
 				return
@@ -251,7 +251,7 @@ func TestAWSHostsImplyTheirSignature(t *testing.T) {
 		"glue-fips.us-gov-west-1.amazonaws.com": "glue us-gov-west-1", "s3tables.eu-west-1.api.aws": "s3tables eu-west-1",
 		"vpce-0a-b.glue.cn-north-1.vpce.amazonaws.com.cn": "glue cn-north-1", "ec2-1-2-3-4.compute-1.amazonaws.com": "",
 	} {
-		signer, err := signerFor(t.Context(), pointer.Properties{"uri": "https://" + host + "/iceberg"})
+		signer, err := signerFor(t.Context(), property.Map{"uri": "https://" + host + "/iceberg"})
 		require.NoError(t, err)
 		if want == "" {
 			require.Nil(t, signer)

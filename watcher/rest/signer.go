@@ -10,8 +10,8 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/storage/s3"
+	"github.com/feedd/feedd/internal/text/property"
 	"github.com/feedd/feedd/watcher"
-	"github.com/feedd/feedd/watcher/internal/pointer"
 	"github.com/feedd/feedd/watcher/internal/web"
 )
 
@@ -40,7 +40,7 @@ func (c *Catalog) maySign() bool {
 
 // offersSigning reads the protocol's property, and else PyIceberg's.
 func (c *Catalog) offersSigning(given access) bool {
-	settings := pointer.Merge(c.properties, given.Config)
+	settings := property.Merge(c.properties, given.Config)
 	if settings.First(remoteSigning) != "" {
 		return settings.True(remoteSigning)
 	}
@@ -49,7 +49,7 @@ func (c *Catalog) offersSigning(given access) bool {
 
 // signerURL prefers the older properties where they are set, as the protocol asks.
 func (c *Catalog) signerURL(name watcher.Name, given access) string {
-	settings := pointer.Merge(c.properties, given.Config)
+	settings := property.Merge(c.properties, given.Config)
 	base, endpoint := settings.First(signerURI...), settings.First(signerEndpoint...)
 	if base+endpoint == "" && (given.Signing != nil || c.serves(http.MethodPost, "/tables/{table}/sign")) {
 		return c.tableURL(name) + "/sign"

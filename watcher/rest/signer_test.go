@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/watcher/internal/pointer"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 func TestASignatureServesEveryRangeIfItsSignerAllows(t *testing.T) {
@@ -76,11 +76,11 @@ func TestATableCannotSendCredentialsToAnotherHost(t *testing.T) {
 	defer other.Close()
 	elsewhere := strings.Replace(other.URL, "127.0.0.1", "localhost", 1)
 	own := map[string]string{"token": "hunter2", "s3.endpoint": echoStore(t)}
-	for _, property := range []string{"signer.uri", "s3.signer.endpoint"} {
+	for _, setting := range []string{"signer.uri", "s3.signer.endpoint"} {
 		calls.Store(0)
 		handle := func(w http.ResponseWriter, _ *http.Request) {
 			body := loaded(1)
-			body["config"] = object{remoteSigning: "true", property: elsewhere}
+			body["config"] = object{remoteSigning: "true", setting: elsewhere}
 			answer(w, body)
 		}
 		_, err := read(t, serve(t, own, handle), "orders/a")
@@ -88,7 +88,7 @@ func TestATableCannotSendCredentialsToAnotherHost(t *testing.T) {
 		require.ErrorContains(t, err, "set signer.uri="+elsewhere)
 		require.Zero(t, calls.Load())
 
-		used, err := read(t, serve(t, pointer.Merge(own, map[string]string{"signer.uri": elsewhere}), handle), "orders/a")
+		used, err := read(t, serve(t, property.Merge(own, map[string]string{"signer.uri": elsewhere}), handle), "orders/a")
 		require.NoError(t, err)
 		require.Equal(t, "signed ", used)
 	}

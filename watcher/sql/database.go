@@ -17,7 +17,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/access/redact"
-	"github.com/feedd/feedd/watcher/internal/pointer"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 const (
@@ -34,7 +34,7 @@ type database struct {
 	secrets redact.Secrets
 }
 
-func openDatabase(properties pointer.Properties) (*database, error) {
+func openDatabase(properties property.Map) (*database, error) {
 	uri := properties.First("uri")
 	scheme, rest, _ := strings.Cut(strings.TrimPrefix(uri, "jdbc:"), ":")
 	// SQLAlchemy names its driver after a plus sign.
@@ -82,7 +82,7 @@ func openSQLite(path string) (*sql.DB, error) {
 	return sql.Open("sqlite", address.String())
 }
 
-func openPostgres(rest string, properties pointer.Properties) (*sql.DB, error) {
+func openPostgres(rest string, properties property.Map) (*sql.DB, error) {
 	// The parsers' own errors quote the address, password and all.
 	invalid := change.Errorf(change.InvalidArgument,
 		"the PostgreSQL uri is not valid: write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded")

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/text/property"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher"
 	"github.com/feedd/feedd/watcher/internal/pointer"
@@ -38,7 +39,7 @@ func Open(name string, properties map[string]string, options table.Options) (*Ca
 	if err != nil {
 		return nil, err
 	}
-	return &Catalog{db: db, opener: pointer.NewOpener(options), wanted: cmp.Or(pointer.Properties(properties).First("catalog-name"), name)}, nil
+	return &Catalog{db: db, opener: pointer.NewOpener(options), wanted: cmp.Or(property.Map(properties).First("catalog-name"), name)}, nil
 }
 
 // Close implements [watcher.Catalog].

@@ -6,6 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize"
 	"github.com/mattn/go-runewidth"
 )
 
@@ -72,12 +73,8 @@ func clip(text string, width int) string {
 
 // count spells a number with its noun, as in "1 insert" and "12,000 inserts".
 func count(n int64, noun string) string {
-	digits := fmt.Sprint(n)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
 	if n != 1 {
 		noun += "s"
 	}
-	return digits + " " + noun
+	return humanize.Comma(n) + " " + noun
 }

@@ -132,3 +132,15 @@ func Shortest(value []byte) []byte {
 	}
 	return value
 }
+
+// Float reads the bytes of a float or a double. It reports false for any other length.
+func Float(data []byte) (float64, bool) {
+	switch len(data) {
+	case 4:
+		return float64(math.Float32frombits(binary.LittleEndian.Uint32(data))), true
+	case 8:
+		return math.Float64frombits(binary.LittleEndian.Uint64(data)), true
+	default:
+		return 0, false
+	}
+}

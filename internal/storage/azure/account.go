@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/feedd/feedd/internal/storage/object"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 // account is a storage account, and the secrets that the settings hold for it.
@@ -27,7 +28,7 @@ func notAzure(host string) error {
 }
 
 // accountOf resolves a path's host, which is "" where the settings name the account.
-func accountOf(host string, properties object.Properties) (account, error) {
+func accountOf(host string, properties property.Map) (account, error) {
 	named := properties.First("adls.auth.shared-key.account.name", "adls.account-name")
 	inEnvironment := cmp.Or(os.Getenv("AZURE_STORAGE_ACCOUNT_NAME"), os.Getenv("AZURE_STORAGE_ACCOUNT"))
 	general := parseConnection(cmp.Or(properties.First("adls.connection-string"), os.Getenv("AZURE_STORAGE_CONNECTION_STRING")))
@@ -88,7 +89,7 @@ func (a *account) settleEndpoint(host string) (err error) {
 }
 
 // endpointOf reads the endpoint as PyIceberg and iceberg-go spell it. A URL is taken as it is.
-func endpointOf(name string, properties object.Properties) string {
+func endpointOf(name string, properties property.Map) string {
 	scheme := cmp.Or(properties.First("adls.blob-storage-scheme", "adls.protocol"), "https") + "://"
 	switch host, authority := properties.First("adls.account-host"), properties.First("adls.endpoint", "adls.blob-storage-authority"); {
 	case strings.Contains(authority, "://"):

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/feedd/feedd/internal/storage/object"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 const host, public = "acme.dfs.core.windows.net", "https://acme.blob.core.windows.net"
@@ -19,19 +19,19 @@ func TestMain(m *testing.M) {
 
 func TestAccountOf(t *testing.T) {
 	for _, c := range []struct {
-		properties         object.Properties
+		properties         property.Map
 		endpoint, key, sas string
 	}{
 		{nil, public, "", ""},
-		{object.Properties{"adls.account-name": "other", "adls.account-key": "k"}, public, "", ""},
-		{object.Properties{"adls.account-key": "k", "adls.sas-token." + host: "vended"}, public, "", "vended"},
-		{object.Properties{"adls.sas-token.acme": "s", "adls.sas-token.other": "x"}, public, "", "s"},
-		{object.Properties{"adls.connection-string." + host: "https://" + host + "?s"}, public, "", "s"},
-		{object.Properties{"adls.connection-string": "BlobEndpoint=https://other.blob.core.windows.net/;SharedAccessSignature=s"}, public, "", ""},
-		{object.Properties{"adls.connection-string": "accountname=acme; AccountKey=k==;EndpointSuffix=example.com"}, "https://acme.blob.example.com", "k==", ""},
-		{object.Properties{"adls.blob-storage-authority": "127.0.0.1:10000", "adls.blob-storage-scheme": "http"}, "http://127.0.0.1:10000/acme", "", ""},
-		{object.Properties{"adls.blob-storage-authority": ".blob.example.com"}, "https://acme.blob.example.com", "", ""},
-		{object.Properties{"adls.account-host": "lake.example.com"}, "https://lake.example.com", "", ""},
+		{property.Map{"adls.account-name": "other", "adls.account-key": "k"}, public, "", ""},
+		{property.Map{"adls.account-key": "k", "adls.sas-token." + host: "vended"}, public, "", "vended"},
+		{property.Map{"adls.sas-token.acme": "s", "adls.sas-token.other": "x"}, public, "", "s"},
+		{property.Map{"adls.connection-string." + host: "https://" + host + "?s"}, public, "", "s"},
+		{property.Map{"adls.connection-string": "BlobEndpoint=https://other.blob.core.windows.net/;SharedAccessSignature=s"}, public, "", ""},
+		{property.Map{"adls.connection-string": "accountname=acme; AccountKey=k==;EndpointSuffix=example.com"}, "https://acme.blob.example.com", "k==", ""},
+		{property.Map{"adls.blob-storage-authority": "127.0.0.1:10000", "adls.blob-storage-scheme": "http"}, "http://127.0.0.1:10000/acme", "", ""},
+		{property.Map{"adls.blob-storage-authority": ".blob.example.com"}, "https://acme.blob.example.com", "", ""},
+		{property.Map{"adls.account-host": "lake.example.com"}, "https://lake.example.com", "", ""},
 	} {
 		got, err := accountOf(host, c.properties)
 		require.NoError(t, err)
@@ -41,10 +41,10 @@ func TestAccountOf(t *testing.T) {
 
 func TestAPathCannotChooseWhereCredentialsGo(t *testing.T) {
 	for _, host := range []string{"example.com", host + ".example.com", "example.com#." + host, "x@" + host} {
-		_, err := accountOf(host, object.Properties{"adls.token": "t"})
+		_, err := accountOf(host, property.Map{"adls.token": "t"})
 		assert.ErrorContains(t, err, "not a host of Azure Storage", host)
 	}
-	_, err := accountOf("elsewhere#", object.Properties{"adls.endpoint": "blob.example.com"})
+	_, err := accountOf("elsewhere#", property.Map{"adls.endpoint": "blob.example.com"})
 	assert.ErrorContains(t, err, "not a host of Azure Storage")
 }
 
@@ -52,7 +52,7 @@ func FuzzConnectionString(f *testing.F) {
 	f.Add("AccountName=acme;AccountKey=k==;EndpointSuffix=example.com")
 	f.Add("https://" + host + "?sig=s")
 	f.Fuzz(func(t *testing.T, text string) {
-		if a, err := accountOf(host, object.Properties{"adls.connection-string": text}); err == nil {
+		if a, err := accountOf(host, property.Map{"adls.connection-string": text}); err == nil {
 			require.Regexp(t, "^https?://", a.endpoint)
 		}
 	})

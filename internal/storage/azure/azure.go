@@ -22,6 +22,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/storage/object"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 // apiVersion is older than the SDK's, which emulators and the national clouds may not know yet.
@@ -30,7 +31,7 @@ const apiVersion = "2021-12-02"
 type bucket struct{ client *container.Client }
 
 // New returns a client of "container@account.dfs.core.windows.net", or of a bare container. It makes no request.
-func New(authority string, properties object.Properties, pools *object.Pools) (object.Bucket, error) {
+func New(authority string, properties property.Map, pools *object.Pools) (object.Bucket, error) {
 	name, host, _ := strings.Cut(authority, "@")
 	a, err := accountOf(strings.ToLower(host), properties)
 	if err != nil {

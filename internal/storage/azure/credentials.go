@@ -11,21 +11,23 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
+	"github.com/feedd/feedd/internal/access/bearer"
 	"github.com/feedd/feedd/internal/storage/object"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 const storageScope = "https://storage.azure.com/.default"
 
 // connect returns a client of the container at an address, with the first credentials that the settings hold.
-func connect(address string, a account, properties object.Properties, options *container.ClientOptions) (*container.Client, error) {
-	anonymous, err := properties.Bool("adls.anon", false)
+func connect(address string, a account, properties property.Map, options *container.ClientOptions) (*container.Client, error) {
+	anonymous, err := object.Bool(properties, "adls.anon", false)
 	switch token := properties.First("adls.token"); {
 	case err != nil:
 		return nil, err
 	case a.sas != "":
 		address += "?" + strings.TrimPrefix(a.sas, "?")
 	case token != "":
-		options.PerRetryPolicies = withTokens(object.FixedToken(token))
+		options.PerRetryPolicies = withTokens(bearer.NewCache(token, nil))
 	case anonymous:
 	case a.key != "":
 		key, err := container.NewSharedKeyCredential(a.name, a.key)
@@ -41,16 +43,16 @@ func connect(address string, a account, properties object.Properties, options *c
 		if err != nil {
 			return nil, err
 		}
-		options.PerRetryPolicies = withTokens(object.NewTokens(source))
+		options.PerRetryPolicies = withTokens(bearer.NewCache("", source))
 	}
 	return container.NewClientWithNoCredential(address, options)
 }
 
 // withTokens stands in for the SDK's policy, which refuses an endpoint without TLS, such as an emulator's.
-func withTokens(tokens *object.Tokens) []policy.Policy {
+func withTokens(tokens *bearer.Cache) []policy.Policy {
 	return []policy.Policy{editing(func(request *http.Request) error {
-		authorization, err := tokens.Authorization(request.Context())
-		request.Header.Set("Authorization", authorization)
+		token, err := tokens.Get(request.Context())
+		request.Header.Set("Authorization", "Bearer "+token)
 		return err
 	})}
 }
@@ -65,8 +67,8 @@ type Identity struct {
 	Advice string
 }
 
-// Source returns what fetches the identity's tokens. It makes no request.
-func (i Identity) Source() (object.TokenSource, error) {
+// Source returns what fetches the identity's tokens, and fails with an [*object.Error]. It makes no request.
+func (i Identity) Source() (bearer.Source, error) {
 	credential, err := i.credential()
 	if err != nil {
 		return nil, object.BadSetting("the tenant ID, client ID and secret for Microsoft Entra, or the AZURE_* variables, are incomplete or not valid")
@@ -74,16 +76,16 @@ func (i Identity) Source() (object.TokenSource, error) {
 	if len(i.Scopes) == 0 {
 		i.Scopes = []string{storageScope}
 	}
-	return func(ctx context.Context, worked bool) (object.Token, error) {
+	return func(ctx context.Context, worked bool) (bearer.Token, error) {
 		token, err := credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: i.Scopes})
 		if err == nil {
-			return object.Token{Value: token.Token, Expiry: token.ExpiresOn}, nil
+			return bearer.Token{Value: token.Token, Expiry: token.ExpiresOn}, nil
 		}
 		if refusal, ok := errors.AsType[*azidentity.AuthenticationFailedError](err); ok && refusal.RawResponse != nil {
-			return object.Token{}, object.NoCredentials(object.Refusal(refusal.RawResponse, "").Transient(),
+			return bearer.Token{}, object.NoCredentials(object.Refusal(refusal.RawResponse, "").Transient(),
 				"Microsoft Entra refuses the identity: check its tenant, client ID and secret")
 		}
-		return object.Token{}, object.NoCredentials(worked, "no Azure credentials were found: %s", i.Advice)
+		return bearer.Token{}, object.NoCredentials(worked, "no Azure credentials were found: %s", i.Advice)
 	}, nil
 }
 

@@ -9,24 +9,26 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
 
+	"github.com/feedd/feedd/internal/access/bearer"
 	"github.com/feedd/feedd/internal/storage/object"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 const scope = "https://www.googleapis.com/auth/cloud-platform"
 
 // tokensOf returns nil for requests that are not to be authorized.
-func tokensOf(properties object.Properties, emulated bool) (*object.Tokens, error) {
+func tokensOf(properties property.Map, emulated bool) (*bearer.Cache, error) {
 	if token := properties.First("gcs.oauth2.token"); token != "" {
-		return object.FixedToken(token), nil
+		return bearer.NewCache(token, nil), nil
 	}
-	if anonymous, err := properties.Bool("gcs.no-auth", emulated); anonymous || err != nil {
+	if anonymous, err := object.Bool(properties, "gcs.no-auth", emulated); anonymous || err != nil {
 		return nil, err
 	}
 	source, err := Identity{
 		Key: properties.First("gcs.jsonkey"), KeyFile: properties.First("gcs.keypath"),
 		Advice: "set GOOGLE_APPLICATION_CREDENTIALS, gcs.keypath, gcs.oauth2.token or gcs.no-auth=true",
 	}.Source("gcs.keypath")
-	return object.NewTokens(source), err
+	return bearer.NewCache("", source), err
 }
 
 // Identity is who signs in to Google: the holder of a key, or else of the Application Default Credentials.
@@ -39,8 +41,9 @@ type Identity struct {
 	Advice string
 }
 
-// Source returns what fetches the identity's tokens. It makes no request. The setting is the one that named the key's file.
-func (i Identity) Source(setting string) (object.TokenSource, error) {
+// Source returns what fetches the identity's tokens, and fails with an [*object.Error]. It makes no request.
+// The setting is the one that named the key's file.
+func (i Identity) Source(setting string) (bearer.Source, error) {
 	if len(i.Scopes) == 0 {
 		i.Scopes = []string{scope}
 	}
@@ -58,19 +61,19 @@ func (i Identity) key() ([]byte, error) {
 }
 
 // fetchToken looks for the credentials each time, so that a key file can be rotated.
-func (i Identity) fetchToken(ctx context.Context, worked bool) (object.Token, error) {
+func (i Identity) fetchToken(ctx context.Context, worked bool) (bearer.Token, error) {
 	var transport notingTransport
-	client := &http.Client{Timeout: object.CredentialTimeout, Transport: &transport}
+	client := &http.Client{Timeout: bearer.Timeout, Transport: &transport}
 	credentials, err := i.findCredentials(context.WithValue(ctx, oauth2.HTTPClient, client))
 	if err != nil {
-		return object.Token{}, object.NoCredentials(worked, "no valid Google credentials were found: %s", i.Advice)
+		return bearer.Token{}, object.NoCredentials(worked, "no valid Google credentials were found: %s", i.Advice)
 	}
 	token, err := credentials.TokenSource.Token()
 	if err == nil {
-		return object.Token{Value: token.AccessToken, Expiry: token.Expiry}, nil
+		return bearer.Token{Value: token.AccessToken, Expiry: token.Expiry}, nil
 	}
 	outage := transport.outage || worked && !transport.answered
-	return object.Token{}, object.NoCredentials(outage, "Google gives no token for the credentials: check that the key or the login is still valid")
+	return bearer.Token{}, object.NoCredentials(outage, "Google gives no token for the credentials: check that the key or the login is still valid")
 }
 
 // notingTransport notes how the last request went, which most of oauth2's errors keep only as text.

@@ -15,7 +15,9 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/access/bearer"
 	"github.com/feedd/feedd/internal/storage/object"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 type bucket struct {
@@ -24,11 +26,11 @@ type bucket struct {
 	// payer is the project that pays for requests, if the bucket's own does not.
 	payer string
 	// tokens is nil for requests that are not to be authorized.
-	tokens *object.Tokens
+	tokens *bearer.Cache
 }
 
 // New returns a client of the named bucket. It makes no request.
-func New(name string, properties object.Properties, pools *object.Pools) (object.Bucket, error) {
+func New(name string, properties property.Map, pools *object.Pools) (object.Bucket, error) {
 	b := &bucket{name: name, payer: properties.First("gcs.user-project")}
 	configured, emulator := properties.First("gcs.service.host", "gcs.endpoint"), os.Getenv("STORAGE_EMULATOR_HOST")
 	endpoint, err := object.Endpoint("gcs.service.host", cmp.Or(configured, emulator, "https://storage.googleapis.com"))
@@ -36,7 +38,7 @@ func New(name string, properties object.Properties, pools *object.Pools) (object
 		return nil, err
 	}
 	b.endpoint = strings.TrimSuffix(endpoint, "/storage/v1")
-	requesterPays, err := properties.Bool("gcs.requester-pays", false)
+	requesterPays, err := object.Bool(properties, "gcs.requester-pays", false)
 	if err != nil {
 		return nil, err
 	}
@@ -70,11 +72,11 @@ func (b *bucket) send(ctx context.Context, c call) (*object.Body, error) {
 		return nil, err
 	}
 	if b.tokens != nil {
-		authorization, err := b.tokens.Authorization(ctx)
+		token, err := b.tokens.Get(ctx)
 		if err != nil {
 			return nil, err
 		}
-		request.Header.Set("Authorization", authorization)
+		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	if c.part.Length > 0 {
 		request.Header.Set("Range", c.part.Header())

@@ -1,14 +1,13 @@
 package object
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
+
+	"github.com/feedd/feedd/internal/access/certs"
 )
 
 // Network says how to reach a store.
@@ -51,12 +50,9 @@ func (n Network) transport() (*http.Transport, error) {
 		}
 		transport.Proxy = http.ProxyURL(proxy)
 	}
-	if n.Authorities != "" {
-		certificates, err := os.ReadFile(n.Authorities)
-		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-		if err != nil || !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(certificates) {
-			return nil, BadSetting("%q is not a readable file of PEM certificates", n.Authorities)
-		}
+	var err error
+	if transport.TLSClientConfig, err = certs.Client(n.Authorities, "", ""); err != nil {
+		return nil, BadSetting("%q is not a readable file of PEM certificates", n.Authorities)
 	}
 	return transport, nil
 }

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 // Bucket is a client of one bucket or container. It is safe for concurrent use.
@@ -95,22 +97,9 @@ func NewBody(content io.ReadCloser, response *http.Response) (*Body, error) {
 	return body, nil
 }
 
-// Properties are Iceberg's storage properties.
-type Properties map[string]string
-
-// First returns the first of the named properties that is set.
-func (p Properties) First(names ...string) string {
-	for _, name := range names {
-		if value := strings.TrimSpace(p[name]); value != "" {
-			return value
-		}
-	}
-	return ""
-}
-
 // Bool returns a property that is true or false, or the fallback if it is not set.
-func (p Properties) Bool(name string, fallback bool) (bool, error) {
-	text := p.First(name)
+func Bool(properties property.Map, name string, fallback bool) (bool, error) {
+	text := properties.First(name)
 	if text == "" {
 		return fallback, nil
 	}

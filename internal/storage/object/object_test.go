@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -52,32 +51,5 @@ func TestOnlyAStalledRequestIsEnded(t *testing.T) {
 			assert.ErrorContains(t, failure, "stopped answering")
 			assert.Equal(t, stallTime, time.Since(start))
 		}
-	})
-}
-
-func TestTokensAreReplacedEarlyAndOutlastAnOutage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var outage error
-		fetches := 0
-		tokens := NewTokens(func(context.Context, bool) (Token, error) {
-			fetches++
-			return Token{Value: strconv.Itoa(fetches), Expiry: time.Now().Add(time.Hour)}, outage
-		})
-		after := func(wait time.Duration) string {
-			time.Sleep(wait)
-			authorization, err := tokens.Authorization(t.Context())
-			if err != nil {
-				return err.Error()
-			}
-			return authorization
-		}
-		assert.Equal(t, "Bearer 1", after(0))
-		assert.Equal(t, "Bearer 1", after(54*time.Minute))
-		assert.Equal(t, "Bearer 2", after(2*time.Minute))
-		outage = errors.New("down")
-		assert.Equal(t, "Bearer 2", after(56*time.Minute))
-		assert.Equal(t, "Bearer 2", after(time.Second))
-		assert.Equal(t, 3, fetches)
-		assert.Equal(t, "down", after(4*time.Minute))
 	})
 }

@@ -19,12 +19,14 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
 
+	"github.com/feedd/feedd/internal/access/bearer"
 	"github.com/feedd/feedd/internal/storage/object"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 // New returns a client of the named bucket. It reads the environment and AWS's files, but makes no request.
 // With a signer, it needs no credentials.
-func New(ctx context.Context, name string, properties object.Properties, sign Signer, pools *object.Pools) (object.Bucket, error) {
+func New(ctx context.Context, name string, properties property.Map, sign Signer, pools *object.Pools) (object.Bucket, error) {
 	cfg, err := loadConfig(ctx, properties)
 	if err != nil {
 		return nil, err
@@ -56,12 +58,12 @@ func New(ctx context.Context, name string, properties object.Properties, sign Si
 	return b, nil
 }
 
-func loadConfig(ctx context.Context, properties object.Properties) (aws.Config, error) {
+func loadConfig(ctx context.Context, properties property.Map) (aws.Config, error) {
 	options := []func(*config.LoadOptions) error{
 		config.WithRegion(properties.First("s3.region", "client.region", "client.assume-role.region")),
 		config.WithDefaultRegion("us-east-1"),
 		config.WithSharedConfigProfile(properties.First("s3.profile-name", "client.profile-name")),
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(object.CredentialTimeout)),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(bearer.Timeout)),
 		config.WithCredentialsCacheOptions(renewEarly),
 	}
 	for _, prefix := range []string{"client.", "s3."} {
@@ -84,7 +86,7 @@ func loadConfig(ctx context.Context, properties object.Properties) (aws.Config, 
 	return cfg, nil
 }
 
-func renewEarly(options *aws.CredentialsCacheOptions) { options.ExpiryWindow = object.RenewalWindow }
+func renewEarly(options *aws.CredentialsCacheOptions) { options.ExpiryWindow = bearer.RenewalWindow }
 
 func authoritiesOf(cfg aws.Config) string {
 	file := os.Getenv("AWS_CA_BUNDLE")
@@ -97,12 +99,12 @@ func authoritiesOf(cfg aws.Config) string {
 }
 
 // addressingOf puts the bucket in the path by default if there is an endpoint, since few such stores have a name for each bucket.
-func addressingOf(properties object.Properties) (func(*awss3.Options), error) {
-	virtual, err := properties.Bool("s3.force-virtual-addressing", false)
+func addressingOf(properties property.Map) (func(*awss3.Options), error) {
+	virtual, err := object.Bool(properties, "s3.force-virtual-addressing", false)
 	if err != nil {
 		return nil, err
 	}
-	pathStyle, err := properties.Bool("s3.path-style-access", !virtual)
+	pathStyle, err := object.Bool(properties, "s3.path-style-access", !virtual)
 	if err != nil {
 		return nil, err
 	}
@@ -119,8 +121,8 @@ func addressingOf(properties object.Properties) (func(*awss3.Options), error) {
 }
 
 // credentialsOf returns nil for requests that are not to be signed.
-func credentialsOf(cfg aws.Config, properties object.Properties) (aws.CredentialsProvider, error) {
-	if anonymous, err := properties.Bool("s3.anonymous", false); anonymous || err != nil {
+func credentialsOf(cfg aws.Config, properties property.Map) (aws.CredentialsProvider, error) {
+	if anonymous, err := object.Bool(properties, "s3.anonymous", false); anonymous || err != nil {
 		return nil, err
 	}
 	source := &explainedCredentials{

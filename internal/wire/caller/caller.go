@@ -3,12 +3,11 @@ package caller
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"net"
-	"os"
 	"strings"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/access/certs"
 )
 
 // Credentials say who a client is, and whom it trusts. Any file turns TLS on.
@@ -44,30 +43,7 @@ func (c Credentials) TLSConfig() (*tls.Config, error) {
 	if !c.encrypted() {
 		return nil, nil
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if c.CAFile != "" {
-		text, err := os.ReadFile(c.CAFile)
-		if err != nil {
-			return nil, change.Errorf(change.InvalidArgument, "the certificate authority cannot be read: %w", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(text) {
-			return nil, change.Errorf(change.InvalidArgument, "%s holds no certificate: give the authority's in PEM", c.CAFile)
-		}
-	}
-	if c.CertFile == "" && c.KeyFile == "" {
-		return config, nil
-	}
-	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
-		if err != nil {
-			return nil, change.Errorf(change.InvalidArgument,
-				"the client certificate %q and key %q cannot be used (%w): give both, in PEM", c.CertFile, c.KeyFile, err)
-		}
-		return &pair, nil
-	}
-	_, err := config.GetClientCertificate(nil)
-	return config, err
+	return certs.Client(c.CAFile, c.CertFile, c.KeyFile)
 }
 
 func isLocal(address string) bool {

@@ -112,13 +112,13 @@ func (s *store) Load(ctx context.Context, settled bool) (kv.State, error) {
 
 func (s *store) Claim(ctx context.Context) (kv.State, error) {
 	// A new topic, and a new cluster's coordinator, take a moment to be known.
-	err := creation.Do(ctx, func() error {
+	err := creation.While(ctx, retry.Unavailable, func() error {
 		rows, states, err := s.describe(ctx)
 		if err == nil && (rows.leaders == nil || states.leaders == nil) {
 			err = cmp.Or(s.create(ctx, false, rows, states), error(kerr.LeaderNotAvailable))
 		}
 		return s.explain(err)
-	}, nil)
+	})
 	if err == nil {
 		err = s.checkRetention(ctx)
 	}

@@ -218,20 +218,15 @@ func (c *column) finish() arrow.ArrayData {
 	if nulls > 0 {
 		buffers[0] = c.validity.Finish()
 	}
-	children, fields := make([]arrow.ArrayData, len(c.children)), make([]arrow.Field, len(c.children))
+	children := make([]arrow.ArrayData, len(c.children))
 	for i, child := range c.children {
 		children[i] = child.finish()
-		fields[i] = arrow.Field{Type: children[i].DataType(), Nullable: true}
 	}
 	switch c.fieldType.Kind {
 	case change.Struct:
-		return buffer.Array(arrow.StructOf(fields...), length, nulls, buffers, children...)
-	case change.List:
-		return buffer.Array(arrow.ListOf(fields[0].Type), length, nulls, append(buffers, c.finishOffsets()), children...)
-	case change.Map:
-		mapType := arrow.MapOf(fields[0].Type, fields[1].Type)
-		entries := buffer.Array(mapType.Elem(), children[0].Len(), 0, []*memory.Buffer{nil}, children...)
-		return buffer.Array(mapType, length, nulls, append(buffers, c.finishOffsets()), entries)
+		return stored.StructArray(length, nulls, buffers[0], children)
+	case change.List, change.Map:
+		return stored.CollectionArray(length, nulls, buffers[0], c.finishOffsets(), children)
 	case change.String, change.Binary:
 		buffers = append(buffers, c.finishOffsets())
 	}

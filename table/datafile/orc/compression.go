@@ -1,16 +1,7 @@
 package orc
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
-	"io"
-	"sync"
-
-	"github.com/andybalholm/brotli"
-	"github.com/klauspost/compress/flate"
-	"github.com/klauspost/compress/s2"
-	"github.com/pierrec/lz4/v4"
 
 	"github.com/feedd/feedd/internal/format/unzstd"
 	"github.com/feedd/feedd/table/datafile/buffer"
@@ -36,15 +27,13 @@ type compression struct {
 // codecs are in the order of their numbers in the format.
 var codecs = [...]compression{
 	{name: "none"},
-	{name: "zlib", expand: expandDeflate},
-	{name: "snappy", expand: expandSnappy},
+	{name: "zlib", expand: codec.ExpandDeflate},
+	{name: "snappy", expand: codec.ExpandSnappy},
 	{name: "lzo", expand: codec.ExpandLZO},
-	{name: "lz4", expand: func(dst, src []byte) (int, error) { return lz4.UncompressBlock(src, dst) }},
+	{name: "lz4", expand: codec.ExpandLZ4},
 	{name: "zstd", expand: unzstd.Fill},
-	{name: "brotli", expand: func(dst, src []byte) (int, error) { return drain(dst, brotli.NewReader(bytes.NewReader(src))) }},
+	{name: "brotli", expand: codec.ExpandBrotli},
 }
-
-var errChunkTooLong = errors.New("it expands to more than the file's chunk size")
 
 func newCompression(codec, chunkBytes int64) (compression, error) {
 	switch {
@@ -109,47 +98,4 @@ func (c compression) expandAll(raw []byte, limit int) (content []byte, err error
 		content, raw = append(content, chunk...), raw[length:]
 	}
 	return content, nil
-}
-
-func expandSnappy(dst, src []byte) (int, error) {
-	if n, err := s2.DecodedLen(src); err != nil || n > len(dst) {
-		return 0, cmp.Or(err, errChunkTooLong)
-	}
-	out, err := s2.Decode(dst, src)
-	return len(out), err
-}
-
-var inflaters sync.Pool
-
-func expandDeflate(dst, src []byte) (int, error) {
-	reader, ok := inflaters.Get().(io.Reader)
-	if !ok {
-		reader = flate.NewReader(nil)
-	}
-	defer inflaters.Put(reader)
-	if err := reader.(flate.Resetter).Reset(bytes.NewReader(src), nil); err != nil {
-		return 0, err
-	}
-	return drain(dst, reader)
-}
-
-// drain reads to the end of a reader. Unlike [io.ReadFull], it tells that end from a stream that is cut short.
-func drain(dst []byte, reader io.Reader) (size int, err error) {
-	for err == nil && size <= len(dst) {
-		room := dst[size:]
-		if len(room) == 0 {
-			room = make([]byte, 1)
-		}
-		var n int
-		n, err = reader.Read(room)
-		size += n
-	}
-	switch {
-	case size > len(dst):
-		return 0, errChunkTooLong
-	case errors.Is(err, io.EOF):
-		return size, nil
-	default:
-		return 0, err
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/feedd/feedd/table/datafile/buffer"
+	"github.com/feedd/feedd/table/datafile/stored"
 )
 
 // offsets collects where each slot of a string or a list ends.
@@ -71,12 +72,7 @@ func (s *structs) read(valid []byte, n int) {
 }
 
 func (s *structs) finish(length, nulls int, bitmap *memory.Buffer) arrow.ArrayData {
-	arrays := finishAll(s.fields)
-	fields := make([]arrow.Field, len(arrays))
-	for i, array := range arrays {
-		fields[i] = arrow.Field{Type: array.DataType(), Nullable: true}
-	}
-	return buffer.Array(arrow.StructOf(fields...), length, nulls, []*memory.Buffer{bitmap}, arrays...)
+	return stored.StructArray(length, nulls, bitmap, finishAll(s.fields))
 }
 
 func (s *structs) release() {
@@ -116,12 +112,7 @@ func (l *lists) read(valid []byte, n int) {
 }
 
 func (l *lists) finish(length, nulls int, bitmap *memory.Buffer) arrow.ArrayData {
-	buffers, arrays := []*memory.Buffer{bitmap, l.offsets.finish()}, finishAll(l.items.fields)
-	if len(arrays) == 1 {
-		return buffer.Array(arrow.ListOf(arrays[0].DataType()), length, nulls, buffers, arrays...)
-	}
-	dataType := arrow.MapOf(arrays[0].DataType(), arrays[1].DataType())
-	return buffer.Array(dataType, length, nulls, buffers, buffer.Array(dataType.Elem(), arrays[0].Len(), 0, []*memory.Buffer{nil}, arrays...))
+	return stored.CollectionArray(length, nulls, bitmap, l.offsets.finish(), finishAll(l.items.fields))
 }
 
 func (l *lists) release() {

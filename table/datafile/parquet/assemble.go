@@ -70,22 +70,9 @@ func (a *assembler) column(column *stored.Column) (arrow.ArrayData, error) {
 		return nil, err
 	}
 	if kind == change.Struct {
-		return nulls.array(structOf(children.Columns), nil, children.Columns...), nil
+		return stored.StructArray(nulls.slots, nulls.count, nulls.validity(), children.Columns), nil
 	}
-	buffers, first := []*memory.Buffer{offsets.Finish()}, children.Columns[0]
-	if kind == change.List {
-		return nulls.array(arrow.ListOf(first.DataType()), buffers, first), nil
-	}
-	mapType := arrow.MapOf(first.DataType(), children.Columns[1].DataType())
-	return nulls.array(mapType, buffers, buffer.Array(mapType.Elem(), childSlots, 0, []*memory.Buffer{nil}, children.Columns...)), nil
-}
-
-func structOf(children []arrow.ArrayData) arrow.DataType {
-	fields := make([]arrow.Field, len(children))
-	for i, child := range children {
-		fields[i] = arrow.Field{Type: child.DataType(), Nullable: true}
-	}
-	return arrow.StructOf(fields...)
+	return stored.CollectionArray(nulls.slots, nulls.count, nulls.validity(), offsets.Finish(), children.Columns), nil
 }
 
 // fillOffsets reports false if an element follows a list that is null or empty.
@@ -117,12 +104,16 @@ type nulls struct {
 	bitmap       buffer.Buffer
 }
 
-func (n *nulls) array(dataType arrow.DataType, buffers []*memory.Buffer, children ...arrow.ArrayData) arrow.ArrayData {
-	all := append(make([]*memory.Buffer, 1, 3), buffers...)
-	if n.count > 0 {
-		all[0] = n.bitmap.Finish()
+// validity hands the bitmap over to Arrow, or returns nil if no slot is null.
+func (n *nulls) validity() *memory.Buffer {
+	if n.count == 0 {
+		return nil
 	}
-	return buffer.Array(dataType, n.slots, n.count, all, children...)
+	return n.bitmap.Finish()
+}
+
+func (n *nulls) array(dataType arrow.DataType, buffers ...*memory.Buffer) arrow.ArrayData {
+	return buffer.Array(dataType, n.slots, n.count, append(append(make([]*memory.Buffer, 0, 3), n.validity()), buffers...))
 }
 
 func (a *assembler) nullsOf(leaf *entries, s shape) nulls {

@@ -30,17 +30,17 @@ func (a *assembler) primitive(column *stored.Column, leaf *entries, n *nulls) (a
 		packed := buffer.New(a.allocator, (n.slots+7)/8)
 		clear(packed.Bytes)
 		packBits(packed.Bytes, leaf.data.Bytes)
-		return n.array(have.Arrow(), []*memory.Buffer{packed.Finish()}), nil
+		return n.array(have.Arrow(), packed.Finish()), nil
 	case leaf.column.physical == typeByteArray && have.Kind != change.Decimal:
 		spreadEnds(&leaf.values, n)
-		return n.array(have.Arrow(), []*memory.Buffer{leaf.ends.Finish(), leaf.data.Finish()}), nil
+		return n.array(have.Arrow(), leaf.ends.Finish(), leaf.data.Finish()), nil
 	}
 	if !a.convert(leaf, have.Kind) {
 		return nil, stored.Unsupported("its column %q holds a value that is out of range for %s", column.Field.Name, have)
 	}
 	dataType := have.Arrow()
 	spread(&leaf.data, dataType.(arrow.FixedWidthDataType).Bytes(), n)
-	return n.array(dataType, []*memory.Buffer{leaf.data.Finish()}), nil
+	return n.array(dataType, leaf.data.Finish()), nil
 }
 
 // convert rewrites the values whose physical form is not Arrow's. It reports false if one does not fit.

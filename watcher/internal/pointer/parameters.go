@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/text/property"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher"
 )
@@ -32,7 +33,7 @@ func (p Parameters) Location() string {
 
 // PointingTo returns the parameters after a commit of the metadata file at a location.
 func (p Parameters) PointingTo(location string) Parameters {
-	return Parameters(Merge(p, map[string]string{LocationParameter: location, previousParameter: p[LocationParameter]}))
+	return Parameters(property.Merge(p, map[string]string{LocationParameter: location, previousParameter: p[LocationParameter]}))
 }
 
 // Check returns an error unless they belong to an Iceberg table.

@@ -2,12 +2,10 @@ package retag
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"time"
@@ -71,8 +69,12 @@ func nextLocation(current string) string {
 }
 
 func edit(stored []byte, current *table.Table, changes Changes, now int64) ([]byte, error) {
-	fields, err := decode(stored)
+	plain, err := table.MetadataText(stored)
 	if err != nil {
+		return nil, err
+	}
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(plain, &fields); err != nil {
 		return nil, err
 	}
 	var oldRefs map[string]json.RawMessage
@@ -106,17 +108,6 @@ func edit(stored []byte, current *table.Table, changes Changes, now int64) ([]by
 	encoder.SetEscapeHTML(false)
 	err = encoder.Encode(edited)
 	return text.Bytes(), err
-}
-
-func decode(stored []byte) (fields map[string]json.RawMessage, err error) {
-	var text io.Reader = bytes.NewReader(bytes.TrimPrefix(stored, []byte("\ufeff")))
-	if bytes.HasPrefix(stored, []byte{0x1f, 0x8b}) {
-		if text, err = gzip.NewReader(text); err != nil {
-			return nil, err
-		}
-	}
-	err = json.NewDecoder(io.LimitReader(text, maxMetadataBytes)).Decode(&fields)
-	return fields, err
 }
 
 func decodeField(text json.RawMessage, into any) error {

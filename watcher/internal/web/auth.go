@@ -9,20 +9,21 @@ import (
 	"unicode"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/access/bearer"
 	"github.com/feedd/feedd/internal/storage/azure"
 	"github.com/feedd/feedd/internal/storage/gcs"
 	"github.com/feedd/feedd/internal/storage/object"
-	"github.com/feedd/feedd/watcher/internal/pointer"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 // AuthType returns the kind of sign-in that the properties name, in lower case. Java also takes the class that does it.
-func AuthType(properties pointer.Properties) string {
+func AuthType(properties property.Map) string {
 	kind := strings.ToLower(properties.First("rest.auth.type", "auth.type"))
 	return strings.TrimSuffix(kind[strings.LastIndexByte(kind, '.')+1:], "authmanager")
 }
 
 // chooseAuth reads both Java's and PyIceberg's names for each setting.
-func (c *Client) chooseAuth(base string, user *url.Userinfo, properties pointer.Properties) error {
+func (c *Client) chooseAuth(base string, user *url.Userinfo, properties property.Map) error {
 	switch kind := AuthType(properties); kind {
 	case "none", "noop":
 		return nil
@@ -53,17 +54,14 @@ func (c *Client) chooseAuth(base string, user *url.Userinfo, properties pointer.
 	if strings.ContainsFunc(token, isControl) {
 		return change.Errorf(change.InvalidArgument, "%s: the token has a line break in it", c.Name)
 	}
-	if fetch := c.clientCredentials(base, properties); fetch != nil || token != "" {
-		c.bearer = newBearer(fetch)
-	}
-	if token != "" {
-		c.bearer.held.Store(&grant{token: strings.TrimPrefix(token, "Bearer ")})
+	if source := c.clientCredentials(base, properties); source != nil || token != "" {
+		c.tokens = bearer.NewCache(strings.TrimPrefix(token, "Bearer "), source)
 	}
 	return nil
 }
 
 // pyIceberg also reads a property as PyIceberg's environment variables spell it, with hyphens.
-func pyIceberg(properties pointer.Properties, name string, others ...string) string {
+func pyIceberg(properties property.Map, name string, others ...string) string {
 	return properties.First(append([]string{name, strings.ReplaceAll(name, "_", "-")}, others...)...)
 }
 
@@ -79,20 +77,13 @@ func (c *Client) basic(user, password string) string {
 }
 
 // signInTo takes tokens from a cloud's own sign-in.
-func (c *Client) signInTo(source object.TokenSource, err error) error {
+func (c *Client) signInTo(source bearer.Source, err error) error {
 	if err != nil {
 		return c.signInError(err)
 	}
-	worked := false
-	c.bearer = newBearer(func(ctx context.Context) (*grant, error) {
-		ctx, cancel := context.WithTimeout(ctx, object.CredentialTimeout)
-		defer cancel()
+	c.tokens = bearer.NewCache("", func(ctx context.Context, worked bool) (bearer.Token, error) {
 		token, err := source(ctx, worked)
-		if err != nil {
-			return nil, c.signInError(err)
-		}
-		worked = true
-		return newGrant(token.Value, token.Expiry), nil
+		return token, c.signInError(err)
 	})
 	return nil
 }

@@ -20,9 +20,10 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/access/bearer"
 	"github.com/feedd/feedd/internal/access/redact"
 	"github.com/feedd/feedd/internal/retry"
-	"github.com/feedd/feedd/watcher/internal/pointer"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 const maxResponseBytes = 256 << 20
@@ -37,8 +38,8 @@ type Client struct {
 	header http.Header
 	// authorization is the header of Basic authentication, or "".
 	authorization string
-	bearer        *bearer // nil: no token
-	signer        *Signer // nil: no SigV4
+	tokens        *bearer.Cache // nil: no token
+	signer        *Signer       // nil: no SigV4
 	secrets       redact.Secrets
 	heldUntil     atomic.Int64 // Unix nanoseconds
 }
@@ -68,7 +69,7 @@ type Response struct {
 
 // New returns a client for the catalog at uri, and that address without credentials, parameters or a final slash.
 // Kind names the catalog in errors. The signer may be nil.
-func New(kind, uri string, properties pointer.Properties, signer *Signer) (*Client, string, error) {
+func New(kind, uri string, properties property.Map, signer *Signer) (*Client, string, error) {
 	address, err := url.Parse(uri)
 	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" || strings.Contains(address.RawQuery+address.Fragment, "@") {
 		return nil, "", change.Errorf(change.InvalidArgument, "%s needs a uri that starts with http:// or https://, not %q", kind, redact.URI(uri))
@@ -76,7 +77,7 @@ func New(kind, uri string, properties pointer.Properties, signer *Signer) (*Clie
 	user := address.User
 	address.User, address.RawQuery, address.Fragment = nil, "", ""
 	base := strings.TrimRight(address.String(), "/")
-	c := &Client{Name: kind + " at " + base, host: address.Host, signer: signer, secrets: redact.Of(pointer.Merge(properties, map[string]string{"uri": uri}))}
+	c := &Client{Name: kind + " at " + base, host: address.Host, signer: signer, secrets: redact.Of(property.Merge(properties, map[string]string{"uri": uri}))}
 	if c.http, err = newHTTPClient(properties); err != nil {
 		return nil, "", err
 	}
@@ -93,7 +94,7 @@ func (c *Client) Close() error {
 }
 
 // SetHeaders replaces the headers of every request with the "header." properties. No request may be under way.
-func (c *Client) SetHeaders(properties pointer.Properties) error {
+func (c *Client) SetHeaders(properties property.Map) error {
 	header, err := headersOf(properties)
 	if err == nil {
 		c.header, c.secrets = header, c.secrets.With(redact.Of(properties)...)
@@ -141,7 +142,7 @@ func (c *Client) attempt(ctx context.Context, request Request) (*Response, error
 		return nil, retry.After(change.Errorf(change.Unavailable, "%s asked for a pause, of which %s is left", c.Name, wait.Round(time.Second)), wait)
 	}
 	response, token, err := c.send(ctx, request)
-	if err == nil && expiredToken(response.Status) && request.Token == "" && c.bearer.discard(token) {
+	if err == nil && expiredToken(response.Status) && request.Token == "" && c.tokens.Discard(token) {
 		response, _, err = c.send(ctx, request)
 	}
 	if err != nil {
@@ -185,8 +186,8 @@ func (c *Client) send(ctx context.Context, request Request) (response *Response,
 	}
 	maps.Copy(outgoing.Header, request.Header)
 	maps.Copy(outgoing.Header, c.header)
-	if token = request.Token; token == "" && c.bearer != nil {
-		if token, err = c.bearer.get(ctx); err != nil {
+	if token = request.Token; token == "" && c.tokens != nil {
+		if token, err = c.tokens.Get(ctx); err != nil {
 			return nil, "", err
 		}
 	}

@@ -82,7 +82,7 @@ func (c *Client) describe(request Request, response *Response) string {
 	if message, _, _ := strings.Cut(problem.Message, "The Canonical String"); message != "" {
 		said += ": " + message
 	}
-	return c.secrets.With(request.Token, c.bearer.current(), c.signer.sessionToken()).Quote(said)
+	return c.secrets.With(request.Token, c.tokens.Held(), c.signer.sessionToken()).Quote(said)
 }
 
 func (c *Client) unreachable(request *http.Request, err error) error {

@@ -11,8 +11,9 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/access/bearer"
 	"github.com/feedd/feedd/internal/access/redact"
-	"github.com/feedd/feedd/watcher/internal/pointer"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 // oauth2 trades client credentials for tokens. A server takes them by HTTP Basic or in the body, and does not say which.
@@ -30,7 +31,7 @@ type tokenRequest struct {
 
 // clientCredentials returns what fetches tokens, or nil if the properties hold no secret.
 // It starts with the style of the library whose names they have: Basic for auth.oauth2, the body for credential.
-func (c *Client) clientCredentials(base string, properties pointer.Properties) func(context.Context) (*grant, error) {
+func (c *Client) clientCredentials(base string, properties property.Map) bearer.Source {
 	id, secret := pyIceberg(properties, "auth.oauth2.client_id"), pyIceberg(properties, "auth.oauth2.client_secret")
 	scope, credential := properties.First("scope", "auth.oauth2.scope"), properties.First("credential")
 	if credential != "" {
@@ -69,7 +70,7 @@ func Resolve(base, endpoint string) string {
 	return strings.TrimRight(base, "/") + "/" + strings.TrimPrefix(endpoint, "/")
 }
 
-func (o *oauth2) fetch(ctx context.Context) (*grant, error) {
+func (o *oauth2) fetch(ctx context.Context, _ bool) (bearer.Token, error) {
 	fresh, err := o.ask(ctx, o.styles[0])
 	if reason := change.ReasonOf(err); len(o.styles) == 1 || reason != change.Denied && reason != change.InvalidArgument {
 		return fresh, err
@@ -80,17 +81,17 @@ func (o *oauth2) fetch(ctx context.Context) (*grant, error) {
 		o.styles[0], o.styles[1] = o.styles[1], o.styles[0]
 		return fresh, nil
 	case change.ReasonOf(otherErr) == change.Unavailable:
-		return nil, otherErr
+		return bearer.Token{}, otherErr
 	default:
-		return nil, err
+		return bearer.Token{}, err
 	}
 }
 
-func (o *oauth2) ask(ctx context.Context, style tokenRequest) (*grant, error) {
+func (o *oauth2) ask(ctx context.Context, style tokenRequest) (bearer.Token, error) {
 	server := &Client{Name: "the token endpoint " + redact.URI(o.endpoint), http: o.client.http, secrets: o.client.secrets}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, o.endpoint, strings.NewReader(style.form.Encode()))
 	if err != nil {
-		return nil, change.Errorf(change.InvalidArgument, "%s is not a valid address: correct oauth2-server-uri", server.Name)
+		return bearer.Token{}, change.Errorf(change.InvalidArgument, "%s is not a valid address: correct oauth2-server-uri", server.Name)
 	}
 	if request.URL.Host == o.client.host {
 		// A catalog that issues its own tokens may need its headers for that, such as a realm.
@@ -103,25 +104,25 @@ func (o *oauth2) ask(ctx context.Context, style tokenRequest) (*grant, error) {
 	asked := time.Now()
 	response, err := server.exchange(request)
 	if err != nil {
-		return nil, err
+		return bearer.Token{}, err
 	}
 	call := Request{Action: "issue a token"}
 	if response.Status == http.StatusBadRequest {
-		return nil, server.RefusalAs(change.Denied, call, response)
+		return bearer.Token{}, server.RefusalAs(change.Denied, call, response)
 	}
 	var answer struct {
 		Token   string      `json:"access_token"`
 		Seconds json.Number `json:"expires_in"`
 	}
 	if err := server.Decode(call, response, &answer); err != nil {
-		return nil, err
+		return bearer.Token{}, err
 	}
 	if answer.Token == "" || strings.ContainsFunc(answer.Token, isControl) {
-		return nil, server.Malformed(call)
+		return bearer.Token{}, server.Malformed(call)
 	}
 	var expiry time.Time
 	if seconds, _ := answer.Seconds.Float64(); seconds > 0 && seconds < 1e9 {
 		expiry = asked.Add(time.Duration(seconds * float64(time.Second)))
 	}
-	return newGrant(answer.Token, expiry), nil
+	return bearer.Token{Value: answer.Token, Expiry: expiry}, nil
 }

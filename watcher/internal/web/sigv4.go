@@ -22,7 +22,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/access/redact"
-	"github.com/feedd/feedd/watcher/internal/pointer"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 // Signer signs requests with AWS Signature Version 4.
@@ -36,7 +36,7 @@ type Signer struct {
 
 // NewSigner reads keys, region, profile and role from the properties under prefix ("rest." or "glue.")
 // or under "client.", and takes the rest from the AWS SDK's usual sources. The region may be empty.
-func NewSigner(ctx context.Context, properties pointer.Properties, prefix, service, region string) (*Signer, error) {
+func NewSigner(ctx context.Context, properties property.Map, prefix, service, region string) (*Signer, error) {
 	setting := func(name string) string { return properties.First(prefix+name, "client."+name) }
 	options := []func(*config.LoadOptions) error{
 		config.WithRegion(cmp.Or(region, setting("region"))),
@@ -60,7 +60,7 @@ func NewSigner(ctx context.Context, properties pointer.Properties, prefix, servi
 	return &Signer{Region: loaded.Region, Service: service, credentials: loaded.Credentials, signer: v4.NewSigner()}, nil
 }
 
-func assumeRole(loaded aws.Config, role string, properties pointer.Properties) aws.CredentialsProvider {
+func assumeRole(loaded aws.Config, role string, properties property.Map) aws.CredentialsProvider {
 	provider := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(loaded), role, func(options *stscreds.AssumeRoleOptions) {
 		options.RoleSessionName = cmp.Or(properties.First("client.assume-role.session-name", "client.role-session-name"), "feedd")
 		if id := properties.First("client.assume-role.external-id"); id != "" {
@@ -121,9 +121,9 @@ func AWSEndpoint(host string) (service, region string, ok bool) {
 
 // StorageDefaults returns the properties with the signer's region for S3, unless they have one or the catalog
 // is not AWS's own. The signer may be nil.
-func (s *Signer) StorageDefaults(properties pointer.Properties) pointer.Properties {
+func (s *Signer) StorageDefaults(properties property.Map) property.Map {
 	if s == nil || s.Service != "glue" && s.Service != "s3tables" || properties.First("s3.region", "client.region", "client.assume-role.region") != "" {
 		return properties
 	}
-	return pointer.Merge(properties, map[string]string{"client.region": s.Region})
+	return property.Merge(properties, map[string]string{"client.region": s.Region})
 }

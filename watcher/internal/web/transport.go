@@ -1,16 +1,15 @@
 package web
 
 import (
-	"crypto/tls"
-	"crypto/x509"
+	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/watcher/internal/pointer"
+	"github.com/feedd/feedd/internal/access/certs"
+	"github.com/feedd/feedd/internal/text/property"
 )
 
 const (
@@ -20,10 +19,14 @@ const (
 	connectTimeout = 10 * time.Second
 )
 
-func newHTTPClient(properties pointer.Properties) (*http.Client, error) {
-	config, err := tlsConfig(properties)
+func newHTTPClient(properties property.Map) (*http.Client, error) {
+	certFile, keyFile := properties.First("ssl.client.cert"), ""
+	if certFile != "" {
+		keyFile = properties.First("ssl.client.key", "ssl.client.cert")
+	}
+	config, err := certs.Client(properties.First("ssl.cabundle"), certFile, keyFile)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("ssl.cabundle, ssl.client.cert or ssl.client.key: %w", err)
 	}
 	return &http.Client{
 		Transport: &http.Transport{
@@ -50,28 +53,7 @@ func sameOrigin(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-func tlsConfig(properties pointer.Properties) (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if path := properties.First("ssl.cabundle"); path != "" {
-		bundle, err := os.ReadFile(path)
-		if err != nil {
-			return nil, change.Errorf(change.InvalidArgument, "ssl.cabundle must name a file of PEM certificates: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(bundle) {
-			return nil, change.Errorf(change.InvalidArgument, "ssl.cabundle: %q holds no PEM certificate", path)
-		}
-	}
-	if path := properties.First("ssl.client.cert"); path != "" {
-		certificate, err := tls.LoadX509KeyPair(path, properties.First("ssl.client.key", "ssl.client.cert"))
-		if err != nil {
-			return nil, change.Errorf(change.InvalidArgument, "ssl.client.cert and ssl.client.key must name PEM files of a certificate and its key")
-		}
-		config.Certificates = []tls.Certificate{certificate}
-	}
-	return config, nil
-}
-
-func headersOf(properties pointer.Properties) (http.Header, error) {
+func headersOf(properties property.Map) (http.Header, error) {
 	header := http.Header{"User-Agent": {"feedd"}, "Accept": {"application/json"}}
 	for key, value := range properties {
 		name, isHeader := strings.CutPrefix(key, "header.")

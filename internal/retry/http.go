@@ -20,3 +20,12 @@ func Header(header http.Header) time.Duration {
 	}
 	return 0
 }
+
+// Request is the policy for one request to a catalog or a store, in a command and in the server alike.
+var Request = Policy{First: 100 * time.Millisecond, Longest: 5 * time.Second, Attempts: 6, Within: time.Minute}
+
+// Status reports whether the same request may get a better answer than this HTTP status.
+func Status(status int) bool {
+	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
+		status >= http.StatusInternalServerError && status != http.StatusNotImplemented
+}

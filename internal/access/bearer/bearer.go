@@ -1,0 +1,127 @@
+// Package bearer keeps the token with which feedd signs in to a catalog or a store, and replaces it before it expires.
+package bearer
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// Timeout limits one attempt to obtain credentials.
+	Timeout = 20 * time.Second
+	// RenewalWindow is how long before they expire that temporary credentials are replaced.
+	RenewalWindow = 5 * time.Minute
+	// renewalPause spaces the attempts to replace a token that still works.
+	renewalPause = 30 * time.Second
+	// failureLife is how long a failure is repeated, so that a thousand tables do not each try a wrong secret.
+	failureLife = time.Second
+)
+
+// Token is a bearer token. A zero Expiry means never.
+type Token struct {
+	Value  string
+	Expiry time.Time
+}
+
+// Source fetches a token, and is told whether it has ever worked.
+type Source func(ctx context.Context, worked bool) (Token, error)
+
+// Cache holds one token. It is safe for concurrent use, and never runs its source twice at once.
+type Cache struct {
+	source Source
+	held   atomic.Pointer[heldToken]
+
+	// fetching is a lock that a waiter can give up on. It guards the fields below it.
+	fetching chan struct{}
+	worked   bool
+	failure  error
+	failedAt time.Time
+}
+
+type heldToken struct {
+	Token
+	renewAt time.Time
+}
+
+func (h *heldToken) works() bool {
+	return h != nil && (h.Expiry.IsZero() || time.Now().Before(h.Expiry))
+}
+
+func (h *heldToken) fresh() bool {
+	return h.works() && (h.Expiry.IsZero() || time.Now().Before(h.renewAt))
+}
+
+// NewCache returns a cache that starts with a token, unless that is "". Without a source, the token is never replaced.
+func NewCache(first string, source Source) *Cache {
+	c := &Cache{source: source, fetching: make(chan struct{}, 1)}
+	if first != "" || source == nil {
+		c.held.Store(&heldToken{Token: Token{Value: first}})
+	}
+	return c
+}
+
+// Get returns the token to send. It renews one in the [RenewalWindow], or in the last quarter of a shorter life.
+// While the old one still works, nobody else waits for that, and a failure is not reported.
+func (c *Cache) Get(ctx context.Context) (string, error) {
+	if held := c.held.Load(); held.fresh() || held.works() && len(c.fetching) > 0 {
+		return held.Value, nil
+	}
+	select {
+	case c.fetching <- struct{}{}:
+		defer func() { <-c.fetching }()
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+	held := c.held.Load()
+	if held.fresh() {
+		return held.Value, nil
+	}
+	token, err := c.fetch(ctx)
+	switch {
+	case err == nil:
+		c.held.Store(&heldToken{token, token.Expiry.Add(-min(time.Until(token.Expiry)/4, RenewalWindow))})
+		return token.Value, nil
+	case held.works():
+		c.held.CompareAndSwap(held, &heldToken{held.Token, time.Now().Add(renewalPause)})
+		return held.Value, nil
+	default:
+		return "", err
+	}
+}
+
+func (c *Cache) fetch(ctx context.Context) (Token, error) {
+	if time.Since(c.failedAt) < failureLife {
+		return Token{}, c.failure
+	}
+	limited, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	token, err := c.source(limited, c.worked)
+	if err == nil {
+		c.worked = true
+	} else if ctx.Err() == nil { // one caller's cancellation is not the others' failure
+		c.failure, c.failedAt = err, time.Now()
+	}
+	return token, err
+}
+
+// Held returns the last token without fetching one, or "". The cache may be nil.
+func (c *Cache) Held() string {
+	if c != nil {
+		if held := c.held.Load(); held != nil {
+			return held.Value
+		}
+	}
+	return ""
+}
+
+// Discard forgets a token that was refused, and reports whether another may be had. The cache may be nil.
+func (c *Cache) Discard(token string) bool {
+	if c == nil || c.source == nil {
+		return false
+	}
+	if held := c.held.Load(); held != nil && held.Value == token {
+		c.held.CompareAndSwap(held, nil)
+	}
+	return true
+}
