@@ -110,8 +110,7 @@ type Manifest struct {
 	// FirstRowID is the first row ID that the manifest's files inherit, or -1.
 	FirstRowID int64
 	// The counts are -1 where the list does not state them.
-	AddedFiles, ExistingFiles, DeletedFiles int64
-	AddedRows, ExistingRows, DeletedRows    int64
+	AddedFiles, ExistingFiles int64
 	// OnlyExisting leaves out the files that came with the manifest. See [Snapshot.WithoutAdditions].
 	OnlyExisting bool
 }

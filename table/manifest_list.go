@@ -22,10 +22,7 @@ func (l manifestList) size() int64 {
 
 // bareManifest is a manifest about which nothing is stated yet.
 func bareManifest() Manifest {
-	return Manifest{
-		FirstRowID: -1, AddedFiles: -1, ExistingFiles: -1, DeletedFiles: -1,
-		AddedRows: -1, ExistingRows: -1, DeletedRows: -1,
-	}
+	return Manifest{FirstRowID: -1, AddedFiles: -1, ExistingFiles: -1}
 }
 
 func (r *recordReader) decodeList(content []byte) (list manifestList, last lastBlock, err error) {
@@ -64,14 +61,6 @@ func (v values) manifest(layout []column, m *Manifest) {
 			m.AddedFiles = v.long(s)
 		case roleExistingFiles:
 			m.ExistingFiles = v.long(s)
-		case roleDeletedFiles:
-			m.DeletedFiles = v.long(s)
-		case roleAddedRows:
-			m.AddedRows = v.long(s)
-		case roleExistingRows:
-			m.ExistingRows = v.long(s)
-		case roleDeletedRows:
-			m.DeletedRows = v.long(s)
 		default:
 			v.Skip(s)
 		}

@@ -33,10 +33,6 @@ const (
 	roleAddedBy        role = 503
 	roleAddedFiles     role = 504
 	roleExistingFiles  role = 505
-	roleDeletedFiles   role = 506
-	roleAddedRows      role = 512
-	roleExistingRows   role = 513
-	roleDeletedRows    role = 514
 )
 
 var rolesByName = map[string]role{
@@ -53,8 +49,6 @@ var rolesByName = map[string]role{
 	"added_snapshot_id": roleAddedBy,
 	"added_files_count": roleAddedFiles, "added_data_files_count": roleAddedFiles,
 	"existing_files_count": roleExistingFiles, "existing_data_files_count": roleExistingFiles,
-	"deleted_files_count": roleDeletedFiles, "deleted_data_files_count": roleDeletedFiles,
-	"added_rows_count": roleAddedRows, "existing_rows_count": roleExistingRows, "deleted_rows_count": roleDeletedRows,
 }
 
 // roleOf goes by name first, since not every writer gives IDs.

@@ -1,16 +1,14 @@
 package watcher
 
 import (
-	"time"
-
 	"github.com/google/uuid"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/table"
 )
 
-func timeoutError(limit time.Duration, cause error) error {
-	return change.Errorf(change.Unavailable, "the catalog or its store gave no answer within %s: %w", limit, cause)
+func timeoutError(cause error) error {
+	return change.Errorf(change.Unavailable, "the catalog or its store gave no answer within %s: %w", requestTimeout, cause)
 }
 
 func closedError(name Name) error {

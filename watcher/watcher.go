@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	defaultTimeout = time.Minute
+	requestTimeout = time.Minute
 	defaultGrace   = 5 * time.Second
 )
 
@@ -23,8 +23,6 @@ const (
 type Options struct {
 	// RequestsPerSecond caps the polls of all tables together; a shared listing counts once. Zero is no cap.
 	RequestsPerSecond float64
-	// Timeout is the deadline of one poll: a minute by default.
-	Timeout time.Duration
 	// Grace is how long bad news about a known table must last to be believed: five seconds by default.
 	Grace  time.Duration
 	Logger *slog.Logger
@@ -42,7 +40,6 @@ type Watcher struct {
 
 // New returns a watcher. It runs nothing until a table is watched.
 func New(options Options) *Watcher {
-	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
 	options.Grace = cmp.Or(options.Grace, defaultGrace)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	limit := rate.Inf
@@ -113,11 +110,11 @@ func request[T any](ctx context.Context, w *Watcher, call func(context.Context) 
 	if err := w.limiter.Wait(ctx); err != nil {
 		return result, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, w.options.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	result, err = call(ctx)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		err = timeoutError(w.options.Timeout, err)
+		err = timeoutError(err)
 	}
 	return result, err
 }

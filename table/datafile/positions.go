@@ -47,17 +47,15 @@ func (p *positions) fill(out []int64, base int64) {
 	}
 }
 
-// numbered returns base plus each row's position, except where given, which may be nil, has a value.
-func (s *shaper) numbered(base int64, given arrow.ArrayData) arrow.ArrayData {
+// rowIDs returns base plus each row's position, except where given has a value.
+func (s *shaper) rowIDs(base int64, given arrow.ArrayData) arrow.ArrayData {
 	values := buffer.New(s.allocator, 8*s.positions.rows)
 	out := buffer.As[int64](values.Bytes)
 	s.positions.fill(out, base)
-	if given != nil {
-		valid := validity(given)
-		for i, id := range valuesOf[int64](given) {
-			if valid == nil || bitutil.BitIsSet(valid, i) {
-				out[i] = id
-			}
+	valid := validity(given)
+	for i, id := range valuesOf[int64](given) {
+		if valid == nil || bitutil.BitIsSet(valid, i) {
+			out[i] = id
 		}
 	}
 	return buffer.Array(arrow.PrimitiveTypes.Int64, len(out), 0, []*memory.Buffer{nil, values.Finish()})

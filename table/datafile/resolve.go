@@ -60,7 +60,7 @@ func (r *Reader) resolveStruct(id int, wanted []change.Field, arrowField func(in
 // locate sets a target's stored field, or its constant.
 func (r *Reader) locate(t *target, l *level) (err error) {
 	id := t.field.ID
-	if t.field.Type.Kind == change.Unknown || id == RowPosition.ID {
+	if t.field.Type.Kind == change.Unknown {
 		return nil
 	}
 	field := l.byID(id)

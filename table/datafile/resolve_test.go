@@ -35,15 +35,15 @@ func TestAbsentFieldsTakePartitionValuesThenDefaults(t *testing.T) {
 	require.Equal(t, []string{`[7,["x"],9007199254740993,null]`, "[7,null,9007199254740993,null]", `[7,["x"],9007199254740993,null]`}, f.read(t, wanted))
 }
 
-func TestRowLineageAndPositions(t *testing.T) {
-	lineage := &change.Schema{Fields: []change.Field{RowID, RowPosition}}
+func TestRowLineage(t *testing.T) {
+	lineage := &change.Schema{Fields: []change.Field{RowID}}
 	f := writeParquet(t, batchOf(t, &change.Schema{Fields: []change.Field{RowID}}, `[{}, {"_row_id": 5}, {}, {}]`))
-	require.Equal(t, []string{"[null,0]", "[5,1]", "[null,2]", "[null,3]"}, f.read(t, lineage))
+	require.Equal(t, []string{"[null]", "[5]", "[null]", "[null]"}, f.read(t, lineage))
 
 	f.entry.FirstRowID = 100
 	rows, err := f.tryRead(t, Scan{Schema: lineage, From: 1, Rows: roaring.BitmapOf(0, 1, 3, 9), BatchRows: 1})
 	require.NoError(t, err)
-	require.Equal(t, []string{"[5,1]", "[103,3]"}, rows)
+	require.Equal(t, []string{"[5]", "[103]"}, rows)
 	require.Equal(t, []string{"[]", "[]", "[]", "[]"}, f.read(t, &change.Schema{}))
 }
 

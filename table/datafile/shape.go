@@ -27,16 +27,13 @@ type shaper struct {
 
 func (s *shaper) topLevel(t *target, batch stored.Batch) (arrow.ArrayData, error) {
 	id := t.field.ID
-	if id == RowPosition.ID {
-		return s.numbered(0, nil), nil
-	}
 	data, err := s.field(t, batch.Columns, batch.Rows, nil)
 	switch {
 	case err != nil:
 		return nil, err
 	case id == RowID.ID && s.entry.FirstRowID >= 0:
 		defer data.Release()
-		return s.numbered(s.entry.FirstRowID, data), nil
+		return s.rowIDs(s.entry.FirstRowID, data), nil
 	case (id == FilePath.ID || id == Pos.ID) && validity(data) != nil:
 		data.Release()
 		return nil, stored.Damaged("a position delete has a null in it")

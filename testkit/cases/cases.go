@@ -33,8 +33,6 @@ type Case struct {
 	Relocate []table.Relocation
 	// Args are the flags that feedd needs for the case, besides relocations.
 	Args []string
-	// UpdatesBy are the columns by which updates must be paired.
-	UpdatesBy []string
 	// Steps are the commits of main in order, then net steps between other pairs of snapshots.
 	Steps []Step
 }
@@ -90,12 +88,11 @@ func LoadDir(t testing.TB, dir string) *Case {
 	var description struct {
 		Metadata       string
 		Prefixes, Args []string
-		UpdatesBy      []string `json:"updates_by"`
 	}
 	require.NoError(t, json.Unmarshal(text, &description))
 	c := &Case{
 		Name: filepath.Base(dir), Dir: dir, Metadata: filepath.Join(dir, description.Metadata),
-		Args: description.Args, UpdatesBy: description.UpdatesBy, Steps: readSteps(t, dir),
+		Args: description.Args, Steps: readSteps(t, dir),
 	}
 	for _, prefix := range description.Prefixes {
 		c.Relocate = append(c.Relocate, table.Relocation{Old: prefix, New: dir})
@@ -141,14 +138,6 @@ func readSteps(t testing.TB, dir string) (steps []Step) {
 // Commits returns the steps that are commits of main, oldest first.
 func (c *Case) Commits() []Step {
 	return slices.DeleteFunc(slices.Clone(c.Steps), func(step Step) bool { return step.Kind != "commit" })
-}
-
-// Key returns the columns that Args give to --key.
-func (c *Case) Key() []string {
-	if at := slices.Index(c.Args, "--key"); at >= 0 {
-		return strings.Split(c.Args[at+1], ",")
-	}
-	return nil
 }
 
 // VerifyRewrites reports whether the case has a compaction that must not be trusted.

@@ -140,7 +140,8 @@ func (h *History) repartition() {
 	h.note("partition by %q", spec)
 }
 
-func (h *History) evolve() {
+// Evolve changes the schema, and commits nothing.
+func (h *History) Evolve() {
 	field, fresh := h.someField(func(field change.Field) bool { return field.ID != idField }), fmt.Sprint("c", len(h.log))
 	wider := map[change.Kind]string{change.Int: "long", change.Float: "double"}[field.Type.Kind]
 	added := fresh + pick(h, " int", " string")

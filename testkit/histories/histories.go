@@ -110,7 +110,7 @@ func (h *History) Act() {
 	case len(h.current()) == 0:
 		actions = []func(){h.append}
 	case chance < 3 && !h.options.FixedSchema:
-		h.evolve()
+		h.Evolve()
 	case chance == 3:
 		h.repartition()
 	case chance == 4 && h.options.Version == 0 && h.version < 3:
@@ -126,9 +126,6 @@ func (h *History) Reseed(seed uint64) { h.random = rand.New(rand.NewPCG(seed, 1)
 
 // Log returns what has been done to the table, a line for each change.
 func (h *History) Log() []string { return h.log }
-
-// Evolve changes the schema, and commits nothing.
-func (h *History) Evolve() { h.evolve() }
 
 // ReplaceTable starts main again from no parent, with the same columns, some of the rows and some new ones.
 func (h *History) ReplaceTable() {

@@ -46,8 +46,8 @@ func InStore(t *testing.T, store kvtest.Store, target string) (d Destination) {
 	return d
 }
 
-// InDatabase returns the table t in a database.
-func InDatabase(t *testing.T, url string, db *sql.DB) Destination {
+// inDatabase returns the table t in a database.
+func inDatabase(t *testing.T, url string, db *sql.DB) Destination {
 	exec := func(statement string, args ...any) {
 		_, err := db.Exec(statement, args...)
 		require.NoError(t, err)

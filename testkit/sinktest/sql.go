@@ -80,7 +80,7 @@ func SQL(t *testing.T, open Database) {
 	}
 	Keyed(t, func(t *testing.T) Destination {
 		url, db := open(t)
-		return InDatabase(t, url, db)
+		return inDatabase(t, url, db)
 	})
 	for _, name := range []string{"duplicates", "eq_upsert", "flink_cdc", "odd_names", "replaced", "rollback", "schema_evolution_cow", "types"} {
 		t.Run(name, func(t *testing.T) { CopiesCase(t, open, cases.Load(t, name)) })

@@ -81,8 +81,8 @@ func (d *Decoder) readSchema(header table) (present [2]bool, err error) {
 		present[i] = field.GetByteSlot(slot(2), 0) != nullType
 	}
 	entry := header.element(2, 0)
-	if string(entry.text(0)) != SchemaKey {
-		return present, errors.New("its metadata has no " + SchemaKey)
+	if string(entry.text(0)) != schemaKey {
+		return present, errors.New("its metadata has no " + schemaKey)
 	}
 	if text := entry.text(1); d.schema == nil || !bytes.Equal(text, d.schemaText) {
 		schema := new(change.Schema)

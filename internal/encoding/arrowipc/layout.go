@@ -17,8 +17,8 @@ import (
 	"github.com/feedd/feedd/change"
 )
 
-// SchemaKey is the entry of a stream's metadata that holds the Iceberg schema of its images.
-const SchemaKey = "feedd.schema"
+// schemaKey is the entry of a stream's metadata that holds the Iceberg schema of its images.
+const schemaKey = "feedd.schema"
 
 // layout writes the messages of one schema.
 type layout struct {
@@ -40,7 +40,7 @@ func newLayout(schema *change.Schema) (*layout, error) {
 	}
 	return &layout{
 		image:    arrow.StructOf(schema.Arrow().Fields()...),
-		metadata: arrow.NewMetadata([]string{SchemaKey}, []string{string(text)}),
+		metadata: arrow.NewMetadata([]string{schemaKey}, []string{string(text)}),
 		builder:  flatbuffers.NewBuilder(1024),
 	}, nil
 }

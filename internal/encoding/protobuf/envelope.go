@@ -121,7 +121,7 @@ func (r *Envelopes) follow(message *feeddv1.Event) error {
 		if schema == nil {
 			continue
 		}
-		if r.schema, err = ReadSchema(schema); err != nil {
+		if r.schema, err = readSchema(schema); err != nil {
 			return err
 		}
 	}

@@ -84,7 +84,7 @@ func TestEveryTypeReadsBackWithGeneratedCode(t *testing.T) {
 			require.JSONEq(t, `{"nullValue":null}`, protojson.Format(changes[0].GetAfter().GetValues()[0]))
 			require.JSONEq(t, c[2], protojson.Format(changes[1].GetAfter().GetValues()[0]))
 
-			schema, err := ReadSchema(SchemaMessage(step.Schema))
+			schema, err := readSchema(SchemaMessage(step.Schema))
 			require.NoError(t, err)
 			require.Equal(t, step.Schema.Fields, schema.Fields)
 		})

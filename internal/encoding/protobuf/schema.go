@@ -31,8 +31,8 @@ func fieldMessages(fields []change.Field) []*feeddv1.Field {
 	return out
 }
 
-// ReadSchema is the inverse of [SchemaMessage].
-func ReadSchema(message *feeddv1.Schema) (*change.Schema, error) {
+// readSchema is the inverse of [SchemaMessage].
+func readSchema(message *feeddv1.Schema) (*change.Schema, error) {
 	fields, err := readFields(message.GetFields())
 	if err != nil {
 		return nil, err

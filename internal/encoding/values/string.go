@@ -74,8 +74,8 @@ func AppendValid(dst []byte, s string) []byte {
 	return dst
 }
 
-// AppendUUID writes 16 bytes in the usual five groups.
-func AppendUUID(dst, id []byte) []byte {
+// appendUUID writes 16 bytes in the usual five groups.
+func appendUUID(dst, id []byte) []byte {
 	start := 0
 	for _, end := range [...]int{4, 6, 8, 10} {
 		dst = append(hex.AppendEncode(dst, id[start:end]), '-')

@@ -56,7 +56,7 @@ func Text(t change.Type) Appender {
 		}
 	case change.UUID:
 		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
-			return AppendUUID(dst, Bytes(column, row)), nil
+			return appendUUID(dst, Bytes(column, row)), nil
 		}
 	case change.Fixed, change.Binary, change.Geometry, change.Geography:
 		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {

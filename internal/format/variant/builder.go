@@ -47,7 +47,7 @@ func (b *Builder) BeginObject() { b.begin(basicObject) }
 func (b *Builder) BeginArray() { b.begin(basicArray) }
 
 func (b *Builder) begin(basic byte) {
-	if len(b.open) >= MaxDepth {
+	if len(b.open) >= maxDepth {
 		b.fail(tooDeep())
 	}
 	b.open = append(b.open, len(b.nodes))

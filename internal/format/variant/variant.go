@@ -17,8 +17,8 @@ import (
 	"github.com/feedd/feedd/change"
 )
 
-// MaxDepth is the deepest that objects and arrays may nest in a value.
-const MaxDepth = 1000
+// maxDepth is the deepest that objects and arrays may nest in a value.
+const maxDepth = 1000
 
 // The basic types, in the low two bits of a value's first byte.
 const (
@@ -69,7 +69,7 @@ func damaged(what string) error {
 }
 
 func tooDeep() error {
-	return change.Errorf(change.Unsupported, "a variant value nests deeper than the limit of %d levels", MaxDepth)
+	return change.Errorf(change.Unsupported, "a variant value nests deeper than the limit of %d levels", maxDepth)
 }
 
 // unsigned reads the index-th little-endian number of a table.
@@ -204,7 +204,7 @@ func (s *source) open(value []byte, depth int) (c container, kind Type, content 
 		return c, 0, nil, damaged("it is cut short")
 	case value[0]&3 < basicObject:
 		kind, content, err = parsePrimitive(value)
-	case depth >= MaxDepth:
+	case depth >= maxDepth:
 		err = tooDeep()
 	default:
 		c, err = parseContainer(value)

@@ -101,7 +101,7 @@ func TestRefusals(t *testing.T) {
 		"overlap":             {noNames, unhex(t, "03 02 00 00 02 0c 01"), change.Damaged},
 		"version 2":           {"02 00 00", []byte{0}, change.Unsupported},
 		"unknown primitive":   {noNames, []byte{0xfc}, change.Unsupported},
-		"deeper than":         {noNames, bytes.Repeat([]byte{3, 1, 0, 0}, MaxDepth+1), change.Unsupported},
+		"deeper than":         {noNames, bytes.Repeat([]byte{3, 1, 0, 0}, maxDepth+1), change.Unsupported},
 	} {
 		_, _, err := canonical(unhex(t, c.metadata), c.value)
 		require.ErrorContains(t, err, text)

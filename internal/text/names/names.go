@@ -48,7 +48,7 @@ func Suggestion(name string, known []string) string {
 	if len(known) == 0 {
 		return ""
 	}
-	return `: the nearest is "` + printable(Nearest(name, known)) + `"`
+	return `: the nearest is "` + printable(nearest(name, known)) + `"`
 }
 
 func printable(name string) string {
@@ -60,9 +60,9 @@ func printable(name string) string {
 	}, name)
 }
 
-// Nearest returns the known name with the fewest edits from name, ignoring letter case.
+// nearest returns the known name with the fewest edits from name, ignoring letter case.
 // People shorten names, so leaving out a name's start and end counts as one edit.
-func Nearest(name string, known []string) string {
+func nearest(name string, known []string) string {
 	var best string
 	var fewest []int
 	for _, candidate := range known {

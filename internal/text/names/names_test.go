@@ -35,7 +35,7 @@ func TestNearestKnowsSlipsAndShortenedNames(t *testing.T) {
 		"dela": "delay_min", "dealy": "delay_min", "dest": "destination", "DelayMin": "delay_min", "gat": "gate",
 		"fligt": "flight", "flights": "flight", "flightid": "flight_id", "idx": "id", "stauts": "status",
 	} {
-		require.Equal(t, meant, Nearest(typed, known), typed)
+		require.Equal(t, meant, nearest(typed, known), typed)
 	}
 }
 

@@ -55,8 +55,8 @@ func (f Fragment) String() string {
 	return strconv.Itoa(f.Number) + "/" + strconv.Itoa(f.Of)
 }
 
-// ParseFragment reads [HeaderFragment].
-func ParseFragment(text string) (Fragment, error) {
+// parseFragment reads [HeaderFragment].
+func parseFragment(text string) (Fragment, error) {
 	if text == "" {
 		return Fragment{}, nil
 	}
@@ -88,7 +88,7 @@ func ReadLabel(header nats.Header, sequence uint64) (Label, error) {
 	step, stepErr := strconv.ParseUint(header.Get(HeaderStep), 10, 63)
 	index, indexErr := strconv.ParseUint(header.Get(HeaderIndex), 10, 63)
 	cursor, cursorErr := change.ParseCursor(header.Get(HeaderCursor))
-	fragment, fragmentErr := ParseFragment(header.Get(HeaderFragment))
+	fragment, fragmentErr := parseFragment(header.Get(HeaderFragment))
 	if stepErr != nil || indexErr != nil || fragmentErr != nil || step == 0 || step+index != sequence {
 		return Label{}, change.Errorf(change.Damaged, "message %d was not published by feedd", sequence)
 	}

@@ -21,7 +21,7 @@ type Joiner struct {
 func (j *Joiner) Add(sequence uint64, header nats.Header, data []byte) (payload []byte, whole bool, err error) {
 	held := *j
 	*j = Joiner{}
-	fragment, err := ParseFragment(header.Get(HeaderFragment))
+	fragment, err := parseFragment(header.Get(HeaderFragment))
 	if err != nil {
 		return nil, false, change.Errorf(change.Damaged, "message %d was not published by feedd: %w", sequence, err)
 	}

@@ -64,8 +64,8 @@ func isPlain(r rune) bool {
 		r >= 0xAC00 && r <= 0xD7A3 // Hangul
 }
 
-// Unescape is the inverse of [Escape].
-func Unescape(token string) (string, error) {
+// unescape is the inverse of [Escape].
+func unescape(token string) (string, error) {
 	var text []byte
 	for i := 0; i < len(token) && token != empty; i++ {
 		if token[i] != '%' {
@@ -131,12 +131,12 @@ func Parse(prefix, subject string) (Parts, error) {
 	if !prefixed || len(tokens) < 3 {
 		return Parts{}, change.Errorf(change.InvalidArgument, "%q is not a subject of the form %s.NAMESPACE.TABLE.OP", subject, prefix)
 	}
-	name, err := Unescape(tokens[1])
+	name, err := unescape(tokens[1])
 	if err != nil {
 		return Parts{}, err
 	}
 	if tokens[0] != Absent {
-		namespace, err := Unescape(tokens[0])
+		namespace, err := unescape(tokens[0])
 		if err != nil {
 			return Parts{}, err
 		}
