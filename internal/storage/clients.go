@@ -29,7 +29,7 @@ var (
 )
 
 func connect(ctx context.Context, at address, properties property.Map, sign s3.Signer) (*client, error) {
-	if sign != nil && at.cloud == amazon {
+	if sign != nil {
 		// A signer serves one table, so its client is not shared.
 		bucket, err := s3.New(ctx, at.bucket, properties, sign, &sharedPools)
 		return &client{bucket}, err

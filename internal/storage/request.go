@@ -63,11 +63,16 @@ func (r *remote) client(ctx context.Context, g *grant, at address) (*client, err
 	if known, ok := g.clients.Load(key); ok {
 		return known.(*client), nil
 	}
-	credential, sign := g.Credentials[key.prefix], g.Sign
-	if credential[s3Key] != "" || g.Config[s3Key] != "" {
+	vended, sign := Overlay(g.Config, g.Credentials[key.prefix]), g.Sign
+	if at.cloud != amazon || vended[s3Key] != "" {
 		sign = nil
 	}
-	c, err := r.connect(ctx, at, Overlay(r.properties, g.Config, credential), sign)
+	if sign == nil {
+		if err := checkEndpoint(at, r.properties, vended); err != nil {
+			return nil, err
+		}
+	}
+	c, err := r.connect(ctx, at, Overlay(r.properties, vended), sign)
 	if err == nil {
 		g.clients.Store(key, c)
 	}

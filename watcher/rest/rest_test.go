@@ -220,7 +220,7 @@ func TestVendedCredentialsAreRenewed(t *testing.T) {
 	}))
 	defer store.Close()
 	var vended atomic.Int64
-	catalog := serve(t, map[string]string{"s3.access-key-id": "own", "s3.secret-access-key": "own"}, func(w http.ResponseWriter, r *http.Request) {
+	catalog := serve(t, map[string]string{"s3.endpoint": store.URL, "s3.access-key-id": "own", "s3.secret-access-key": "own"}, func(w http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, "vended-credentials", r.Header.Get("X-Iceberg-Access-Delegation"))
 		// The first have lapsed.
 		n, body := vended.Add(1), loaded(1)

@@ -232,12 +232,14 @@ func TestRemoteSigning(t *testing.T) {
 }
 
 func TestSigningIsAskedForWhenFeeddHasNoCredentials(t *testing.T) {
-	catalog := serve(t, map[string]string{"s3.endpoint": echoStore(t)}, func(w http.ResponseWriter, r *http.Request) {
+	endpoint := echoStore(t)
+	catalog := serve(t, nil, func(w http.ResponseWriter, r *http.Request) {
 		body := loaded(1)
+		body["config"] = object{"s3.endpoint": endpoint}
 		if r.Method == http.MethodPost {
 			body = object{"headers": object{"Authorization": []string{"Credential=signed"}}}
 		} else if r.Header.Get(delegationHeader) == signing {
-			body["config"] = object{remoteSigning: "true"}
+			body["config"] = object{"s3.endpoint": endpoint, remoteSigning: "true"}
 		}
 		answer(w, body)
 	})

@@ -1,6 +1,7 @@
 package azure
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -46,6 +47,18 @@ func connect(address string, a account, properties property.Map, options *contai
 		options.PerRetryPolicies = withTokens(bearer.NewCache("", source))
 	}
 	return container.NewClientWithNoCredential(address, options)
+}
+
+// AccessOf describes the client that [New] would make. It takes credentials in the order of connect.
+func AccessOf(authority string, properties property.Map) object.Access {
+	_, host, _ := strings.Cut(authority, "@")
+	a, _ := accountOf(strings.ToLower(host), properties) // New refuses what is not valid
+	secret := cmp.Or(a.sas, properties.First("adls.token"))
+	anonymous, _ := object.Bool(properties, "adls.anon", false)
+	if !anonymous {
+		secret = cmp.Or(secret, a.key, properties.First("adls.client-secret"))
+	}
+	return object.Access{Endpoint: a.endpoint, Secrets: []string{secret}, Ambient: secret == "" && !anonymous}
 }
 
 // withTokens stands in for the SDK's policy, which refuses an endpoint without TLS, such as an emulator's.

@@ -1,6 +1,7 @@
 package gcs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -29,6 +30,17 @@ func tokensOf(properties property.Map, emulated bool) (*bearer.Cache, error) {
 		Advice: "set GOOGLE_APPLICATION_CREDENTIALS, gcs.keypath, gcs.oauth2.token or gcs.no-auth=true",
 	}.Source("gcs.keypath")
 	return bearer.NewCache("", source), err
+}
+
+// AccessOf describes the client that [New] would make. It takes credentials in the order of tokensOf.
+func AccessOf(properties property.Map) object.Access {
+	endpoint, emulated, _ := endpointOf(properties) // New refuses what is not valid
+	secret := properties.First("gcs.oauth2.token")
+	anonymous, _ := object.Bool(properties, "gcs.no-auth", emulated)
+	if !anonymous {
+		secret = cmp.Or(secret, properties.First("gcs.jsonkey"))
+	}
+	return object.Access{Endpoint: endpoint, Secrets: []string{secret}, Ambient: secret == "" && !anonymous}
 }
 
 // Identity is who signs in to Google: the holder of a key, or else of the Application Default Credentials.

@@ -32,12 +32,11 @@ type bucket struct {
 // New returns a client of the named bucket. It makes no request.
 func New(name string, properties property.Map, pools *object.Pools) (object.Bucket, error) {
 	b := &bucket{name: name, payer: properties.First("gcs.user-project")}
-	configured, emulator := properties.First("gcs.service.host", "gcs.endpoint"), os.Getenv("STORAGE_EMULATOR_HOST")
-	endpoint, err := object.Endpoint("gcs.service.host", cmp.Or(configured, emulator, "https://storage.googleapis.com"))
+	endpoint, emulated, err := endpointOf(properties)
 	if err != nil {
 		return nil, err
 	}
-	b.endpoint = strings.TrimSuffix(endpoint, "/storage/v1")
+	b.endpoint = endpoint
 	requesterPays, err := object.Bool(properties, "gcs.requester-pays", false)
 	if err != nil {
 		return nil, err
@@ -45,11 +44,17 @@ func New(name string, properties property.Map, pools *object.Pools) (object.Buck
 	if requesterPays {
 		b.payer = cmp.Or(b.payer, properties.First("gcs.project-id"))
 	}
-	if b.tokens, err = tokensOf(properties, configured == "" && emulator != ""); err != nil {
+	if b.tokens, err = tokensOf(properties, emulated); err != nil {
 		return nil, err
 	}
 	b.client, err = pools.Client(object.Network{})
 	return b, err
+}
+
+func endpointOf(properties property.Map) (endpoint string, emulated bool, err error) {
+	configured, emulator := properties.First("gcs.service.host", "gcs.endpoint"), os.Getenv("STORAGE_EMULATOR_HOST")
+	endpoint, err = object.Endpoint("gcs.service.host", cmp.Or(configured, emulator, "https://storage.googleapis.com"))
+	return strings.TrimSuffix(endpoint, "/storage/v1"), configured == "" && emulator != "", err
 }
 
 func (b *bucket) objects() string { return "/storage/v1/b/" + url.PathEscape(b.name) + "/o" }

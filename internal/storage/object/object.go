@@ -109,3 +109,13 @@ func Bool(properties property.Map, name string, fallback bool) (bool, error) {
 	}
 	return value, nil
 }
+
+// Access says where a client with some properties would send its requests, and with which credentials.
+type Access struct {
+	// Endpoint and Proxy are URLs, or "" for the defaults.
+	Endpoint, Proxy string
+	// Secrets are the values that it would sign in with, some of which may be "".
+	Secrets []string
+	// Ambient says that it would look for credentials on this machine: in a default chain, a profile or a key file.
+	Ambient bool
+}

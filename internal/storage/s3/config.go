@@ -58,6 +58,26 @@ func New(ctx context.Context, name string, properties property.Map, sign Signer,
 	return b, nil
 }
 
+// AccessOf describes the client that [New] would make without a signer.
+func AccessOf(properties property.Map) object.Access {
+	endpoint := cmp.Or(properties.First("s3.endpoint"), os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
+	if plain, err := object.Endpoint("s3.endpoint", endpoint); err == nil {
+		endpoint = plain
+	}
+	access := object.Access{Endpoint: endpoint, Proxy: properties.First("s3.proxy-uri")}
+	if anonymous, _ := object.Bool(properties, "s3.anonymous", false); anonymous {
+		return access
+	}
+	for _, prefix := range []string{"s3.", "client."} {
+		if id := properties.First(prefix + "access-key-id"); id != "" {
+			access.Secrets = []string{id, properties.First(prefix + "secret-access-key"), properties.First(prefix + "session-token")}
+			return access
+		}
+	}
+	access.Ambient = true
+	return access
+}
+
 func loadConfig(ctx context.Context, properties property.Map) (aws.Config, error) {
 	options := []func(*config.LoadOptions) error{
 		config.WithRegion(properties.First("s3.region", "client.region", "client.assume-role.region")),

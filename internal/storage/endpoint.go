@@ -1,0 +1,54 @@
+package storage
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/access/redact"
+	"github.com/feedd/feedd/internal/storage/azure"
+	"github.com/feedd/feedd/internal/storage/gcs"
+	"github.com/feedd/feedd/internal/storage/object"
+	"github.com/feedd/feedd/internal/storage/s3"
+)
+
+// checkEndpoint refuses to send feedd's own credentials to an endpoint or a proxy that only one table's properties name.
+// A catalog may fill those from what the table's writers set. Secrets that came with them may go wherever they say.
+func checkEndpoint(at address, own, vended map[string]string) error {
+	if len(vended) == 0 {
+		return nil
+	}
+	setting, trusted := accessOf(at, own)
+	_, asked := accessOf(at, Overlay(own, vended))
+	values := slices.Collect(maps.Values(vended))
+	isOwn := func(secret string) bool {
+		// A connection string holds its secret among other text.
+		return !slices.ContainsFunc(values, func(value string) bool { return strings.Contains(value, secret) })
+	}
+	named := asked.Endpoint
+	switch {
+	case !asked.Ambient && !slices.ContainsFunc(asked.Secrets, isOwn):
+		return nil
+	case asked.Proxy != trusted.Proxy:
+		setting, named = "s3.proxy-uri", asked.Proxy
+	case asked.Endpoint == trusted.Endpoint:
+		return nil
+	}
+	return &object.Error{Reason: change.Denied, Detail: fmt.Sprintf(
+		"the table's config sends this request elsewhere than feedd's settings do, and brings no credentials for it: if feedd's own may go there, set %s to %.200q",
+		setting, redact.URI(named))}
+}
+
+// accessOf also returns the property that sets the cloud's endpoint.
+func accessOf(at address, properties map[string]string) (setting string, _ object.Access) {
+	switch at.cloud {
+	case amazon:
+		return "s3.endpoint", s3.AccessOf(properties)
+	case google:
+		return "gcs.service.host", gcs.AccessOf(properties)
+	default:
+		return "adls.endpoint", azure.AccessOf(at.bucket, properties)
+	}
+}
