@@ -9,7 +9,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ/internal/records"
 	"github.com/feedd/feedd/differ/internal/spool"
-	"github.com/feedd/feedd/internal/encoding/pile"
+	"github.com/feedd/feedd/internal/encoding/rowcopy"
 )
 
 // A spilled batch comes back in pieces of about pieceBytes, and columnBytes more for each column, or a wide table's would be mostly overhead.
@@ -61,7 +61,7 @@ func (s *Spilled) write(to *spilledImage, image arrow.RecordBatch) error {
 		return nil
 	}
 	to.schema = image.Schema()
-	piece := pile.New(to.schema)
+	piece := rowcopy.NewBuilder(to.schema)
 	for from := 0; from < len(s.ops); from += s.pieceRows {
 		piece.Add(image, from, min(from+s.pieceRows, len(s.ops)))
 		place, err := records.Write(s.blob, piece.Take())

@@ -20,8 +20,8 @@ const (
 	maxProbes = 16
 	// firstClockVersion tells versions that are times, and so do not follow one another, from those that count commits.
 	firstClockVersion = 1_000_000_000
-	// listPatience bounds a listing that only double-checks an answer.
-	listPatience = 5 * time.Second
+	// confirmTimeout bounds a listing that only double-checks an answer.
+	confirmTimeout = 5 * time.Second
 	// pageFiles is how many files one request to an object store lists.
 	pageFiles = 1000
 )
@@ -214,10 +214,10 @@ func (l locator) search(ctx context.Context, dir string) (string, error) {
 // confirm looks for a newer file than one that probing found. That one stands, as it does for
 // Iceberg's own readers, in a folder that may not be listed or that is too large to.
 func (l locator) confirm(ctx context.Context, dir, hint, probed string) (string, error) {
-	patient, cancel := context.WithTimeout(ctx, listPatience)
+	limited, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
-	found, err := l.list(patient, dir, hint)
-	if err != nil && ctx.Err() == nil && (patient.Err() != nil || change.ReasonOf(err) == change.Denied) {
+	found, err := l.list(limited, dir, hint)
+	if err != nil && ctx.Err() == nil && (limited.Err() != nil || change.ReasonOf(err) == change.Denied) {
 		l.listed(dir, 60*pageFiles)
 		return probed, nil
 	}

@@ -16,10 +16,10 @@ const statusAdded, statusDeleted = 1, 2
 // entries are the live files of a manifest. What they inherit depends on the list that names the
 // manifest, but is nearly always the same, so they are kept with the values of the first one seen.
 type entries struct {
-	files  []File
-	own    []ownNumbers
-	heirOf inheritance
-	bytes  int64
+	files     []File
+	own       []ownNumbers
+	inherited inheritance
+	bytes     int64
 }
 
 // ownNumbers are a file's inheritable numbers as its entry has them: -1 for null.
@@ -35,7 +35,7 @@ func (e *entries) size() int64 { return e.bytes }
 
 // under returns the files as they are under an entry of a manifest list.
 func (e *entries) under(from inheritance) []File {
-	if from == e.heirOf {
+	if from == e.inherited {
 		return e.files
 	}
 	files := slices.Clone(e.files)
@@ -101,8 +101,8 @@ func (r *recordReader) decodeManifest(content []byte, manifest Manifest, spec Sp
 	if int64(len(content)) < manifest.Length && manifest.lacksEntries(len(out.files), last) {
 		return nil, fmt.Errorf("it is cut short at %d of %d bytes", len(content), manifest.Length)
 	}
-	out.heirOf = inheritance{manifest.Sequence, manifest.FirstRowID}
-	inherit(out.files, out.own, out.heirOf)
+	out.inherited = inheritance{manifest.Sequence, manifest.FirstRowID}
+	inherit(out.files, out.own, out.inherited)
 	out.bytes += d.partitions.bytes + int64(cap(out.files))*int64(unsafe.Sizeof(File{})+unsafe.Sizeof(ownNumbers{}))
 	out.files = slices.Clip(out.files)
 	return &out, nil

@@ -20,8 +20,8 @@ func (l manifestList) size() int64 {
 	return int64(size)
 }
 
-// bareManifest is a manifest about which nothing is stated yet.
-func bareManifest() Manifest {
+// unstatedManifest is a manifest about which nothing is stated yet.
+func unstatedManifest() Manifest {
 	return Manifest{FirstRowID: -1, AddedFiles: -1, ExistingFiles: -1}
 }
 
@@ -34,7 +34,7 @@ func (r *recordReader) decodeList(content []byte) (list manifestList, last lastB
 		return nil, last, err
 	}
 	last, err = r.each(file, func(v values) {
-		list = append(list, bareManifest())
+		list = append(list, unstatedManifest())
 		v.manifest(file.layout, &list[len(list)-1])
 	})
 	return slices.Clip(list), last, err
@@ -73,7 +73,7 @@ func (v values) manifest(layout []column, m *Manifest) {
 // describeManifest makes up the list entry of a manifest that a snapshot names itself.
 func describeManifest(path string, content []byte) (Manifest, error) {
 	header, err := avrofile.ParseHeader(content)
-	manifest := bareManifest()
+	manifest := unstatedManifest()
 	manifest.Path, manifest.Length = path, int64(len(content))
 	if id, ok := header.Metadata["partition-spec-id"]; ok && err == nil {
 		manifest.SpecID, err = strconv.Atoi(string(id))

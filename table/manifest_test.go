@@ -79,7 +79,7 @@ func TestEntriesThatAreRefused(t *testing.T) {
 		`lack the field "day"`:   {avroOf(plain, []any{1, 0, 0, "f", 1}), byDay},
 		"has no partition":       {avroOf(bareEntries(nullPartition), []any{1, 0, 0, "f", 1, 0}), byDay},
 	} {
-		_, err := new(recordReader).decodeManifest(c.content, bareManifest(), c.spec)
+		_, err := new(recordReader).decodeManifest(c.content, unstatedManifest(), c.spec)
 		assert.ErrorContains(t, err, says)
 	}
 }
@@ -87,7 +87,7 @@ func TestEntriesThatAreRefused(t *testing.T) {
 // A file that is encrypted says so itself, and Iceberg reads one that is not whatever its entry holds.
 func TestKeyMetadataAloneIsNoEncryption(t *testing.T) {
 	content := avroOf(bareEntries(`,{"name":"key_metadata","type":"bytes"}`), []any{1, 0, 0, "f", 1, "key"})
-	decoded, err := new(recordReader).decodeManifest(content, bareManifest(), Spec{})
+	decoded, err := new(recordReader).decodeManifest(content, unstatedManifest(), Spec{})
 	require.NoError(t, err)
 	assert.Len(t, decoded.files, 1)
 }
@@ -175,7 +175,7 @@ func FuzzManifests(f *testing.F) {
 		var reader recordReader
 		_, _, _ = reader.decodeList(content)
 		for _, spec := range []Spec{{}, {Fields: []SpecField{{ID: 1000, Transform: "identity"}}}} {
-			decoded, err := reader.decodeManifest(content, bareManifest(), spec)
+			decoded, err := reader.decodeManifest(content, unstatedManifest(), spec)
 			if err != nil {
 				continue
 			}

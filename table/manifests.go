@@ -11,17 +11,17 @@ import (
 // Manifests reads manifest lists and manifests, and caches them decoded. One serves a whole process.
 // Callers that ask for the same file at once share one read.
 type Manifests struct {
-	cache, footprints *cache
-	records           recordReader
+	cache, scopes *cache
+	records       recordReader
 }
 
 // NewManifests returns a reader whose cache holds about maxBytes.
 func NewManifests(maxBytes int64) *Manifests {
-	return &Manifests{cache: newCache(maxBytes - maxBytes/4), footprints: newCache(maxBytes / 4)}
+	return &Manifests{cache: newCache(maxBytes - maxBytes/4), scopes: newCache(maxBytes / 4)}
 }
 
 // Size returns about how much memory the cache takes.
-func (m *Manifests) Size() int64 { return m.cache.size() + m.footprints.size() }
+func (m *Manifests) Size() int64 { return m.cache.size() + m.scopes.size() }
 
 // List returns a snapshot's manifests, and none for nil. The slice is shared: do not change it.
 func (m *Manifests) List(ctx context.Context, snapshot *Snapshot) ([]Manifest, error) {
@@ -38,19 +38,19 @@ func (m *Manifests) List(ctx context.Context, snapshot *Snapshot) ([]Manifest, e
 	if err != nil {
 		return nil, err
 	}
-	if !snapshot.less.Valid {
+	if !snapshot.withoutAdditionsOf.Valid {
 		return list.(manifestList), nil
 	}
 	carried := slices.Clone(list.(manifestList))
 	for i := range carried {
-		carried[i].OnlyExisting = carried[i].AddedBy == snapshot.less.ID
+		carried[i].OnlyExisting = carried[i].AddedBy == snapshot.withoutAdditionsOf.ID
 	}
 	return carried, nil
 }
 
 func (m *Manifests) readList(ctx context.Context, snapshot *Snapshot) (manifestList, error) {
 	list, last, err := m.readUncheckedList(ctx, snapshot)
-	if err == nil && last.mayPrecedeCut() {
+	if err == nil && last.mayBeTruncated() {
 		err = m.checkListIsWhole(ctx, snapshot, list)
 	}
 	return list, err

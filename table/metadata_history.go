@@ -54,7 +54,7 @@ func (t *Table) parseSnapshots(text []byte) error {
 	}
 	t.byID = make(map[int64]*Snapshot, len(t.snapshots))
 	for _, snapshot := range t.snapshots {
-		if twin := t.byID[snapshot.Ref.ID]; twin != nil && twin.manifestList != snapshot.manifestList {
+		if other := t.byID[snapshot.Ref.ID]; other != nil && other.manifestList != snapshot.manifestList {
 			return fmt.Errorf("two snapshots have the ID %s", snapshot.Ref)
 		}
 		t.byID[snapshot.Ref.ID] = snapshot

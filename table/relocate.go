@@ -95,14 +95,14 @@ func (t *Table) detectCopy(ctx context.Context, previous *Table) error {
 	dir, _ := splitPath(t.store.origin)
 	root := parentFolder(dir)
 	_, _, explicit := applyRules(t.location, t.store.rules)
-	if explicit || t.location == "" || t.isAtHome() {
+	if explicit || t.location == "" || t.isInRecordedFolder() {
 		return nil
 	}
 	t.store.copied = Relocation{Old: canonicalPath(t.location), New: strings.TrimRight(root, "/")}
 	if previous != nil && previous.store.copied == t.store.copied {
 		return nil
 	}
-	whole, err := t.manifestsCameAlong(ctx, dir)
+	whole, err := t.hasCopiedManifests(ctx, dir)
 	if !whole {
 		t.store.copied = Relocation{}
 	}
@@ -117,17 +117,17 @@ func parentFolder(dir string) string {
 	return parent
 }
 
-// isAtHome reports whether the metadata file is where the table writes them. That need not be in its location, as Paimon shows.
-func (t *Table) isAtHome() bool {
-	homes := []string{storage.Join(t.location, "metadata"), t.properties["write.metadata.path"]}
+// isInRecordedFolder reports whether the metadata file is where the table writes them. That need not be in its location, as Paimon shows.
+func (t *Table) isInRecordedFolder() bool {
+	folders := []string{storage.Join(t.location, "metadata"), t.properties["write.metadata.path"]}
 	if len(t.snapshots) > 0 {
 		if list := t.snapshots[len(t.snapshots)-1].manifestList; strings.Contains(list, "/") {
 			beside, _ := splitPath(list)
-			homes = append(homes, beside)
+			folders = append(folders, beside)
 		}
 	}
 	dir, _ := splitPath(t.store.origin)
-	return slices.ContainsFunc(homes, func(home string) bool { return home != "" && sameFolder(dir, home) })
+	return slices.ContainsFunc(folders, func(folder string) bool { return folder != "" && sameFolder(dir, folder) })
 }
 
 // sameFolder sees through relative paths and links.
@@ -140,8 +140,8 @@ func sameFolder(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
-// manifestsCameAlong tells a copy of the table from a copy of its metadata file alone.
-func (t *Table) manifestsCameAlong(ctx context.Context, dir string) (bool, error) {
+// hasCopiedManifests tells a copy of the table from a copy of its metadata file alone.
+func (t *Table) hasCopiedManifests(ctx context.Context, dir string) (bool, error) {
 	if len(t.snapshots) == 0 {
 		return false, nil
 	}

@@ -25,11 +25,11 @@ type Snapshot struct {
 	// Forked says that the snapshot was not made from Parent but put in its place, as by a forced merge. Its field IDs may mean other columns.
 	Forked bool
 
-	// less, if valid, is the child whose additions the manifests are to be read without.
-	less         change.SnapshotRef
-	summary      []byte // JSON
-	manifestList string
-	manifests    []string // instead of a list, in early version 1 tables
+	// withoutAdditionsOf, if valid, is the child whose additions the manifests are to be read without.
+	withoutAdditionsOf change.SnapshotRef
+	summary            []byte // JSON
+	manifestList       string
+	manifests          []string // instead of a list, in early version 1 tables
 }
 
 // Summary returns what the writer said about the commit. Writers omit and misstate
@@ -51,7 +51,7 @@ func (s *Snapshot) ManifestList() string { return s.manifestList }
 func (s *Snapshot) WithoutAdditions() *Snapshot {
 	return &Snapshot{
 		Ref: s.Parent, Sequence: max(0, s.Sequence-1), Time: s.Time, Schema: s.Schema, Table: s.Table,
-		less: s.Ref, summary: s.summary, manifestList: s.manifestList, manifests: s.manifests,
+		withoutAdditionsOf: s.Ref, summary: s.summary, manifestList: s.manifestList, manifests: s.manifests,
 	}
 }
 
@@ -88,18 +88,18 @@ func Later(ctx context.Context, history History, a, b *Snapshot) (*Snapshot, err
 	case a == nil || a.Ref.Same(b.Ref):
 		return b, nil
 	}
-	// Climbing from both at once costs the distance between them, whichever is the ancestor.
+	// Walking back from both at once costs the distance between them, whichever is the ancestor.
 	pair := [2]*Snapshot{b, a}
-	for climbers := pair; climbers[0] != nil || climbers[1] != nil; {
-		for i, climber := range climbers {
-			if climber == nil {
+	for ancestors := pair; ancestors[0] != nil || ancestors[1] != nil; {
+		for i, ancestor := range ancestors {
+			if ancestor == nil {
 				continue
 			}
-			if climber.Parent.Same(pair[1-i].Ref) {
+			if ancestor.Parent.Same(pair[1-i].Ref) {
 				return pair[i], nil
 			}
 			var err error
-			if climbers[i], err = history.Parent(ctx, climber); err != nil {
+			if ancestors[i], err = history.Parent(ctx, ancestor); err != nil {
 				return nil, err
 			}
 		}

@@ -10,7 +10,7 @@
 //   - Versions of one table never go backwards. An older one, as a lagging
 //     replica gives, is [ErrStale] and is not handed out.
 //   - A table is missing only if its catalog says so. Once a table has been
-//     seen, bad news about it must last for [Options.Grace] to be believed.
+//     seen, an error about it must last for [Options.Grace] to be reported.
 //     Only [ErrRestricted] holds at once, and until a poll succeeds.
 //   - Polls may skip versions. No commit is lost by that, since each version
 //     carries the table's history.

@@ -34,7 +34,7 @@ func renamedError(name, to Name) error {
 	return change.Errorf(change.NotFound, "table %q %w to %q: read it under that name, where its cursors still work", name, ErrRenamed, to)
 }
 
-// doubtError keeps only the text of its cause, so that nobody acts on news that is not yet believed.
-func doubtError(cause error) error {
+// unconfirmedError keeps only the text of its cause, so that nobody acts on a fault that is not yet confirmed.
+func unconfirmedError(cause error) error {
 	return change.Errorf(change.Unavailable, "checking an unexpected answer from the catalog: %s", cause.Error())
 }

@@ -18,10 +18,10 @@ type listingKey struct {
 type listing struct {
 	listingKey
 	members int // guarded by the watcher's lock
-	// hastened says that a member is no longer idle.
-	hastened chan struct{}
-	stop     context.CancelFunc
-	done     chan struct{}
+	// active says that a member is no longer idle.
+	active chan struct{}
+	stop   context.CancelFunc
+	done   chan struct{}
 }
 
 // join adds a watch to its listing, and starts that if it is the first. The caller holds the lock.
@@ -30,13 +30,13 @@ func (w *Watcher) join(lister Lister, watch *Watch) *listing {
 	shared := w.listings[key]
 	if shared == nil {
 		ctx, stop := context.WithCancel(context.Background())
-		shared = &listing{listingKey: key, hastened: make(chan struct{}, 1), stop: stop, done: make(chan struct{})}
+		shared = &listing{listingKey: key, active: make(chan struct{}, 1), stop: stop, done: make(chan struct{})}
 		w.listings[key] = shared
 		go shared.run(ctx, w)
 	}
 	shared.members++
 	if watch.every == 0 && shared.members > 1 {
-		signal(shared.hastened)
+		signal(shared.active)
 	}
 	return shared
 }
@@ -68,7 +68,7 @@ func (l *listing) run(ctx context.Context, w *Watcher) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-l.hastened:
+		case <-l.active:
 			if soon := time.Now().Add(busy); !retry.Unavailable(err) && soon.Before(due) {
 				due = soon
 			}
@@ -100,12 +100,12 @@ func (l *listing) poll(ctx context.Context, w *Watcher, members []*Watch, failur
 	}
 	began := time.Now()
 	locations, err := request(ctx, w, func(ctx context.Context) ([]string, error) { return l.lister.Locations(ctx, names) })
-	away := retry.Unavailable(err) && (failures < minDoubts || !answers(ctx, w, members))
+	outage := retry.Unavailable(err) && (failures < minFaults || !answers(ctx, w, members))
 	for i, watch := range members {
 		switch {
 		case err == nil:
 			watch.listedAt(began, locations[i])
-		case away:
+		case outage:
 			watch.notListed(err)
 		default:
 			// A user who may not list may still be allowed to load, and one bad table may spoil a whole listing.

@@ -12,11 +12,11 @@ import (
 	"github.com/feedd/feedd/table"
 )
 
-// minDoubts is how many polls in a row must bring bad news, however long they take.
-const minDoubts = 3
+// minFaults is how many polls in a row must fail in the same way, however long they take.
+const minFaults = 3
 
-// doubt is a run of polls that brought the same kind of bad news about a known table.
-type doubt struct {
+// faultStreak is a run of polls of a known table that failed in the same way.
+type faultStreak struct {
 	reason change.Reason
 	since  time.Time
 	polls  int
@@ -24,13 +24,13 @@ type doubt struct {
 	missing error
 }
 
-// believes counts a piece of bad news, and reports whether it has now lasted long enough.
-func (d *doubt) believes(news error, grace time.Duration) bool {
-	if reason := change.ReasonOf(news); d.polls == 0 || d.reason != reason {
-		*d = doubt{reason: reason, since: time.Now()}
+// confirms counts a fault, and reports whether it has now lasted long enough to be reported.
+func (s *faultStreak) confirms(fault error, grace time.Duration) bool {
+	if reason := change.ReasonOf(fault); s.polls == 0 || s.reason != reason {
+		*s = faultStreak{reason: reason, since: time.Now()}
 	}
-	d.polls++
-	return d.polls >= minDoubts && time.Since(d.since) >= grace
+	s.polls++
+	return s.polls >= minFaults && time.Since(s.since) >= grace
 }
 
 func (w *Watch) run(ctx context.Context) {
@@ -49,7 +49,7 @@ func (w *Watch) run(ctx context.Context) {
 		if err == nil && w.listing != nil {
 			timer.Stop()
 		} else {
-			timer.Reset(onBeat(wait, cmp.Or(w.every, defaultPoll)))
+			timer.Reset(aligned(wait, cmp.Or(w.every, defaultPoll)))
 		}
 	}
 }
@@ -67,7 +67,7 @@ func (w *Watch) poll(ctx context.Context) error {
 	began := time.Now()
 	found, err := w.watcher.load(ctx, w.catalog, w.name, known)
 	if newest != nil {
-		err = w.judge(ctx, newest, found, err)
+		err = w.checkAnswer(ctx, newest, found, err)
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -96,27 +96,27 @@ func (w *Watcher) logChange(before, now error, subject ...any) {
 	}
 }
 
-// judge weighs an answer about a table that has been seen before, and returns nil to accept it.
-func (w *Watch) judge(ctx context.Context, known, found *table.Table, err error) error {
+// checkAnswer examines an answer about a table that has been seen before, and returns nil to accept it.
+func (w *Watch) checkAnswer(ctx context.Context, known, found *table.Table, err error) error {
 	grace := w.watcher.options.Grace
 	switch {
 	case retry.Unavailable(err) || errors.Is(err, ErrRestricted):
 		return err
-	case err != nil && !w.doubt.believes(err, grace):
-		return doubtError(err)
+	case err != nil && !w.streak.confirms(err, grace):
+		return unconfirmedError(err)
 	case errors.Is(err, ErrNoTable):
-		if w.doubt.missing == nil {
-			w.doubt.missing = w.explainMissing(ctx, known)
+		if w.streak.missing == nil {
+			w.streak.missing = w.explainMissing(ctx, known)
 		}
-		return w.doubt.missing
+		return w.streak.missing
 	case err != nil:
 		return err
 	case found != known && older(found, known):
-		if stale := staleError(w.name, found); !w.doubt.believes(stale, grace) || !w.wentBack(ctx, known, found) {
+		if stale := staleError(w.name, found); !w.streak.confirms(stale, grace) || !w.wentBack(ctx, known, found) {
 			return stale
 		}
 	}
-	w.doubt = doubt{}
+	w.streak = faultStreak{}
 	return nil
 }
 

@@ -24,7 +24,7 @@ type Watch struct {
 	nudges  chan struct{}
 	stop    context.CancelFunc
 	done    chan struct{}
-	doubt   doubt // only the polling goroutine touches it
+	streak  faultStreak // only the polling goroutine touches it
 
 	mu                sync.Mutex
 	latest            *table.Table
@@ -111,7 +111,7 @@ func (w *Watch) Nudge() {
 // markActive ends a table's idleness. The caller holds the lock.
 func (w *Watch) markActive() {
 	if w.listing != nil && w.every == 0 && w.interval() > defaultPoll {
-		signal(w.listing.hastened)
+		signal(w.listing.active)
 	}
 	w.activeAt = time.Now()
 }

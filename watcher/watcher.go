@@ -23,7 +23,7 @@ const (
 type Options struct {
 	// RequestsPerSecond caps the polls of all tables together; a shared listing counts once. Zero is no cap.
 	RequestsPerSecond float64
-	// Grace is how long bad news about a known table must last to be believed: five seconds by default.
+	// Grace is how long an error about a known table must last to be reported: five seconds by default.
 	Grace  time.Duration
 	Logger *slog.Logger
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/encoding/pile"
+	"github.com/feedd/feedd/internal/encoding/rowcopy"
 	"github.com/feedd/feedd/internal/encoding/values"
 	"github.com/feedd/feedd/internal/wire/subject"
 )
@@ -43,7 +43,7 @@ type ShardFilter struct {
 	// index counts the step's events so far, of which the reader has had the first skip.
 	index, skip   int64
 	counts        change.Counts
-	before, after *pile.Pile
+	before, after *rowcopy.Builder
 }
 
 // Filter returns the filter of a reader that has a shard. Schema is the table's at the reader's cursor, or nil if that is not known.
@@ -117,7 +117,7 @@ func (f *ShardFilter) begin() error {
 		f.skip = f.resume.Delivered
 	}
 	f.resume, f.held = change.Cursor{}, nil
-	f.before, f.after = pile.New(f.step.Schema.Arrow()), pile.New(f.step.Schema.Arrow())
+	f.before, f.after = rowcopy.NewBuilder(f.step.Schema.Arrow()), rowcopy.NewBuilder(f.step.Schema.Arrow())
 	return nil
 }
 
@@ -148,7 +148,7 @@ func (f *ShardFilter) rows(e change.Event) (own change.Batch, _ error) {
 	return own, nil
 }
 
-func gather(into *pile.Pile, image arrow.RecordBatch, rows []int, ops []change.Op, absentIn change.Op) arrow.RecordBatch {
+func gather(into *rowcopy.Builder, image arrow.RecordBatch, rows []int, ops []change.Op, absentIn change.Op) arrow.RecordBatch {
 	if !slices.ContainsFunc(ops, func(op change.Op) bool { return op != absentIn }) {
 		return nil
 	}

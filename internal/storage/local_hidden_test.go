@@ -20,7 +20,7 @@ func TestWhatAKilledWriterLeftIsRemoved(t *testing.T) {
 		require.NoError(t, os.WriteFile(name, []byte("half"), 0o600))
 	}
 
-	swept.Delete(dir) // as in a new process
+	cleaned.Delete(dir) // as in a new process
 	require.NoError(t, local{}.Create(t.Context(), filepath.Join(dir, "file"), strings.NewReader("whole"), true))
 	names, err := filepath.Glob(filepath.Join(dir, "*"))
 	require.NoError(t, err)

@@ -18,7 +18,7 @@ import (
 // remote is the store of every cloud's objects.
 type remote struct {
 	properties map[string]string
-	vendor     *vendor
+	renewer    *renewer
 	connect    func(ctx context.Context, at address, properties property.Map, sign s3.Signer) (*client, error)
 }
 

@@ -26,12 +26,12 @@ func (r *remote) Create(ctx context.Context, path string, content io.ReadSeeker,
 	if err != nil {
 		return fmt.Errorf("cannot write %q: %w", path, err)
 	}
-	source := &lentContent{content: content}
-	defer source.takeBack()
+	source := &sharedContent{content: content}
+	defer source.close()
 	attempts := 0
 	err = r.request(ctx, object.Write, at, func(bucket object.Bucket) error {
 		attempts++
-		return source.blame(path, bucket.Put(ctx, at.key, io.NewSectionReader(source, 0, size), exclusive))
+		return source.explain(path, bucket.Put(ctx, at.key, io.NewSectionReader(source, 0, size), exclusive))
 	})
 	if attempts > 1 && errors.Is(err, fs.ErrExist) {
 		return r.checkOwn(ctx, at, io.NewSectionReader(source, 0, size))
@@ -54,15 +54,15 @@ func (r *remote) checkOwn(ctx context.Context, at address, content io.Reader) er
 	})
 }
 
-// lentContent lets parts and attempts read the caller's content side by side. HTTP may
-// go on reading a body after its request has failed, so Create takes the content back.
-type lentContent struct {
+// sharedContent lets parts and attempts read the caller's content side by side. HTTP may
+// go on reading a body after its request has failed, so Create closes this before it returns.
+type sharedContent struct {
 	mu      sync.Mutex
 	content io.ReadSeeker
 	failure error
 }
 
-func (c *lentContent) ReadAt(p []byte, offset int64) (n int, err error) {
+func (c *sharedContent) ReadAt(p []byte, offset int64) (n int, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.content == nil {
@@ -77,8 +77,8 @@ func (c *lentContent) ReadAt(p []byte, offset int64) (n int, err error) {
 	return n, err
 }
 
-// blame replaces the error of an upload that failed because its content could not be read.
-func (c *lentContent) blame(path string, err error) error {
+// explain replaces the error of an upload that failed because its content could not be read.
+func (c *sharedContent) explain(path string, err error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.failure != nil {
@@ -87,7 +87,7 @@ func (c *lentContent) blame(path string, err error) error {
 	return err
 }
 
-func (c *lentContent) takeBack() {
+func (c *sharedContent) close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.content = nil

@@ -73,7 +73,7 @@ func (b *oneObject) Permission(object.Action) string { return "a permission" }
 // storeOf returns a store of the bucket, and the key that it last connected with.
 func storeOf(bucket *oneObject, options Options) (*remote, *string) {
 	key := new("")
-	return &remote{vendor: newVendor(options), connect: func(_ context.Context, _ address, properties property.Map, _ s3.Signer) (*client, error) {
+	return &remote{renewer: newRenewer(options), connect: func(_ context.Context, _ address, properties property.Map, _ s3.Signer) (*client, error) {
 		*key = properties["key"]
 		return &client{bucket}, nil
 	}}, key

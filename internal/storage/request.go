@@ -16,7 +16,7 @@ var errNoSuchRange = errors.New("the file is shorter than it was")
 
 // request makes attempts until one succeeds, with new credentials if the store refuses vended ones.
 func (r *remote) request(ctx context.Context, action object.Action, at address, attempt func(object.Bucket) error) error {
-	g, err := r.vendor.grant(ctx)
+	g, err := r.renewer.grant(ctx)
 	if err != nil {
 		return renewalError(action, at, err)
 	}
@@ -24,7 +24,7 @@ func (r *remote) request(ctx context.Context, action object.Action, at address, 
 	if change.ReasonOf(err) != change.Denied {
 		return err
 	}
-	switch fresh, renewErr := r.vendor.replace(ctx, g, renewalPause); {
+	switch fresh, renewErr := r.renewer.replace(ctx, g, renewalPause); {
 	case renewErr != nil:
 		return renewalError(action, at, renewErr)
 	case fresh == g:

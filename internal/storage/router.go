@@ -22,7 +22,7 @@ type Options struct {
 
 // New returns a store for every scheme. It is cheap: nothing connects before the first request.
 func New(options Options) Store {
-	objects := &remote{properties: maps.Clone(options.Properties), vendor: newVendor(options), connect: connect}
+	objects := &remote{properties: maps.Clone(options.Properties), renewer: newRenewer(options), connect: connect}
 	allowLocal := options.AllowLocal
 	return Route(func(path string) (Store, string, error) {
 		switch {

@@ -80,30 +80,30 @@ func (g *grant) prefixFor(at address) (longest string) {
 	return longest
 }
 
-// vendor keeps a store's credentials fresh. Requests do the renewing, so an idle table costs nothing.
-type vendor struct {
+// renewer keeps a store's credentials fresh. Requests do the renewing, so an idle table costs nothing.
+type renewer struct {
 	renew   func(context.Context) (Vended, error)
 	current atomic.Pointer[grant]
-	// turn is a lock on renewing and on triedAt, which a waiter can give up on.
-	turn    chan struct{}
-	triedAt time.Time
+	// renewing is a lock on renewing and on triedAt, which a waiter can give up on.
+	renewing chan struct{}
+	triedAt  time.Time
 }
 
-func newVendor(options Options) *vendor {
-	v := &vendor{renew: options.Renew, turn: make(chan struct{}, 1)}
+func newRenewer(options Options) *renewer {
+	v := &renewer{renew: options.Renew, renewing: make(chan struct{}, 1)}
 	v.current.Store(newGrant(options.Vended))
 	return v
 }
 
 // grant returns credentials to use now. While the old ones still work, a failure to renew them is none.
-func (v *vendor) grant(ctx context.Context) (*grant, error) {
+func (v *renewer) grant(ctx context.Context) (*grant, error) {
 	old := v.current.Load()
 	switch {
 	case v.renew == nil || !passed(old.renewAt) && !passed(old.expiry):
 		return old, nil
 	case passed(old.expiry):
 		return v.replace(ctx, old, 0)
-	case len(v.turn) > 0:
+	case len(v.renewing) > 0:
 		return old, nil
 	}
 	if fresh, err := v.replace(ctx, old, renewalPause); err == nil {
@@ -113,10 +113,10 @@ func (v *vendor) grant(ctx context.Context) (*grant, error) {
 }
 
 // replace renews old, unless another request has, or the last try was less than pause ago.
-func (v *vendor) replace(ctx context.Context, old *grant, pause time.Duration) (*grant, error) {
+func (v *renewer) replace(ctx context.Context, old *grant, pause time.Duration) (*grant, error) {
 	select {
-	case v.turn <- struct{}{}:
-		defer func() { <-v.turn }()
+	case v.renewing <- struct{}{}:
+		defer func() { <-v.renewing }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

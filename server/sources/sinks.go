@@ -33,7 +33,7 @@ func CheckSinks(ctx context.Context, configs []sinks.Config, all []Source) (wait
 			waiting = append(waiting, sink)
 		case !slices.ContainsFunc(patterns, func(pattern Source) bool { return pattern.Covers(sink.Table) }):
 			return nil, NoTableForSink(sink, served)
-		case unlisted == nil && names.IsSlip(sink.Table, served):
+		case unlisted == nil && names.IsTypo(sink.Table, served):
 			return nil, change.Errorf(change.InvalidArgument, "%w; if that table is yet to be created, give it an entry of its own under tables", NoTableForSink(sink, served))
 		default:
 			waiting = append(waiting, sink)

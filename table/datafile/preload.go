@@ -55,7 +55,7 @@ func (p *preloadable) Remote() bool {
 }
 
 func (p *preloadable) ReadAt(ctx context.Context, into []byte, offset int64) error {
-	if p.readNear(into, offset) {
+	if p.readPreloaded(into, offset) {
 		return ctx.Err()
 	}
 	return p.File.ReadAt(ctx, into, offset)
@@ -63,15 +63,15 @@ func (p *preloadable) ReadAt(ctx context.Context, into []byte, offset int64) err
 
 func (p *preloadable) ReadRanges(ctx context.Context, ranges []storage.Range) error {
 	for i, r := range ranges {
-		if !p.readNear(r.Into, r.Offset) {
+		if !p.readPreloaded(r.Into, r.Offset) {
 			return p.File.ReadRanges(ctx, ranges[i:])
 		}
 	}
 	return ctx.Err()
 }
 
-// readNear reports whether it could do without the store, which is left to refuse a range that the file lacks.
-func (p *preloadable) readNear(into []byte, offset int64) bool {
+// readPreloaded reports whether it could do without the store, which is left to refuse a range that the file lacks.
+func (p *preloadable) readPreloaded(into []byte, offset int64) bool {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	if p.pieces == nil || offset < 0 || offset > p.Size()-int64(len(into)) {

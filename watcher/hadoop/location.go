@@ -22,11 +22,11 @@ type Location struct {
 	opener *pointer.Opener
 
 	mu   sync.Mutex
-	seen sighting
+	seen fileState
 }
 
-// sighting is how a version's file looked when it was last known to be the same file.
-type sighting struct {
+// fileState is how a version's file looked when it was last known to be the same file.
+type fileState struct {
 	version *table.Table
 	file    storage.Info
 	at      time.Time
@@ -97,7 +97,7 @@ func (l *Location) open(ctx context.Context, path string, options table.Options)
 	}
 	file, err := opened.Store().Stat(ctx, opened.MetadataLocation())
 	if err == nil {
-		l.note(sighting{version: opened, file: file, at: time.Now()})
+		l.note(fileState{version: opened, file: file, at: time.Now()})
 	}
 	return opened, nil
 }
@@ -122,12 +122,12 @@ func (l *Location) stillThere(ctx context.Context, known *table.Table) (bool, er
 	}
 	same := err == nil && file.Size == seen.file.Size && file.Modified.Equal(seen.file.Modified)
 	if same {
-		l.note(sighting{version: known, file: file, at: time.Now()})
+		l.note(fileState{version: known, file: file, at: time.Now()})
 	}
 	return same, err
 }
 
-func (l *Location) note(seen sighting) {
+func (l *Location) note(seen fileState) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.seen = seen

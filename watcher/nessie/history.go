@@ -159,7 +159,7 @@ func (h *history) within(ctx context.Context, at state, id int64) (*table.Snapsh
 	case snapshot.Parent.Valid:
 		return located(snapshot, ref), nil
 	}
-	if snapshot, err = h.adopt(ctx, at, snapshot); err != nil {
+	if snapshot, err = h.withLoggedParent(ctx, at, snapshot); err != nil {
 		return nil, err
 	}
 	h.catalog.snapshots.put(snapshotKey{at.content.ID, ref}, snapshot)
@@ -173,20 +173,20 @@ func located(snapshot *table.Snapshot, ref change.SnapshotRef) *table.Snapshot {
 	return &copied
 }
 
-// adopt gives a parentless snapshot the parent that the log shows, and the locator of the commit that brought it.
-func (h *history) adopt(ctx context.Context, from state, orphan *table.Snapshot) (*table.Snapshot, error) {
-	var brought, before state
+// withLoggedParent gives a parentless snapshot the parent that the log shows, and the locator of the commit that brought it.
+func (h *history) withLoggedParent(ctx context.Context, from state, parentless *table.Snapshot) (*table.Snapshot, error) {
+	var introduced, before state
 	var parent *table.Snapshot
 	for at, err := range h.changes(ctx, from) {
 		if err != nil {
 			return nil, err
 		}
 		id := at.content.SnapshotID
-		if id == orphan.Ref.ID {
-			brought = at
+		if id == parentless.Ref.ID {
+			introduced = at
 			continue
 		}
-		if brought.hash == "" {
+		if introduced.hash == "" {
 			continue
 		}
 		if id == noSnapshot {
@@ -196,38 +196,38 @@ func (h *history) adopt(ctx context.Context, from state, orphan *table.Snapshot)
 		if err != nil {
 			return nil, err
 		}
-		// A newer one means that the table was rolled back to the orphan, which came earlier still.
-		if candidate == nil || !newer(candidate, orphan) {
+		// A newer one means that the table was rolled back to the parentless one, which came earlier still.
+		if candidate == nil || !newer(candidate, parentless) {
 			before, parent = at, candidate
 			break
 		}
 	}
-	adopted := *orphan
-	adopted.Ref = refAt(from, orphan.Ref.ID)
-	if brought.hash != "" {
+	linked := *parentless
+	linked.Ref = refAt(from, parentless.Ref.ID)
+	if introduced.hash != "" {
 		// A later version may restate the snapshot with a later schema.
-		original, err := h.read(ctx, brought, orphan.Ref.ID)
+		original, err := h.read(ctx, introduced, parentless.Ref.ID)
 		if err != nil {
 			return nil, err
 		}
 		if original != nil {
-			adopted = *original
-			adopted.Ref = refAt(brought, orphan.Ref.ID)
+			linked = *original
+			linked.Ref = refAt(introduced, parentless.Ref.ID)
 		}
 	}
 	if before.hash == "" {
-		return &adopted, nil
+		return &linked, nil
 	}
-	adopted.Parent = refAt(before, before.content.SnapshotID)
+	linked.Parent = refAt(before, before.content.SnapshotID)
 	// A "replace" changes no row of its true parent, but one commit of the log may stand for several of the table's.
-	if direct := parent != nil && parent.Sequence+1 == adopted.Sequence && brought.merged == ""; !direct && adopted.Operation == "replace" {
-		adopted.Operation = "overwrite"
+	if direct := parent != nil && parent.Sequence+1 == linked.Sequence && introduced.merged == ""; !direct && linked.Operation == "replace" {
+		linked.Operation = "overwrite"
 	}
 	var err error
-	if parent != nil && brought.merged != "" && !reflect.DeepEqual(parent.Schema.Fields, adopted.Schema.Fields) {
-		adopted.Forked, err = h.wasForced(ctx, brought, parent)
+	if parent != nil && introduced.merged != "" && !reflect.DeepEqual(parent.Schema.Fields, linked.Schema.Fields) {
+		linked.Forked, err = h.wasForced(ctx, introduced, parent)
 	}
-	return &adopted, err
+	return &linked, err
 }
 
 // wasForced reports whether a merge came from a line that never had the snapshot that it replaced. In doubt it was.

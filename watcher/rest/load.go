@@ -119,7 +119,7 @@ func (c *Catalog) decode(name watcher.Name, request web.Request, response *web.R
 		}
 		return err
 	}
-	if err := c.admit(name, result); err != nil {
+	if err := c.checkRestrictions(name, result); err != nil {
 		// A 304 must not lift the refusal.
 		c.update(name, func(e *entry) { e.checkedAt = time.Time{} })
 		return err

@@ -36,8 +36,8 @@ type Catalog struct {
 	// sameMachine says that the catalog's local paths are this machine's.
 	sameMachine bool
 
-	turn       chan struct{} // held while asking for the configuration
-	configured atomic.Bool   // once set, what follows never changes
+	configuring chan struct{} // held while asking for the configuration
+	configured  atomic.Bool   // once set, what follows never changes
 	// root ends in the prefix, such as "https://host/v1/lake".
 	root       string
 	separator  string // between a namespace's levels, as it is in a URL
@@ -65,7 +65,7 @@ func Open(ctx context.Context, properties map[string]string, options table.Optio
 	}
 	return &Catalog{
 		client: client, base: base, sameMachine: isLoopback(base),
-		turn: make(chan struct{}, 1), given: given, sigV4: signer, options: options, tables: map[string]entry{},
+		configuring: make(chan struct{}, 1), given: given, sigV4: signer, options: options, tables: map[string]entry{},
 	}, nil
 }
 
@@ -79,8 +79,8 @@ func (c *Catalog) configure(ctx context.Context) error {
 		return nil
 	}
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.configuring <- struct{}{}:
+		defer func() { <-c.configuring }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}

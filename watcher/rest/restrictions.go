@@ -11,8 +11,8 @@ import (
 
 const planningMode = "scan-planning-mode"
 
-// admit refuses a table whose files its catalog does not let a client read as they are.
-func (c *Catalog) admit(name watcher.Name, result *summary) error {
+// checkRestrictions refuses a table whose files its catalog does not let a client read as they are.
+func (c *Catalog) checkRestrictions(name watcher.Name, result *summary) error {
 	if restricts(result.Restrictions) {
 		return change.Errorf(change.Unsupported, "table %q %w: it comes with read-restrictions (row filters or column masks), which feedd cannot apply: "+
 			"give feedd a principal that may read the whole table, and use its filter and withhold settings", name, watcher.ErrRestricted)

@@ -89,9 +89,9 @@ func (c *Catalog) signer(name watcher.Name, given access) s3.Signer {
 	}
 }
 
-// admitSigner says whether feedd's credentials may go to an address. One table's config does not vouch
+// checkSigner says whether feedd's credentials may go to an address. One table's config does not vouch
 // for a host, since a catalog may fill it from properties that the table's writers set.
-func (c *Catalog) admitSigner(address string) error {
+func (c *Catalog) checkSigner(address string) error {
 	signer, err := url.Parse(address)
 	if err != nil {
 		return change.Errorf(change.InvalidArgument, "%s names a signer whose address is not valid: correct the address that it advertises", c.client.Name)
@@ -113,7 +113,7 @@ func (c *Catalog) admitSigner(address string) error {
 }
 
 func (c *Catalog) sign(ctx context.Context, call web.Request, properties map[string]string, request *http.Request, region string) (*signature, error) {
-	if err := c.admitSigner(call.URL); err != nil {
+	if err := c.checkSigner(call.URL); err != nil {
 		return nil, err
 	}
 	headers := request.Header.Clone()

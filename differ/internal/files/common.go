@@ -16,7 +16,7 @@ import (
 	"github.com/feedd/feedd/differ/internal/project"
 	"github.com/feedd/feedd/differ/internal/records"
 	"github.com/feedd/feedd/differ/internal/spool"
-	"github.com/feedd/feedd/internal/encoding/pile"
+	"github.com/feedd/feedd/internal/encoding/rowcopy"
 	"github.com/feedd/feedd/table/datafile"
 )
 
@@ -141,7 +141,7 @@ func (f *File) readCommonPart(ctx context.Context, common *Common, part datafile
 // of releases a batch of the rows at some positions, and returns a copy of those that are selected.
 func (s selection) of(batch arrow.RecordBatch, positions []uint32) arrow.RecordBatch {
 	defer batch.Release()
-	chosen, rows := pile.New(s.schema), s.rows.Iterator()
+	chosen, rows := rowcopy.NewBuilder(s.schema), s.rows.Iterator()
 	rows.AdvanceIfNeeded(positions[0])
 	for from := 0; from < len(positions); from++ {
 		to := from

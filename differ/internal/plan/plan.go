@@ -2,7 +2,7 @@
 //
 // A manifest that both snapshots share holds no added or removed file. It is read
 // only if a delete file that came or went may apply to its files, or if it lists
-// deletes that may apply to a file of the plan. Its footprint says so, and never
+// deletes that may apply to a file of the plan. Its scope says so, and never
 // the manifest list's summaries.
 package plan
 
@@ -148,20 +148,20 @@ func (p *Plan) sharedManifests(deletes bool) []table.Manifest {
 	return slices.DeleteFunc(slices.Clone(p.shared), func(manifest table.Manifest) bool { return manifest.Deletes != deletes })
 }
 
-// files returns the files to keep of the manifests with a wanted footprint, in their order.
+// files returns the files to keep of the manifests with a wanted scope, in their order.
 // Either test may be nil, and is called concurrently.
 func (p *Plan) files(ctx context.Context, snapshot *table.Snapshot, chosen []table.Manifest,
-	wanted func(table.Footprint) bool, keep func(*table.File) bool,
+	wanted func(table.Scope) bool, keep func(*table.File) bool,
 ) ([]*table.File, error) {
 	found := make([][]*table.File, len(chosen))
 	read := func(ctx context.Context, first int) error {
 		for i := first; i < len(chosen); i += parallelManifests {
 			if wanted != nil {
-				footprint, err := p.manifests.Footprint(ctx, snapshot, chosen[i])
+				scope, err := p.manifests.Scope(ctx, snapshot, chosen[i])
 				if err != nil {
 					return err
 				}
-				if !wanted(footprint) {
+				if !wanted(scope) {
 					continue
 				}
 			}
@@ -282,7 +282,7 @@ func Order(a, b *table.File) int {
 }
 
 func (p *Plan) addKept(ctx context.Context) error {
-	changed := table.FootprintOf(slices.Concat(p.Gone.All, p.New.All), p.Spec)
+	changed := table.ScopeOf(slices.Concat(p.Gone.All, p.New.All), p.Spec)
 	hit := func(file *table.File) bool { return p.Gone.mayHit(file) || p.New.mayHit(file) }
 	files, err := p.files(ctx, p.To, p.sharedManifests(false), changed.Reaches, hit)
 	for _, file := range files {
@@ -301,8 +301,8 @@ func (p *Plan) findCommon(ctx context.Context) error {
 	for i, entry := range p.Entries {
 		data[i] = entry.File()
 	}
-	touched := table.FootprintOf(data, p.Spec)
-	common, err := p.files(ctx, p.To, p.sharedManifests(true), func(deletes table.Footprint) bool { return deletes.Reaches(touched) }, nil)
+	touched := table.ScopeOf(data, p.Spec)
+	common, err := p.files(ctx, p.To, p.sharedManifests(true), func(deletes table.Scope) bool { return deletes.Reaches(touched) }, nil)
 	for _, entry := range p.kept {
 		if entry.To.Content != table.Data {
 			common = append(common, entry.To)

@@ -56,8 +56,8 @@ func Load(tokens []Token) (*Keyring, error) {
 		if err != nil {
 			return nil, err
 		}
-		if twin := k.Find(digest); twin != nil {
-			return nil, change.Errorf(change.InvalidArgument, "tokens %.80q and %.80q are the same secret: give each its own", twin.Name, token.Name)
+		if other := k.Find(digest); other != nil {
+			return nil, change.Errorf(change.InvalidArgument, "tokens %.80q and %.80q are the same secret: give each its own", other.Name, token.Name)
 		}
 		if length > 0 && length < safeLength {
 			k.short = append(k.short, token.Name)

@@ -42,8 +42,8 @@ type Source struct {
 	authorities *x509.CertPool
 	// The texts are what pair and authorities were made from.
 	certText, keyText, caText []byte
-	// complaint is the last error that was logged.
-	complaint string
+	// lastError is the last error that was logged.
+	lastError string
 }
 
 // Open fails unless the files can be used now. Later, files that cannot leave the old contents in force.
@@ -75,9 +75,9 @@ func (s *Source) current() ([]tls.Certificate, *x509.CertPool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := errors.Join(s.readPair(), s.readAuthorities()); err == nil {
-		s.complaint = ""
-	} else if err.Error() != s.complaint {
-		s.complaint = err.Error()
+		s.lastError = ""
+	} else if err.Error() != s.lastError {
+		s.lastError = err.Error()
 		s.logger.Warn("keeping the old TLS files", "error", err)
 	}
 	return []tls.Certificate{s.pair}, s.authorities

@@ -142,9 +142,9 @@ func (d *Decoder) Skip(s *Schema) {
 }
 
 func (d *Decoder) skipItems(s *Schema) {
-	weightless := s.Kind == Array && s.Items.constantSize && s.Items.Size == 0
+	takesNoBytes := s.Kind == Array && s.Items.constantSize && s.Items.Size == 0
 	for count := d.Count(); count > 0; count = d.Count() {
-		for ; count > 0 && !weightless && d.err == nil; count-- {
+		for ; count > 0 && !takesNoBytes && d.err == nil; count-- {
 			if s.Kind == Map {
 				d.Bytes()
 			}

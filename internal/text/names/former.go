@@ -13,16 +13,16 @@ func Evolved(schema *change.Schema, history []*change.Schema, name string) (chan
 	if err == nil {
 		return column, nil
 	}
-	bearers := map[int]bool{}
+	owners := map[int]bool{}
 	for _, other := range append([]*change.Schema{schema}, history...) {
 		for old := range other.Columns() {
 			if strings.EqualFold(old.FullName(), strings.TrimSpace(name)) {
-				bearers[old.ID] = true
+				owners[old.ID] = true
 			}
 		}
 	}
 	for column := range schema.Columns() {
-		if len(bearers) == 1 && bearers[column.ID] && !column.Repeated {
+		if len(owners) == 1 && owners[column.ID] && !column.Repeated {
 			return column, nil
 		}
 	}

@@ -75,8 +75,8 @@ func nearest(name string, known []string) string {
 	return best
 }
 
-// IsSlip reports whether name is within two keystrokes of a known one. Other digits are no slip: they make the next of a series.
-func IsSlip(name string, known []string) bool {
+// IsTypo reports whether name is within two keystrokes of a known one. Other digits are no typo: they make the next of a series.
+func IsTypo(name string, known []string) bool {
 	lettersOf := func(text string) string { return strings.Join(strings.FieldsFunc(text, unicode.IsDigit), "") }
 	return slices.ContainsFunc(known, func(meant string) bool {
 		// In a short name, two keystrokes make another word.

@@ -42,6 +42,6 @@ func TestNearestKnowsSlipsAndShortenedNames(t *testing.T) {
 func TestASlipIsNotTheNextOfASeries(t *testing.T) {
 	known := []string{"db.orders", "db.sales_2026", "db.a"}
 	for name, slip := range map[string]bool{"db.ordres": true, "db.Orders": true, "db.sales_2027": false, "db.b": false, "db.returns": false} {
-		require.Equal(t, slip, IsSlip(name, known), name)
+		require.Equal(t, slip, IsTypo(name, known), name)
 	}
 }

@@ -11,7 +11,7 @@ import (
 // syntaxError matches the parser's fixed messages. Its others quote the text, which may be a secret.
 var syntaxError = regexp.MustCompile(`^(line \d+: |did not find |could not find |found |control characters |[a-z ]+ not allowed in this context$)`)
 
-// ExplainYAML words a YAML parser's syntax error to follow a file's name and a comma, with the likely slip in the text.
+// ExplainYAML words a YAML parser's syntax error to follow a file's name and a comma, with the likely mistake in the text.
 func ExplainYAML(err error, text []byte) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 	if rest, found := strings.CutPrefix(message, "unknown anchor '"); found {

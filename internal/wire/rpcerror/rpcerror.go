@@ -81,7 +81,7 @@ func Read(err error) *change.Error {
 		if !ok || info.GetDomain() != domain {
 			continue
 		}
-		typed := &change.Error{Err: sentence{received}}
+		typed := &change.Error{Err: plainStatus{received}}
 		if info.GetReason() != Unforeseen {
 			typed.Reason = change.Reason(info.GetReason())
 		}
@@ -94,11 +94,11 @@ func Read(err error) *change.Error {
 }
 
 // Plain returns a status error whose text is its message alone.
-func Plain(err error) error { return sentence{status.Convert(err)} }
+func Plain(err error) error { return plainStatus{status.Convert(err)} }
 
-type sentence struct{ status *status.Status }
+type plainStatus struct{ status *status.Status }
 
-func (s sentence) Error() string { return s.status.Message() }
+func (s plainStatus) Error() string { return s.status.Message() }
 
 // GRPCStatus keeps [status.Code] working.
-func (s sentence) GRPCStatus() *status.Status { return s.status }
+func (s plainStatus) GRPCStatus() *status.Status { return s.status }

@@ -18,9 +18,9 @@ import (
 
 const (
 	maxHeaderBytes = 64 << 20
-	// A stretch ends with the block that takes it past this size.
-	stretchBytes = 2 << 20
-	// Open reads this much at a time. On a local disk it is cheap to hop from block to block.
+	// A group of blocks ends with the block that takes it past this size.
+	groupBytes = 2 << 20
+	// Open reads this much at a time. On a local disk it is cheap to skip from block to block.
 	localWindowBytes  = 4 << 10
 	remoteWindowBytes = 8 << 20
 
@@ -28,16 +28,16 @@ const (
 )
 
 type file struct {
-	source    storage.File
-	header    avrofile.Header
-	schema    *avrofile.Schema
-	fields    []*stored.Field
-	stretches []stretch
-	rows      int64
+	source storage.File
+	header avrofile.Header
+	schema *avrofile.Schema
+	fields []*stored.Field
+	groups []blockGroup
+	rows   int64
 }
 
-// stretch is a run of whole blocks, which are read from storage together.
-type stretch struct {
+// blockGroup is a run of whole blocks, which are read from storage together.
+type blockGroup struct {
 	stored.Range
 	offset, size int64
 }
@@ -111,10 +111,10 @@ func (f *file) findBlocks(ctx context.Context, w *window) error {
 }
 
 func (f *file) addBlock(offset, size, rows int64) {
-	if len(f.stretches) == 0 || f.stretches[len(f.stretches)-1].size >= stretchBytes {
-		f.stretches = append(f.stretches, stretch{Range: stored.Range{First: f.rows}, offset: offset})
+	if len(f.groups) == 0 || f.groups[len(f.groups)-1].size >= groupBytes {
+		f.groups = append(f.groups, blockGroup{Range: stored.Range{First: f.rows}, offset: offset})
 	}
-	last := &f.stretches[len(f.stretches)-1]
+	last := &f.groups[len(f.groups)-1]
 	last.size, last.Rows, f.rows = last.size+size, last.Rows+rows, f.rows+rows
 }
 
@@ -123,7 +123,7 @@ func (f *file) Rows() int64 { return f.rows }
 func (f *file) Fields() []*stored.Field { return f.fields }
 
 func (f *file) Parts() (parts []stored.Range) {
-	for _, s := range f.stretches {
+	for _, s := range f.groups {
 		if s.Rows > 0 {
 			parts = append(parts, s.Range)
 		}

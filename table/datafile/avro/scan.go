@@ -24,8 +24,8 @@ type scan struct {
 	root                  *column
 	batchRows, batchBytes int
 
-	// unread holds the stretches not yet loaded, and blocks what is left of the last, which is in held.
-	unread       []stretch
+	// unread holds the groups not yet loaded, and blocks what is left of the last, which is in held.
+	unread       []blockGroup
 	held, blocks []byte
 	// records is the current block, which ends before the row blockEnd. The decoder is at row.
 	records       []byte
@@ -35,7 +35,7 @@ type scan struct {
 
 func (f *file) Read(ctx context.Context, request stored.Request) iter.Seq2[stored.Batch, error] {
 	return func(yield func(stored.Batch, error) bool) {
-		s := &scan{file: f, yield: yield, batchRows: request.BatchRows, unread: f.stretches}
+		s := &scan{file: f, yield: yield, batchRows: request.BatchRows, unread: f.groups}
 		row := &stored.Field{Type: change.Type{Kind: change.Struct}, Handle: origin{schema: f.schema}}
 		s.root = newColumn(stored.Column{Field: row, Children: request.Columns}, request.Allocator, &s.batchBytes)
 		defer func() {
@@ -82,7 +82,7 @@ func (s *scan) readRow(ctx context.Context, row int64) error {
 
 // loadBlock decompresses the block that holds a row, which is past the current one.
 func (s *scan) loadBlock(ctx context.Context, row int64) (err error) {
-	if err := s.loadStretch(ctx, row); err != nil {
+	if err := s.loadGroup(ctx, row); err != nil {
 		return err
 	}
 	var block avrofile.Block
@@ -97,8 +97,8 @@ func (s *scan) loadBlock(ctx context.Context, row int64) (err error) {
 	return err
 }
 
-// loadStretch reads the stretch that holds a row, unless that is the current one.
-func (s *scan) loadStretch(ctx context.Context, row int64) error {
+// loadGroup reads the group that holds a row, unless that is the current one.
+func (s *scan) loadGroup(ctx context.Context, row int64) error {
 	if len(s.unread) == 0 || row < s.unread[0].First {
 		return ctx.Err()
 	}

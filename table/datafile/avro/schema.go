@@ -30,7 +30,7 @@ func describe(id int, name string, from origin) *stored.Field {
 	}
 	field, s := &stored.Field{ID: id, Name: name, Handle: from}, from.schema.NonNull()
 	switch {
-	case isChoice(from.schema):
+	case isMixedUnion(from.schema):
 	case s.Kind == avrofile.Record:
 		field.Type.Kind, field.Children = change.Struct, describeFields(s)
 	case s.Kind == avrofile.Map:
@@ -46,8 +46,8 @@ func describe(id int, name string, from origin) *stored.Field {
 	return field
 }
 
-// isChoice reports a union of several types besides null, which Iceberg lacks.
-func isChoice(s *avrofile.Schema) bool {
+// isMixedUnion reports a union of several types besides null, which Iceberg lacks.
+func isMixedUnion(s *avrofile.Schema) bool {
 	types := 0
 	for _, branch := range s.Branches {
 		if branch.Kind != avrofile.Null {

@@ -72,7 +72,7 @@ func (b *Buffer) Finish() *memory.Buffer {
 	if b.whole == nil {
 		return memory.NewBufferBytes([]byte{})
 	}
-	var owner memory.Allocator = lent{b.allocator, b.whole}
+	var owner memory.Allocator = wholeFreer{b.allocator, b.whole}
 	if _, recycled := b.allocator.(Recycler); recycled {
 		owner = b.allocator
 	}
@@ -89,13 +89,13 @@ func (b *Buffer) Release() {
 	b.Bytes, b.whole = nil, nil
 }
 
-// lent gives an allocator back the whole of what it allocated, of which Arrow knows only the used part.
-type lent struct {
+// wholeFreer gives an allocator back the whole of what it allocated, of which Arrow knows only the used part.
+type wholeFreer struct {
 	memory.Allocator
 	whole []byte
 }
 
-func (l lent) Free([]byte) { l.Allocator.Free(l.whole) }
+func (l wholeFreer) Free([]byte) { l.Allocator.Free(l.whole) }
 
 // As views bytes as values of a type without pointers.
 func As[T any](b []byte) []T {

@@ -6,7 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/encoding/pile"
+	"github.com/feedd/feedd/internal/encoding/rowcopy"
 )
 
 // batch gathers the neighbouring rows that share a subject, whichever events they came in.
@@ -22,13 +22,13 @@ type batch struct {
 	// Rows [from, to) of source belong to the batch, and are not yet in the piles.
 	source        change.Batch
 	from, to      int
-	before, after *pile.Pile
+	before, after *rowcopy.Builder
 }
 
 func newBatch(layout Layout, step *change.Step) *batch {
 	return &batch{
 		step: step, scale: newScale(layout.Format, step.Schema), maxRows: layout.BatchRows, maxBytes: layout.BatchBytes,
-		before: pile.New(step.Schema.Arrow()), after: pile.New(step.Schema.Arrow()),
+		before: rowcopy.NewBuilder(step.Schema.Arrow()), after: rowcopy.NewBuilder(step.Schema.Arrow()),
 	}
 }
 

@@ -15,9 +15,9 @@ import (
 // lastBlock is the size of an Avro file's last block, uncompressed. It is zero in a file without blocks.
 type lastBlock struct{ records, bytes int64 }
 
-// mayPrecedeCut reports whether a file has no block, or ends with one that its writer closed for being full.
+// mayBeTruncated reports whether a file has no block, or ends with one that its writer closed for being full.
 // A whole file seldom does.
-func (b lastBlock) mayPrecedeCut() bool {
+func (b lastBlock) mayBeTruncated() bool {
 	const goRecords = 100
 	if b.records == 0 || b.records == goRecords {
 		return true
@@ -31,7 +31,7 @@ func (b lastBlock) mayPrecedeCut() bool {
 // lacksEntries is the second sign for a manifest that is shorter than its list states.
 func (m *Manifest) lacksEntries(live int, last lastBlock) bool {
 	if m.AddedFiles < 0 || m.ExistingFiles < 0 {
-		return last.mayPrecedeCut()
+		return last.mayBeTruncated()
 	}
 	return int64(live) < m.AddedFiles+m.ExistingFiles
 }

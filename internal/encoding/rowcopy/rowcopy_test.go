@@ -1,4 +1,4 @@
-package pile
+package rowcopy
 
 import (
 	"bytes"
@@ -22,7 +22,7 @@ func TestBytesDependOnValuesAlone(t *testing.T) {
 		fields = append(fields, arrow.Field{Name: name, Type: kind, Nullable: true})
 	}
 	schema := arrow.NewSchema(fields, nil)
-	const rows = `{"n":1,"b":true,"s":"a","l":[{"x":"p"},null,{}],"m":[{"key":"k","value":1}]},{},{"b":false,"s":"","l":[],"m":[]}`
+	const rows = `{"n":1,"b":true,"s":"a","l":[{"x":"b"},null,{}],"m":[{"key":"k","value":1}]},{},{"b":false,"s":"","l":[],"m":[]}`
 	read := func() arrow.RecordBatch {
 		batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader("["+strings.Repeat(rows+",", 5)+rows+"]"))
 		require.NoError(t, err)
@@ -36,20 +36,20 @@ func TestBytesDependOnValuesAlone(t *testing.T) {
 		}
 	}
 
-	pile := New(schema)
+	builder := NewBuilder(schema)
 	written := func() []byte {
-		taken := pile.Take()
+		taken := builder.Take()
 		require.True(t, array.RecordEqual(clean.NewSlice(2, 17), taken), "%v", taken)
 		var out bytes.Buffer
 		require.NoError(t, ipc.NewWriter(&out, ipc.WithSchema(schema)).Write(taken))
 		return out.Bytes()
 	}
-	pile.Add(clean, 2, 17)
+	builder.Add(clean, 2, 17)
 	want := written()
 	for cut := 2; cut <= 17; cut++ {
-		pile.Add(dirty, 2, cut)
-		pile.Add(dirty.NewSlice(int64(cut-1), 18), 1, 18-cut)
+		builder.Add(dirty, 2, cut)
+		builder.Add(dirty.NewSlice(int64(cut-1), 18), 1, 18-cut)
 		require.Equal(t, want, written())
 	}
-	require.Nil(t, pile.Take())
+	require.Nil(t, builder.Take())
 }

@@ -1,8 +1,8 @@
-// Package pile joins runs of Arrow rows into one batch whose bytes depend on the values alone.
+// Package rowcopy joins runs of Arrow rows into one batch whose bytes depend on the values alone.
 //
 // Readers leave what they like under a null, and cut batches where it suits them.
 // Arrow IPC copies buffers as they are, so both would show in a message.
-package pile
+package rowcopy
 
 import (
 	"github.com/apache/arrow-go/v18/arrow"
@@ -11,49 +11,49 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
-// Pile holds copies of rows. Its memory belongs to the garbage collector.
-type Pile struct {
+// Builder holds copies of rows. Its memory belongs to the garbage collector.
+type Builder struct {
 	schema  *arrow.Schema
 	columns []*column
 	rows    int
 }
 
-// New returns an empty pile for batches of an Iceberg schema's Arrow form.
-func New(schema *arrow.Schema) *Pile {
-	p := &Pile{schema: schema}
+// NewBuilder returns an empty builder for batches of an Iceberg schema's Arrow form.
+func NewBuilder(schema *arrow.Schema) *Builder {
+	b := &Builder{schema: schema}
 	for _, field := range schema.Fields() {
-		p.columns = append(p.columns, newColumn(field.Type))
+		b.columns = append(b.columns, newColumn(field.Type))
 	}
-	return p
+	return b
 }
 
 // Add copies rows [from, to) of a batch.
-func (p *Pile) Add(batch arrow.RecordBatch, from, to int) {
-	for i, c := range p.columns {
+func (b *Builder) Add(batch arrow.RecordBatch, from, to int) {
+	for i, c := range b.columns {
 		c.add(batch.Column(i).Data(), from, to)
 	}
-	p.rows += to - from
+	b.rows += to - from
 }
 
 // AddNulls adds rows that are all null.
-func (p *Pile) AddNulls(count int) {
-	for _, c := range p.columns {
+func (b *Builder) AddNulls(count int) {
+	for _, c := range b.columns {
 		c.addNulls(count)
 	}
-	p.rows += count
+	b.rows += count
 }
 
-// Take empties the pile and returns its rows, or nil if it had none. They are good until the next Add.
-func (p *Pile) Take() arrow.RecordBatch {
-	if p.rows == 0 {
+// Take empties the builder and returns its rows, or nil if it had none. They are good until the next Add.
+func (b *Builder) Take() arrow.RecordBatch {
+	if b.rows == 0 {
 		return nil
 	}
-	arrays := make([]arrow.Array, len(p.columns))
-	for i, c := range p.columns {
+	arrays := make([]arrow.Array, len(b.columns))
+	for i, c := range b.columns {
 		arrays[i] = array.MakeFromData(c.take())
 	}
-	batch := array.NewRecordBatch(p.schema, arrays, int64(p.rows))
-	p.rows = 0
+	batch := array.NewRecordBatch(b.schema, arrays, int64(b.rows))
+	b.rows = 0
 	return batch
 }
 

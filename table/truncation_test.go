@@ -74,7 +74,7 @@ func TestAManifestWithoutCountsIsCutIfItIsShortAndEndsAbruptly(t *testing.T) {
 	content := avroOf(bareEntries(""), []any{1, 0, 0, "f", 1})
 	header, err := avrofile.ParseHeader(content)
 	require.NoError(t, err)
-	listed := bareManifest()
+	listed := unstatedManifest()
 	listed.Length = int64(len(content)) + 1
 	_, err = new(recordReader).decodeManifest(content, listed, Spec{})
 	require.NoError(t, err)

@@ -48,9 +48,9 @@ func pause(interval time.Duration, backoff *retry.Backoff, err error) time.Durat
 	return interval + rand.N(interval/5+1) - interval/10
 }
 
-// onBeat lengthens a wait by at most a twentieth of the interval, so that many tables' polls
+// aligned lengthens a wait by at most a twentieth of the interval, so that many tables' polls
 // fall together. Waking the process costs more than a poll of an unchanged table does.
-func onBeat(wait, interval time.Duration) time.Duration {
-	beat := max(interval/20, 1)
-	return wait + (beat-time.Duration(time.Now().Add(wait).UnixNano())%beat)%beat
+func aligned(wait, interval time.Duration) time.Duration {
+	tick := max(interval/20, 1)
+	return wait + (tick-time.Duration(time.Now().Add(wait).UnixNano())%tick)%tick
 }
