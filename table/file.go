@@ -96,21 +96,3 @@ type Partition struct {
 
 // Key is equal for two partitions of one spec exactly if their values are, even if a column was widened in between.
 func (p Partition) Key() string { return p.key }
-
-// Manifest is an entry of a snapshot's manifest list.
-type Manifest struct {
-	Path   string
-	Length int64
-	SpecID int
-	// Deletes says that the manifest lists delete files, not data files.
-	Deletes bool
-	// Sequence is that of the commit that added the manifest.
-	Sequence int64
-	AddedBy  int64
-	// FirstRowID is the first row ID that the manifest's files inherit, or -1.
-	FirstRowID int64
-	// The counts are -1 where the list does not state them.
-	AddedFiles, ExistingFiles int64
-	// OnlyExisting leaves out the files that came with the manifest. See [Snapshot.WithoutAdditions].
-	OnlyExisting bool
-}

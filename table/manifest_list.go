@@ -9,6 +9,24 @@ import (
 	"github.com/feedd/feedd/internal/format/avrofile"
 )
 
+// Manifest is an entry of a snapshot's manifest list.
+type Manifest struct {
+	Path   string
+	Length int64
+	SpecID int
+	// Deletes says that the manifest lists delete files, not data files.
+	Deletes bool
+	// Sequence is that of the commit that added the manifest.
+	Sequence int64
+	AddedBy  int64
+	// FirstRowID is the first row ID that the manifest's files inherit, or -1.
+	FirstRowID int64
+	// The counts are -1 where the list does not state them.
+	AddedFiles, ExistingFiles int64
+	// OnlyExisting leaves out the files that came with the manifest. See [Snapshot.WithoutAdditions].
+	OnlyExisting bool
+}
+
 // manifestList is a decoded manifest list.
 type manifestList []Manifest
 

@@ -3,10 +3,25 @@ package watcher
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/table"
 )
+
+// Tag keeps a snapshot from expiry.
+type Tag struct {
+	Snapshot int64
+	// MaxAge is the snapshot's age at which expiry may drop the tag. Zero leaves that to the table's settings.
+	MaxAge time.Duration
+}
+
+// Tagger is a catalog that can change tags without harm to a concurrent writer.
+type Tagger interface {
+	// SetTags sets and removes tags in one commit, which it retries on conflict and skips if nothing would change.
+	// A table with another UUID is [change.TableReplaced], and a snapshot that is gone [change.LostHistory].
+	SetTags(ctx context.Context, name Name, uuid [16]byte, add map[string]Tag, remove []string) error
+}
 
 // TagChecker is a [Tagger] that may stand for a service in which tags cannot be set, or would do harm.
 type TagChecker interface {

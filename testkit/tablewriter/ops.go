@@ -182,16 +182,6 @@ func Summary(name, value string) Op {
 	}
 }
 
-// Misstate records a wrong row count and size for the files that the commit has added so far.
-func Misstate(rows, size int64) Op {
-	return func(c *commit) error {
-		for _, file := range c.next.added {
-			file.Rows, file.Size = rows, size
-		}
-		return nil
-	}
-}
-
 func (c *commit) addRows(rows []Row) error {
 	schema := c.schema
 	if slices.ContainsFunc(rows, func(row Row) bool { return row[rowIDColumn] != nil }) {

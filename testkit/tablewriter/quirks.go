@@ -57,3 +57,13 @@ func (w *Writer) CleanSchemas() {
 		return nil
 	})
 }
+
+// Misstate records a wrong row count and size for the files that the commit has added so far.
+func Misstate(rows, size int64) Op {
+	return func(c *commit) error {
+		for _, file := range c.next.added {
+			file.Rows, file.Size = rows, size
+		}
+		return nil
+	}
+}

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/feedd/feedd/change"
@@ -217,4 +219,18 @@ func (c *Catalog) forget(name watcher.Name) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.tables, c.tableURL(name))
+}
+
+// absent reports whether the catalog itself, and not a gateway before it, says that there is no such thing.
+func absent(response *web.Response) bool {
+	if response.Status != http.StatusNotFound {
+		return false
+	}
+	kind := strings.ToLower(strings.ReplaceAll(web.ProblemOf(response).Type, "_", ""))
+	if kind == "baseexception" || kind == "notfound" {
+		// Unity and Google have one type for whatever is missing.
+		kind = strings.ToLower(web.ProblemOf(response).Message)
+	}
+	about := func(subject string) bool { return strings.Contains(kind, subject) }
+	return slices.ContainsFunc([]string{"table", "namespace", "schema", "entity"}, about)
 }

@@ -4,7 +4,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/feedd/feedd/internal/access/certs"
@@ -55,21 +54,4 @@ func (n Network) transport() (*http.Transport, error) {
 		return nil, BadSetting("%q is not a readable file of PEM certificates", n.Authorities)
 	}
 	return transport, nil
-}
-
-// Endpoint checks a store's URL and drops its last slash. Without a scheme it is https, or http on loopback.
-func Endpoint(setting, text string) (string, error) {
-	guessed := !strings.Contains(text, "://")
-	if guessed {
-		text = "https://" + text
-	}
-	endpoint, err := url.Parse(text)
-	if err != nil || endpoint.Hostname() == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" ||
-		endpoint.User != nil || endpoint.RawQuery != "" {
-		return "", BadSetting("%s must be a URL such as https://host:9000, with no credentials in it", setting)
-	}
-	if host := endpoint.Hostname(); guessed && (host == "localhost" || net.ParseIP(host).IsLoopback()) {
-		endpoint.Scheme = "http"
-	}
-	return strings.TrimRight(endpoint.String(), "/"), nil
 }

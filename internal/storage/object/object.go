@@ -10,11 +10,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
-
-	"github.com/feedd/feedd/internal/text/property"
 )
 
 // Bucket is a client of one bucket or container. It is safe for concurrent use.
@@ -95,27 +92,4 @@ func NewBody(content io.ReadCloser, response *http.Response) (*Body, error) {
 		body.Length = last + 1 - body.Offset
 	}
 	return body, nil
-}
-
-// Bool returns a property that is true or false, or the fallback if it is not set.
-func Bool(properties property.Map, name string, fallback bool) (bool, error) {
-	text := properties.First(name)
-	if text == "" {
-		return fallback, nil
-	}
-	value, err := strconv.ParseBool(strings.ToLower(text))
-	if err != nil {
-		return false, BadSetting("%s must be true or false", name)
-	}
-	return value, nil
-}
-
-// Access says where a client with some properties would send its requests, and with which credentials.
-type Access struct {
-	// Endpoint and Proxy are URLs, or "" for the defaults.
-	Endpoint, Proxy string
-	// Secrets are the values that it would sign in with, some of which may be "".
-	Secrets []string
-	// Ambient says that it would look for credentials on this machine: in a default chain, a profile or a key file.
-	Ambient bool
 }
