@@ -84,47 +84,47 @@ func (g *grant) prefixFor(at address) (longest string) {
 type renewer struct {
 	renew   func(context.Context) (Vended, error)
 	current atomic.Pointer[grant]
-	// renewing is a lock on renewing and on triedAt, which a waiter can give up on.
+	// renewing is a lock that a waiter can give up on. It guards triedAt.
 	renewing chan struct{}
 	triedAt  time.Time
 }
 
 func newRenewer(options Options) *renewer {
-	v := &renewer{renew: options.Renew, renewing: make(chan struct{}, 1)}
-	v.current.Store(newGrant(options.Vended))
-	return v
+	r := &renewer{renew: options.Renew, renewing: make(chan struct{}, 1)}
+	r.current.Store(newGrant(options.Vended))
+	return r
 }
 
 // grant returns credentials to use now. While the old ones still work, a failure to renew them is none.
-func (v *renewer) grant(ctx context.Context) (*grant, error) {
-	old := v.current.Load()
+func (r *renewer) grant(ctx context.Context) (*grant, error) {
+	old := r.current.Load()
 	switch {
-	case v.renew == nil || !passed(old.renewAt) && !passed(old.expiry):
+	case r.renew == nil || !passed(old.renewAt) && !passed(old.expiry):
 		return old, nil
 	case passed(old.expiry):
-		return v.replace(ctx, old, 0)
-	case len(v.renewing) > 0:
+		return r.replace(ctx, old, 0)
+	case len(r.renewing) > 0:
 		return old, nil
 	}
-	if fresh, err := v.replace(ctx, old, renewalPause); err == nil {
+	if fresh, err := r.replace(ctx, old, renewalPause); err == nil {
 		return fresh, nil
 	}
 	return old, nil
 }
 
 // replace renews old, unless another request has, or the last try was less than pause ago.
-func (v *renewer) replace(ctx context.Context, old *grant, pause time.Duration) (*grant, error) {
+func (r *renewer) replace(ctx context.Context, old *grant, pause time.Duration) (*grant, error) {
 	select {
-	case v.renewing <- struct{}{}:
-		defer func() { <-v.renewing }()
+	case r.renewing <- struct{}{}:
+		defer func() { <-r.renewing }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if current := v.current.Load(); current != old || v.renew == nil || time.Since(v.triedAt) < pause {
+	if current := r.current.Load(); current != old || r.renew == nil || time.Since(r.triedAt) < pause {
 		return current, nil
 	}
-	v.triedAt = time.Now()
-	vended, err := v.renew(ctx)
+	r.triedAt = time.Now()
+	vended, err := r.renew(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -134,6 +134,6 @@ func (v *renewer) replace(ctx context.Context, old *grant, pause time.Duration) 
 		fresh.expiry = time.Now().Add(renewalPause)
 		fresh.renewAt = fresh.expiry
 	}
-	v.current.Store(fresh)
+	r.current.Store(fresh)
 	return fresh, nil
 }

@@ -14,8 +14,6 @@ const (
 	RenewalWindow = 5 * time.Minute
 	// renewalPause spaces the attempts to replace a token that still works.
 	renewalPause = 30 * time.Second
-	// failureLife is how long a failure is repeated, so that a thousand tables do not each try a wrong secret.
-	failureLife = time.Second
 )
 
 // Token is a bearer token. A zero Expiry means never.
@@ -27,16 +25,34 @@ type Token struct {
 // Source fetches a token, and is told whether it has ever worked.
 type Source func(ctx context.Context, worked bool) (Token, error)
 
+// SharingFailures returns a source that repeats a failure for a second, so that a thousand tables do not each try a wrong secret.
+// It is for one [Cache]. Nil stays nil.
+func (s Source) SharingFailures() Source {
+	if s == nil {
+		return nil
+	}
+	var failure error
+	var failedAt time.Time
+	return func(ctx context.Context, worked bool) (Token, error) {
+		if time.Since(failedAt) < time.Second {
+			return Token{}, failure
+		}
+		token, err := s(ctx, worked)
+		if err != nil && ctx.Err() == nil { // one caller's cancellation is not the others' failure
+			failure, failedAt = err, time.Now()
+		}
+		return token, err
+	}
+}
+
 // Cache holds one token. It is safe for concurrent use, and never runs its source twice at once.
 type Cache struct {
 	source Source
 	held   atomic.Pointer[heldToken]
 
-	// fetching is a lock that a waiter can give up on. It guards the fields below it.
+	// fetching is a lock that a waiter can give up on. It guards worked.
 	fetching chan struct{}
 	worked   bool
-	failure  error
-	failedAt time.Time
 }
 
 type heldToken struct {
@@ -77,9 +93,12 @@ func (c *Cache) Get(ctx context.Context) (string, error) {
 	if held.fresh() {
 		return held.Value, nil
 	}
-	token, err := c.fetch(ctx)
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	token, err := c.source(ctx, c.worked)
 	switch {
 	case err == nil:
+		c.worked = true
 		c.held.Store(&heldToken{token, token.Expiry.Add(-min(time.Until(token.Expiry)/4, RenewalWindow))})
 		return token.Value, nil
 	case held.works():
@@ -88,21 +107,6 @@ func (c *Cache) Get(ctx context.Context) (string, error) {
 	default:
 		return "", err
 	}
-}
-
-func (c *Cache) fetch(ctx context.Context) (Token, error) {
-	if time.Since(c.failedAt) < failureLife {
-		return Token{}, c.failure
-	}
-	limited, cancel := context.WithTimeout(ctx, Timeout)
-	defer cancel()
-	token, err := c.source(limited, c.worked)
-	if err == nil {
-		c.worked = true
-	} else if ctx.Err() == nil { // one caller's cancellation is not the others' failure
-		c.failure, c.failedAt = err, time.Now()
-	}
-	return token, err
 }
 
 // Held returns the last token without fetching one, or "". The cache may be nil.

@@ -44,14 +44,14 @@ func TestARefusedTokenIsReplacedAndAFailureIsShared(t *testing.T) {
 		assert.False(t, NewCache("fixed", nil).Discard("fixed"))
 
 		wrong, fetches := errors.New("wrong secret"), 0
-		tokens := NewCache("given", func(context.Context, bool) (Token, error) { fetches++; return Token{}, wrong })
+		tokens := NewCache("given", Source(func(context.Context, bool) (Token, error) { fetches++; return Token{}, wrong }).SharingFailures())
 		require.True(t, tokens.Discard("an older one"))
 		require.Equal(t, "given", tokens.Held())
 		require.True(t, tokens.Discard("given"))
 		for range 3 {
 			_, err := tokens.Get(t.Context())
 			require.ErrorIs(t, err, wrong)
-			time.Sleep(failureLife / 2)
+			time.Sleep(time.Second / 2)
 		}
 		assert.Equal(t, 2, fetches)
 	})

@@ -42,7 +42,7 @@ type Source struct {
 	authorities *x509.CertPool
 	// The texts are what pair and authorities were made from.
 	certText, keyText, caText []byte
-	// lastError is the last error that was logged.
+	// lastError keeps one fault from being logged at every handshake.
 	lastError string
 }
 

@@ -11,8 +11,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
-	"github.com/google/uuid"
-
 	"github.com/feedd/feedd/change"
 )
 
@@ -103,7 +101,13 @@ func appendText(dst []byte, kind Type, content []byte) []byte {
 	case Binary:
 		return base64.StdEncoding.AppendEncode(dst, content)
 	case UUID:
-		return append(dst, uuid.UUID(content).String()...)
+		for i, b := range content {
+			if i == 4 || i == 6 || i == 8 || i == 10 {
+				dst = append(dst, '-')
+			}
+			dst = hex.AppendEncode(dst, []byte{b})
+		}
+		return dst
 	case Date:
 		return appendISO(dst, time.Unix(signed(content)*86400, 0), time.DateOnly)
 	case Time:

@@ -123,9 +123,9 @@ func (f *file) Rows() int64 { return f.rows }
 func (f *file) Fields() []*stored.Field { return f.fields }
 
 func (f *file) Parts() (parts []stored.Range) {
-	for _, s := range f.groups {
-		if s.Rows > 0 {
-			parts = append(parts, s.Range)
+	for _, group := range f.groups {
+		if group.Rows > 0 {
+			parts = append(parts, group.Range)
 		}
 	}
 	return parts

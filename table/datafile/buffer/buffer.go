@@ -95,7 +95,7 @@ type wholeFreer struct {
 	whole []byte
 }
 
-func (l wholeFreer) Free([]byte) { l.Allocator.Free(l.whole) }
+func (w wholeFreer) Free([]byte) { w.Allocator.Free(w.whole) }
 
 // As views bytes as values of a type without pointers.
 func As[T any](b []byte) []T {

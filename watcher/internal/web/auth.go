@@ -55,7 +55,7 @@ func (c *Client) chooseAuth(base string, user *url.Userinfo, properties property
 		return change.Errorf(change.InvalidArgument, "%s: the token has a line break in it", c.Name)
 	}
 	if source := c.clientCredentials(base, properties); source != nil || token != "" {
-		c.tokens = bearer.NewCache(strings.TrimPrefix(token, "Bearer "), source)
+		c.tokens = bearer.NewCache(strings.TrimPrefix(token, "Bearer "), source.SharingFailures())
 	}
 	return nil
 }
@@ -81,6 +81,7 @@ func (c *Client) signInTo(source bearer.Source, err error) error {
 	if err != nil {
 		return c.signInError(err)
 	}
+	source = source.SharingFailures()
 	c.tokens = bearer.NewCache("", func(ctx context.Context, worked bool) (bearer.Token, error) {
 		token, err := source(ctx, worked)
 		return token, c.signInError(err)
