@@ -51,7 +51,7 @@ metadata:
   name: feedd
 spec:
   serviceName: feedd
-  # More replicas need an outside NATS server and checkpoints: {store: nats}. See docs/nats.md.
+  # More replicas need an outside NATS server and checkpoints: {store: nats}. See docs/operations.md.
   replicas: 1
   selector:
     matchLabels: {app: feedd}
