@@ -1,5 +1,6 @@
 TOOLS := $(or $(FEEDD_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/feedd-tools)
-export PATH := $(PATH):$(TOOLS)/conda/bin:$(TOOLS)/venv/bin
+# The pinned tools come before any that the machine has, as in .ci/run.
+servers lint generate: export PATH := $(TOOLS)/conda/bin:$(TOOLS)/venv/bin:$(PATH)
 
 .PHONY: build test servers simulate lint generate bench ci
 
@@ -12,6 +13,7 @@ test:
 servers:
 	integration/install.sh
 	go test -tags servers -timeout 30m ./integration/... ./bench
+	go test -tags servers -run Corpus ./differ
 
 simulate:
 	go test ./integration/simulation -v -timeout 3h -seeds 10000
