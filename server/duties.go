@@ -43,7 +43,7 @@ func (s *Server) job(t *served.Table) delivery.Job {
 
 func (s *Server) publishJob(t *served.Table) jetstream.Job {
 	lane := s.bulk[int(crc32.ChecksumIEEE([]byte(t.Name)))%len(s.bulk)]
-	job := jetstream.Job{Job: s.job(t), JS: lane, Config: t.Source().Settings.Stream, Embedded: s.embedded != nil, Expiry: t.StepExpiry, Turns: s.turns}
+	job := jetstream.Job{Job: s.job(t), JS: lane, Config: t.Source().Settings.Stream, Embedded: s.embedded != nil, Expiry: t.StepExpiry, Slots: s.slots}
 	if job.Embedded {
 		// The embedded server syncs before it acknowledges.
 		job.Config.SyncInterval = units.Duration(time.Second)

@@ -69,7 +69,7 @@ type Server struct {
 	edits   journal.Edits
 	member  cluster.Member
 	engine  *differ.Engine
-	turns   *jetstream.Turns
+	slots   *jetstream.Slots
 	tables  *served.Set
 	monitor *status.Monitor
 
@@ -188,7 +188,7 @@ func (s *Server) openTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.engine, s.turns = engine, jetstream.NewTurns(engine.Memory())
+	s.engine, s.slots = engine, jetstream.NewSlots(engine.Memory())
 	s.onClose(func() { _ = engine.Close() })
 	s.tables = served.New(served.Options{
 		Engine: engine, Store: s.store, Member: s.member, Edits: &s.edits, Duties: s.duties,

@@ -29,8 +29,8 @@ func (s *Stream) gap() error {
 	return change.Errorf(change.LostHistory, "the NATS stream of table %s %w: refill over gRPC, or keep messages for longer", s.request.Table, errGap)
 }
 
-// pass is one consumer's run through one incarnation of the stream.
-type pass struct {
+// reading is one consumer's run through one incarnation of the stream.
+type reading struct {
 	*Stream
 	stream  jetstream.Stream
 	name    string
@@ -38,8 +38,8 @@ type pass struct {
 	// start is the sequence after which the consumer began, and last the last one received.
 	start, last uint64
 	consumer    jetstream.Consumer
-	// received counts the consumer's messages. Up to the sequence vouched, it has skipped only those of other routes.
-	received, vouched uint64
+	// received counts the consumer's messages. Up to the sequence checked, it has skipped only those of other routes.
+	received, checked uint64
 	acknowledged      time.Time
 	// whole ends the last event, until it is acknowledged. unfinished is the last message of an event that is not whole yet.
 	whole, unfinished jetstream.Msg
@@ -51,19 +51,19 @@ type pass struct {
 // consume reads with a consumer of its own. A lost message shows in the sequence, so its acknowledgements only tell the publisher how far it has come.
 func (s *Stream) consume(ctx context.Context, stream jetstream.Stream, yield func(change.Event) bool) error {
 	info := stream.CachedInfo()
-	p := &pass{Stream: s, stream: stream, name: info.Config.Name, decoder: newDecoder(s.request.Table, s.at.Schema)}
-	if s.at.Stream == p.name {
-		p.start, p.last = s.at.Sequence, s.at.Sequence
+	r := &reading{Stream: s, stream: stream, name: info.Config.Name, decoder: newDecoder(s.request.Table, s.at.Schema)}
+	if s.at.Stream == r.name {
+		r.start, r.last = s.at.Sequence, s.at.Sequence
 	}
 	if s.at.Cursor.IsZero() {
-		p.start = s.beginning(ctx, stream)
-		p.last = p.start
+		r.start = s.beginning(ctx, stream)
+		r.last = r.start
 	}
-	if info.State.FirstSeq > p.start+1 {
+	if info.State.FirstSeq > r.start+1 {
 		return s.gap()
 	}
 	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: p.start + 1,
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.start + 1,
 		AckPolicy: jetstream.AckAllPolicy, AckWait: 24 * time.Hour, MaxAckPending: -1, Metadata: s.share.marks(),
 		InactiveThreshold: time.Minute, MemoryStorage: true, Replicas: 1,
 		FilterSubjects: s.share.filters(subject.Table(s.request.Prefix, s.request.Table)),
@@ -71,7 +71,7 @@ func (s *Stream) consume(ctx context.Context, stream jetstream.Stream, yield fun
 	if err != nil {
 		return s.unavailable(err)
 	}
-	p.consumer = consumer
+	r.consumer = consumer
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
@@ -83,9 +83,9 @@ func (s *Stream) consume(ctx context.Context, stream jetstream.Stream, yield fun
 	}
 	defer messages.Stop()
 	defer context.AfterFunc(ctx, messages.Stop)()
-	defer func() { p.movedOut.Batch.Release() }()
+	defer func() { r.movedOut.Batch.Release() }()
 	for {
-		if err := p.next(ctx, messages, yield); err != nil {
+		if err := r.next(ctx, messages, yield); err != nil {
 			return err
 		}
 	}
@@ -108,147 +108,147 @@ func (s *Stream) beginning(ctx context.Context, stream jetstream.Stream) uint64 
 	return reset.Sequence - 1
 }
 
-func (p *pass) next(ctx context.Context, messages jetstream.MessagesContext, yield func(change.Event) bool) error {
+func (r *reading) next(ctx context.Context, messages jetstream.MessagesContext, yield func(change.Event) bool) error {
 	message, err := messages.Next(jetstream.NextMaxWait(quietTime))
 	if errors.Is(err, nats.ErrTimeout) {
-		return p.checkQuiet(ctx, yield)
+		return r.checkQuiet(ctx, yield)
 	} else if err != nil {
-		return p.unavailable(err)
+		return r.unavailable(err)
 	}
 	metadata, err := message.Metadata()
 	if err != nil {
-		return p.unavailable(err)
+		return r.unavailable(err)
 	}
-	if p.received++; metadata.Sequence.Consumer != p.received {
-		return p.unavailable(errors.New("a message was lost on its way"))
+	if r.received++; metadata.Sequence.Consumer != r.received {
+		return r.unavailable(errors.New("a message was lost on its way"))
 	}
 	sequence := metadata.Sequence.Stream
-	if sequence <= p.last { // a server that lost its tail is being sent the same again
+	if sequence <= r.last { // a server that lost its tail is being sent the same again
 		return nil
 	}
-	if sequence > p.last+1 && sequence > p.vouched {
-		if err := p.vouch(ctx); err != nil {
+	if sequence > r.last+1 && sequence > r.checked {
+		if err := r.checkHole(ctx); err != nil {
 			return err
 		}
 	}
-	p.last = sequence
-	if err := p.take(message, yield); err != nil {
+	r.last = sequence
+	if err := r.take(message, yield); err != nil {
 		return err
 	}
 	// What is acknowledged may be purged, and a new consumer needs every part of an event that is not whole yet.
-	if p.unfinished = message; p.at.Sequence == sequence {
-		p.whole, p.unfinished = message, nil
+	if r.unfinished = message; r.at.Sequence == sequence {
+		r.whole, r.unfinished = message, nil
 	}
-	if p.whole != nil && (metadata.NumPending == 0 || time.Since(p.acknowledged) > acknowledgeEvery) {
-		_ = p.whole.Ack() // The next one covers it.
-		p.whole, p.acknowledged = nil, time.Now()
+	if r.whole != nil && (metadata.NumPending == 0 || time.Since(r.acknowledged) > acknowledgeEvery) {
+		_ = r.whole.Ack() // The next one covers it.
+		r.whole, r.acknowledged = nil, time.Now()
 	}
 	return nil
 }
 
-// vouch tells the messages of other routes from those that were purged: both leave holes in the sequence. A purge
+// checkHole tells the messages of other routes from those that were purged: both leave holes in the sequence. A purge
 // removes only the oldest, so a stream that still has the first message in doubt had all that the consumer has passed.
-func (p *pass) vouch(ctx context.Context) error {
-	if p.share.isWhole() {
-		return p.gap()
+func (r *reading) checkHole(ctx context.Context) error {
+	if r.share.isWhole() {
+		return r.gap()
 	}
-	consumer, err := p.consumer.Info(ctx)
+	consumer, err := r.consumer.Info(ctx)
 	if err != nil {
-		return p.unavailable(err)
+		return r.unavailable(err)
 	}
-	stream, err := p.stream.Info(ctx)
+	stream, err := r.stream.Info(ctx)
 	if err != nil {
-		return p.unavailable(err)
+		return r.unavailable(err)
 	}
-	if stream.State.FirstSeq > max(p.last, p.vouched)+1 {
+	if stream.State.FirstSeq > max(r.last, r.checked)+1 {
 		if !subject.Spared(stream, consumer) {
-			return p.gap()
+			return r.gap()
 		}
 		// It was spared only if it outlasted that purge.
-		if _, err := p.consumer.Info(ctx); err != nil {
-			return p.unavailable(err)
+		if _, err := r.consumer.Info(ctx); err != nil {
+			return r.unavailable(err)
 		}
 	}
-	p.vouched = max(p.vouched, consumer.Delivered.Stream)
+	r.checked = max(r.checked, consumer.Delivered.Stream)
 	return nil
 }
 
 // checkQuiet finds out why nothing comes. In the middle of a long step, the messages of other routes may be all that there is.
 // The position then moves past them, since they may leave the stream.
-func (p *pass) checkQuiet(ctx context.Context, yield func(change.Event) bool) error {
-	stream, err := p.stream.Info(ctx)
+func (r *reading) checkQuiet(ctx context.Context, yield func(change.Event) bool) error {
+	stream, err := r.stream.Info(ctx)
 	if err != nil {
-		return p.unavailable(err)
+		return r.unavailable(err)
 	}
 	end := stream.State.LastSeq
-	if end <= p.last {
+	if end <= r.last {
 		// An event that fills the stream by itself cannot end until its first parts make room.
-		if p.unfinished != nil && stream.State.FirstSeq > p.at.Sequence {
-			_ = p.unfinished.Ack()
+		if r.unfinished != nil && stream.State.FirstSeq > r.at.Sequence {
+			_ = r.unfinished.Ack()
 		}
 		return subject.FaultOf(stream.Config.Metadata)
 	}
-	if p.share.isWhole() || p.hasMore(ctx) {
-		return p.unavailable(errors.New("it has messages that have not come"))
+	if r.share.isWhole() || r.hasMore(ctx) {
+		return r.unavailable(errors.New("it has messages that have not come"))
 	}
-	if err := p.vouch(ctx); err != nil {
+	if err := r.checkHole(ctx); err != nil {
 		return err
 	}
-	if out := p.movedOut; out.Batch.Len() > 0 {
+	if out := r.movedOut; out.Batch.Len() > 0 {
 		defer out.Batch.Release()
-		p.movedOut = change.Event{}
+		r.movedOut = change.Event{}
 		out.Index++
-		if err := p.deliver(out, p.movedAt, yield); err != nil {
+		if err := r.deliver(out, r.movedAt, yield); err != nil {
 			return err
 		}
 	}
-	if p.at.Stream == p.name && p.at.Sequence == p.last {
-		p.at.Sequence, p.last = end, end
+	if r.at.Stream == r.name && r.at.Sequence == r.last {
+		r.at.Sequence, r.last = end, end
 	}
 	return nil
 }
 
 // hasMore reports whether the stream may have a message of the share after the last one received.
-func (p *pass) hasMore(ctx context.Context) bool {
-	return slices.ContainsFunc(p.consumer.CachedInfo().Config.FilterSubjects, func(filter string) bool {
-		_, err := p.stream.GetMsg(ctx, p.last+1, jetstream.WithGetMsgSubject(filter))
+func (r *reading) hasMore(ctx context.Context) bool {
+	return slices.ContainsFunc(r.consumer.CachedInfo().Config.FilterSubjects, func(filter string) bool {
+		_, err := r.stream.GetMsg(ctx, r.last+1, jetstream.WithGetMsgSubject(filter))
 		return !errors.Is(err, jetstream.ErrMsgNotFound)
 	})
 }
 
-func (p *pass) take(message jetstream.Msg, yield func(change.Event) bool) error {
-	label, err := subject.ReadLabel(message.Headers(), p.last)
+func (r *reading) take(message jetstream.Msg, yield func(change.Event) bool) error {
+	label, err := subject.ReadLabel(message.Headers(), r.last)
 	if err != nil {
 		return err
 	}
-	if p.at.Stream != p.name {
+	if r.at.Stream != r.name {
 		// Another incarnation follows on from the old one only if it starts by truncating.
-		if !p.at.Cursor.IsZero() && label.Cursor.Kind != change.StepReset {
-			return p.gap()
+		if !r.at.Cursor.IsZero() && label.Cursor.Kind != change.StepReset {
+			return r.gap()
 		}
-		p.at = Position{Stream: p.name}
+		r.at = Position{Stream: r.name}
 	}
-	if !p.share.expects(p.request.Prefix, message) {
-		return misrouted(fmt.Sprintf("message %d, on %s,", p.last, message.Subject()))
+	if !r.share.expects(r.request.Prefix, message) {
+		return misrouted(fmt.Sprintf("message %d, on %s,", r.last, message.Subject()))
 	}
-	e, complete, err := p.decoder.add(p.last, label, message)
+	e, complete, err := r.decoder.add(r.last, label, message)
 	if err != nil || !complete {
 		return err
 	}
 	// A truncate event comes before its step's schema.
-	if !e.IsRows() && e.Op != change.OpTruncate && !p.share.isWhole() {
-		if err := p.share.check(label.Routing, p.at.Routing, e.Step.Schema); err != nil {
+	if !e.IsRows() && e.Op != change.OpTruncate && !r.share.isWhole() {
+		if err := r.share.check(label.Routing, r.at.Routing, e.Step.Schema); err != nil {
 			return err
 		}
-		p.at.Routing = label.Routing
+		r.at.Routing = label.Routing
 	}
-	return p.join(e, label, yield)
+	return r.join(e, label, yield)
 }
 
 // join makes one update of two halves. Where the other half is on another route, this one stays a delete or an insert.
-func (p *pass) join(e change.Event, label subject.Label, yield func(change.Event) bool) error {
-	out := p.movedOut
-	p.movedOut = change.Event{}
+func (r *reading) join(e change.Event, label subject.Label, yield func(change.Event) bool) error {
+	out := r.movedOut
+	r.movedOut = change.Event{}
 	defer out.Batch.Release()
 	defer e.Batch.Release()
 	// The first half has the cursor from before the update.
@@ -257,31 +257,31 @@ func (p *pass) join(e change.Event, label subject.Label, yield func(change.Event
 	switch {
 	case held && moved && out.Cursor() == e.Cursor():
 		e.Batch = change.Batch{Ops: []change.Op{change.OpUpdate}, Before: out.Batch.Before, After: e.Batch.After}
-	case (held || moved) && p.share.isWhole():
-		return change.Errorf(change.Damaged, "half of an update is missing before message %d: start from a position that a stream gave", p.last)
+	case (held || moved) && r.share.isWhole():
+		return change.Errorf(change.Damaged, "half of an update is missing before message %d: start from a position that a stream gave", r.last)
 	case held:
-		if err := p.deliver(out, p.movedAt, yield); err != nil {
+		if err := r.deliver(out, r.movedAt, yield); err != nil {
 			return err
 		}
 	}
 	if label.Moved == subject.MovedOut {
 		e.Batch.Retain()
-		p.movedOut, p.movedAt = e, p.last
+		r.movedOut, r.movedAt = e, r.last
 		return nil
 	}
-	return p.deliver(e, p.last, yield)
+	return r.deliver(e, r.last, yield)
 }
 
 // deliver yields the event that ends at a sequence.
-func (p *pass) deliver(e change.Event, sequence uint64, yield func(change.Event) bool) error {
+func (r *reading) deliver(e change.Event, sequence uint64, yield func(change.Event) bool) error {
 	// A position may lie within a message.
-	if had := p.at.Cursor.Delivered - e.Index; !p.at.Cursor.Done && e.IsRows() && had > 0 && had < int64(e.Len()) {
+	if had := r.at.Cursor.Delivered - e.Index; !r.at.Cursor.Done && e.IsRows() && had > 0 && had < int64(e.Len()) {
 		e = e.Slice(int(had), e.Len())
 		defer e.Batch.Release()
 	}
-	p.before = p.at.Sequence
-	p.backoff.Reset()
-	p.at = Position{Stream: p.name, Sequence: sequence, Cursor: e.Cursor(), Schema: e.Step.Schema, Routing: p.at.Routing}
+	r.before = r.at.Sequence
+	r.backoff.Reset()
+	r.at = Position{Stream: r.name, Sequence: sequence, Cursor: e.Cursor(), Schema: e.Step.Schema, Routing: r.at.Routing}
 	if !yield(e) {
 		return errStopped
 	}

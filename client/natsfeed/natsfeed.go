@@ -118,7 +118,7 @@ func (s *Stream) Events(ctx context.Context) iter.Seq2[change.Event, error] {
 	return func(yield func(change.Event, error) bool) {
 		err := s.prepare()
 		for err == nil {
-			err = s.overcome(ctx, s.attach(ctx, func(e change.Event) bool { return yield(e, nil) }))
+			err = s.waitOut(ctx, s.attach(ctx, func(e change.Event) bool { return yield(e, nil) }))
 		}
 		if !errors.Is(err, errStopped) {
 			yield(change.Event{}, err)
@@ -144,8 +144,8 @@ func (s *Stream) prepare() (err error) {
 	return subject.CheckPrefix(s.request.Prefix)
 }
 
-// overcome returns nil when it is time to attach again.
-func (s *Stream) overcome(ctx context.Context, err error) error {
+// waitOut returns nil when it is time to attach again.
+func (s *Stream) waitOut(ctx context.Context, err error) error {
 	if err == nil || errors.Is(err, errStopped) {
 		return err
 	}

@@ -83,7 +83,7 @@ func (s *Stream) lastCommit(ctx context.Context, stream jetstream.Stream) (subje
 // fetch leaves the position's sequence before the gap, so a reader that restarts meanwhile refills again, from its cursor.
 func (s *Stream) fetch(ctx context.Context, from change.Cursor, to, routing string, yield func(change.Event) bool) error {
 	s.before = s.at.Sequence
-	rows, err := newSieve(s.share, routing)
+	rows, err := newRouteFilter(s.share, routing)
 	for err == nil {
 		if from, err = s.fetchAlike(ctx, from, to, rows, yield); from.IsZero() {
 			break
@@ -93,7 +93,7 @@ func (s *Stream) fetch(ctx context.Context, from change.Cursor, to, routing stri
 }
 
 // fetchAlike stops before a step that is routed in another way than the reader's rows, and returns the reset that takes its place.
-func (s *Stream) fetchAlike(ctx context.Context, from change.Cursor, to string, rows *sieve, yield func(change.Event) bool) (reset change.Cursor, _ error) {
+func (s *Stream) fetchAlike(ctx context.Context, from change.Cursor, to string, rows *routeFilter, yield func(change.Event) bool) (reset change.Cursor, _ error) {
 	for e, err := range s.request.Refill.Subscribe(client.Request{Table: s.request.Table, From: from.String(), To: to}).Events(ctx) {
 		if err == nil {
 			err = rows.bind(e.Step, s.at.Routing)
@@ -104,7 +104,7 @@ func (s *Stream) fetchAlike(ctx context.Context, from change.Cursor, to string, 
 		if holdsRows := e.Index > 0 || e.Step.Start.From.Valid; holdsRows && rows.header != s.at.Routing {
 			return subject.StartOver(e.Step.Start, change.StepReset), nil
 		}
-		err = rows.sift(e, func(part change.Event) bool {
+		err = rows.keep(e, func(part change.Event) bool {
 			s.at.Cursor, s.at.Schema, s.at.Routing = part.Cursor(), part.Step.Schema, rows.header
 			return yield(part)
 		})

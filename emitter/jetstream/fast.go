@@ -20,7 +20,7 @@ const fastStart, fastAppend, fastCommit = ".0.$FI", ".1.$FI", ".2.$FI"
 func (s *session) sendFast(ctx context.Context, chunk *frame.Chunk, from, to int) (err error) {
 	defer func() {
 		if err != nil {
-			s.pace.choose(false) // Fast batches may be the cause.
+			s.mode.choose(false) // Fast batches may be the cause.
 		}
 	}()
 	// The inbox's last token is the batch's ID. A message gets two answers at most.

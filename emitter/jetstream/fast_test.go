@@ -240,14 +240,14 @@ func TestOnlyALongStepOnANewServerTurnsFastBatchesOn(t *testing.T) {
 	w.requireExact()
 }
 
-func TestChunksGoAsThePaceSays(t *testing.T) {
+func TestChunksGoAsTheModeSays(t *testing.T) {
 	w := longWorld(t)
 	w.publish()
 	base := w.lastSequence()
-	// Two chunks at that pace, one that begins with a timing of both kinds, and the step's end.
+	// Two chunks in that mode, one that begins with a timing of both kinds, and the step's end.
 	const judged = frame.AtomicMessages + frame.ChunkMessages
 	w.table.Append(plain(longStep, longStep+judged+frame.ChunkMessages+timedMessages)...)
-	p := &publisher{job: w.Job, batchLimit: frame.AtomicMessages, pace: pace{fast: true, left: 2}}
+	p := &publisher{job: w.Job, batchLimit: frame.AtomicMessages, mode: batchMode{fast: true, left: 2}}
 	require.NoError(t, delivery.Run(t.Context(), w.Job.Job, w.Key(), pauses, p.open))
 	for sequence, fast := range map[uint64]bool{base + judged: true, base + judged + 250: true, base + judged + 252: false, w.lastSequence(): false} {
 		raw, err := w.stream().GetMsg(t.Context(), sequence)
@@ -257,8 +257,8 @@ func TestChunksGoAsThePaceSays(t *testing.T) {
 	w.requireExact()
 }
 
-func TestThePaceHoldsLongerEachTimeThatItIsConfirmed(t *testing.T) {
-	var v pace
+func TestTheModeHoldsLongerEachTimeThatItIsConfirmed(t *testing.T) {
+	var v batchMode
 	var terms []int
 	for _, fast := range []bool{false, false, true, true, true, true, true, true, false} {
 		v.choose(fast)

@@ -30,8 +30,8 @@ type Job struct {
 	Private bool
 	// Embedded says that the stream is kept in one folder with the journal, so that a copy of either is as old as the other.
 	Embedded bool
-	// Turns may be nil for a job that has the process to itself.
-	Turns *Turns
+	// Slots may be nil for a job that has the process to itself.
+	Slots *Slots
 	// Expiry may be nil. It returns when a snapshot of the step may expire, or zero, and how long the table keeps snapshots.
 	Expiry func(ctx context.Context, step change.Cursor) (time.Time, time.Duration)
 	// Report takes the place of the job's Observe. It may be nil, and must not block.
@@ -74,7 +74,7 @@ type publisher struct {
 	damage int
 	// batchLimit is the most messages that the server takes in one atomic batch.
 	batchLimit int
-	pace       pace
+	mode       batchMode
 	block      blockUse
 	consumers  window.Consumers
 }

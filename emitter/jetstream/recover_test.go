@@ -139,7 +139,7 @@ func (w *world) backUpNATS() (restore func()) {
 	}
 }
 
-func TestLossOlderThanTheIntentsStops(t *testing.T) {
+func TestLossOlderThanTheJournalStops(t *testing.T) {
 	w := newWorld(t, nil)
 	w.table.Append(flights(0, 3)...)
 	w.publish()

@@ -31,10 +31,10 @@ const slowestLink = 256 << 10
 func (s *session) send(ctx context.Context, chunk *frame.Chunk, from, to int) (err error) {
 	fast := false
 	if s.mayGoFast(chunk, to-from) {
-		if s.pace.left == 0 {
+		if s.mode.left == 0 {
 			from, err = s.timeBoth(ctx, chunk, from, to)
 		}
-		fast = err == nil && s.pace.spend() && to-from >= timedMessages && s.enableFast(ctx)
+		fast = err == nil && s.mode.spend() && to-from >= timedMessages && s.enableFast(ctx)
 	}
 	if fast {
 		err = s.sendFast(ctx, chunk, from, to)

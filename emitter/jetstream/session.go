@@ -172,8 +172,8 @@ func (s *session) begin(ctx context.Context, described *change.Step) (*step, err
 	if err != nil {
 		return nil, err
 	}
-	if turns := s.job.Turns; turns != nil {
-		st.framer.TakeTurn = func() (func(), bool) { return turns.take(ctx) }
+	if slots := s.job.Slots; slots != nil {
+		st.framer.TakeSlot = func() (func(), bool) { return slots.take(ctx) }
 	}
 	return st, nil
 }
@@ -224,8 +224,8 @@ func (s *session) publish(ctx context.Context, st *step, chunk *frame.Chunk) err
 	} else if end != 0 && (last > end || at.Done != (last == end)) {
 		return s.damaged("had %d messages for snapshot %s, and the table's files now give another number", end-st.place.Base, st.start.To)
 	}
-	if s.job.Embedded && s.job.Turns != nil && chunk != nil && chunk.HasTurn() {
-		if err := s.job.Turns.fill(ctx, &s.block, chunk.Bytes()); err != nil {
+	if s.job.Embedded && s.job.Slots != nil && chunk != nil && chunk.HasSlot() {
+		if err := s.job.Slots.fill(ctx, &s.block, chunk.Bytes()); err != nil {
 			return err
 		}
 	}

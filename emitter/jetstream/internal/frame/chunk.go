@@ -21,10 +21,12 @@ const (
 	ChunkMessages = 4 * AtomicMessages
 	// ChunkBytes bounds a chunk's size, with headers.
 	ChunkBytes = 8 << 20
-	// smallBytes is the size up to which a chunk needs no turn.
+	// smallBytes is the size up to which a chunk needs no slot.
 	smallBytes = 128 << 10
 	// headerRoom holds every header but for the cursor's and the routing's text, those of atomic batches included.
 	headerRoom = 768
+	// recordBytes is what a server's file store adds to a message's subject, headers and payload.
+	recordBytes = 34
 )
 
 // Chunk is a run of one step's messages that may be in flight at once.
@@ -36,8 +38,8 @@ type Chunk struct {
 	First    uint64
 	messages []message
 	payloads []byte
-	// endTurn is set once the chunk may be larger than smallBytes.
-	endTurn func()
+	// freeSlot is set once the chunk may be larger than smallBytes.
+	freeSlot func()
 }
 
 type message struct {
@@ -54,13 +56,13 @@ type message struct {
 // Sharing chunks lets a table that is idle hold no buffer.
 var chunks = sync.Pool{New: func() any { return new(Chunk) }}
 
-// fullLists are for chunks that have a turn. Many tables with a small chunk each would otherwise come to hold one apiece.
+// fullLists are for chunks that have a slot. Many tables with a small chunk each would otherwise come to hold one apiece.
 var fullLists = sync.Pool{New: func() any { return new([ChunkMessages]message) }}
 
 // Release ends the use of the chunk.
 func (c *Chunk) Release() {
-	if buffer.Put(c.payloads); c.endTurn != nil {
-		c.endTurn()
+	if buffer.Put(c.payloads); c.freeSlot != nil {
+		c.freeSlot()
 		fullLists.Put((*[ChunkMessages]message)(c.messages[:ChunkMessages]))
 		c.messages = nil
 	}
@@ -68,13 +70,13 @@ func (c *Chunk) Release() {
 	chunks.Put(c)
 }
 
-// HasTurn reports whether the chunk took a turn to grow large.
-func (c *Chunk) HasTurn() bool { return c.endTurn != nil }
+// HasSlot reports whether the chunk took a slot to grow large.
+func (c *Chunk) HasSlot() bool { return c.freeSlot != nil }
 
 // growTo reports whether the chunk may have a size. Once it is large, it makes room for the bytes that it is likely to get.
-func (c *Chunk) growTo(size, likely int, takeTurn func() (end func(), ok bool)) (ok bool) {
-	if size > smallBytes && size <= ChunkBytes && c.endTurn == nil && takeTurn != nil {
-		if c.endTurn, ok = takeTurn(); ok {
+func (c *Chunk) growTo(size, likely int, takeSlot func() (end func(), ok bool)) (ok bool) {
+	if size > smallBytes && size <= ChunkBytes && c.freeSlot == nil && takeSlot != nil {
+		if c.freeSlot, ok = takeSlot(); ok {
 			c.messages = append(fullLists.Get().(*[ChunkMessages]message)[:0], c.messages...)
 			c.reserve(likely)
 		}

@@ -22,8 +22,8 @@ type Place struct {
 
 // Framer frames one step.
 type Framer struct {
-	// TakeTurn, if set, is asked before a chunk grows large. If it refuses the chunk ends there, which changes no message.
-	TakeTurn func() (end func(), ok bool)
+	// TakeSlot, if set, is asked before a chunk grows large. If it refuses the chunk ends there, which changes no message.
+	TakeSlot func() (end func(), ok bool)
 
 	layout  Layout
 	place   Place
@@ -240,7 +240,7 @@ func (f *Framer) put(m message, payload []byte) error {
 		m.end = len(payload)
 		return f.place.Check(&Chunk{Step: f.step, Base: f.place.Base, First: f.sequence, messages: []message{m}, payloads: payload})
 	}
-	if c := f.chunk; c != nil && (c.Len() == f.limit || !c.growTo(c.Bytes()+len(payload)+(c.Len()+1)*f.overhead, f.lastBytes, f.TakeTurn)) {
+	if c := f.chunk; c != nil && (c.Len() == f.limit || !c.growTo(c.Bytes()+len(payload)+(c.Len()+1)*f.overhead, f.lastBytes, f.TakeSlot)) {
 		if err := f.flush(); err != nil {
 			return err
 		}
@@ -268,4 +268,10 @@ func (f *Framer) flush() error {
 	}
 	f.lastBytes = full.Bytes()
 	return f.emit(full)
+}
+
+// StoredBytes returns at least what a message of one of the framer's chunks adds to a stream's size. Any goroutine may call it.
+func (f *Framer) StoredBytes(c *Chunk, i int) int64 {
+	m := &c.messages[i]
+	return int64(recordBytes + len(m.subject) + f.overhead + m.end - m.start)
 }

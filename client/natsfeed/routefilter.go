@@ -11,8 +11,8 @@ import (
 	"github.com/feedd/feedd/internal/wire/subject"
 )
 
-// sieve routes the rows that come over gRPC as the publisher would have, and keeps those of one share.
-type sieve struct {
+// routeFilter routes the rows that come over gRPC as the publisher would have, and keeps those of one share.
+type routeFilter struct {
 	share share
 	// routing is nil until it is found by the share's names, where no message has told it.
 	routing *subject.Routing
@@ -24,38 +24,38 @@ type sieve struct {
 	tokens []byte
 }
 
-// newSieve takes the header of a step that the publisher has routed, or "".
-func newSieve(share share, header string) (*sieve, error) {
+// newRouteFilter takes the header of a step that the publisher has routed, or "".
+func newRouteFilter(share share, header string) (*routeFilter, error) {
 	if share.isWhole() || header == "" {
-		return &sieve{share: share}, nil
+		return &routeFilter{share: share}, nil
 	}
 	routing, err := subject.ParseRouting(header)
-	return &sieve{share: share, routing: &routing}, err
+	return &routeFilter{share: share, routing: &routing}, err
 }
 
-// sift yields the share's part of an event of the bound step, a row at a time.
-func (s *sieve) sift(e change.Event, yield func(change.Event) bool) error {
-	if s.share.isWhole() || !e.IsRows() {
+// keep yields the share's part of an event of the bound step, a row at a time.
+func (f *routeFilter) keep(e change.Event, yield func(change.Event) bool) error {
+	if f.share.isWhole() || !e.IsRows() {
 		if !yield(e) {
 			return errStopped
 		}
 		return nil
 	}
 	for row := range e.Len() {
-		if err := s.siftRow(e, row, yield); err != nil {
+		if err := f.keepRow(e, row, yield); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *sieve) siftRow(e change.Event, row int, yield func(change.Event) bool) (err error) {
+func (f *routeFilter) keepRow(e change.Event, row int, yield func(change.Event) bool) (err error) {
 	var before, after bool
 	if e.Batch.Ops[row] != change.OpInsert {
-		before, err = s.takes(e.Batch.Before, row)
+		before, err = f.takes(e.Batch.Before, row)
 	}
 	if err == nil && e.Batch.Ops[row] != change.OpDelete {
-		after, err = s.takes(e.Batch.After, row)
+		after, err = f.takes(e.Batch.After, row)
 	}
 	if err != nil || !before && !after {
 		return err
@@ -73,27 +73,27 @@ func (s *sieve) siftRow(e change.Event, row int, yield func(change.Event) bool) 
 	return nil
 }
 
-func (s *sieve) takes(image arrow.RecordBatch, row int) (_ bool, err error) {
-	if s.tokens, err = s.router.AppendTokens(s.tokens[:0], image, row); err != nil {
+func (f *routeFilter) takes(image arrow.RecordBatch, row int) (_ bool, err error) {
+	if f.tokens, err = f.router.AppendTokens(f.tokens[:0], image, row); err != nil {
 		return false, err
 	}
-	return s.share.takes(strings.Split(string(s.tokens[1:]), ".")), nil
+	return f.share.takes(strings.Split(string(f.tokens[1:]), ".")), nil
 }
 
-// bind readies the sieve for a step. Held is the reader's routing so far.
-func (s *sieve) bind(step *change.Step, held string) error {
-	if step == s.step || s.share.isWhole() {
+// bind readies the filter for a step. Held is the reader's routing so far.
+func (f *routeFilter) bind(step *change.Step, held string) error {
+	if step == f.step || f.share.isWhole() {
 		return nil
 	}
-	if s.routing == nil {
-		routing, err := s.share.routingOf(step)
+	if f.routing == nil {
+		routing, err := f.share.routingOf(step)
 		if err != nil {
 			return fmt.Errorf("the route of table %s cannot be refilled at snapshot %s: %w", step.Table, step.To(), err)
 		}
-		s.routing = &routing
+		f.routing = &routing
 	}
-	s.step, s.router, s.header = step, subject.NewRouter(step, *s.routing), s.routing.Header(step.Schema)
-	return s.share.check(s.header, held, step.Schema)
+	f.step, f.router, f.header = step, subject.NewRouter(step, *f.routing), f.routing.Header(step.Schema)
+	return f.share.check(f.header, held, step.Schema)
 }
 
 func (s share) routingOf(step *change.Step) (subject.Routing, error) {

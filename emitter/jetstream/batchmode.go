@@ -19,26 +19,26 @@ const (
 	shortestTerm, longestTerm = 2, 512
 )
 
-// pace says which kind of batch the server took faster. No API tells a client
+// batchMode says which kind of batch the server took faster. No API tells a client
 // whether the server syncs each write, which makes fast batches many times slower.
-type pace struct {
+type batchMode struct {
 	fast bool
 	// term is how many chunks it holds for, and left how many of those are to come.
 	term, left int
 }
 
-func (v *pace) choose(fast bool) {
-	if fast != v.fast {
-		v.term = 0
+func (m *batchMode) choose(fast bool) {
+	if fast != m.fast {
+		m.term = 0
 	}
-	v.fast, v.term = fast, min(max(shortestTerm, 4*v.term), longestTerm)
-	v.left = v.term
+	m.fast, m.term = fast, min(max(shortestTerm, 4*m.term), longestTerm)
+	m.left = m.term
 }
 
 // spend counts a chunk, and reports whether it goes as a fast batch.
-func (v *pace) spend() bool {
-	v.left--
-	return v.fast
+func (m *batchMode) spend() bool {
+	m.left--
+	return m.fast
 }
 
 // mayGoFast keeps the end of a step atomic, so that a stream at rest needs no audit.
@@ -51,7 +51,7 @@ func (s *session) mayGoFast(chunk *frame.Chunk, messages int) bool {
 // The quarter wins in half the time of the rest. That allows for a short round trip, but not for a distant server, whose audit would be slow.
 func (s *session) timeBoth(ctx context.Context, chunk *frame.Chunk, from, to int) (next int, _ error) {
 	if !s.enableFast(ctx) {
-		s.pace.choose(false)
+		s.mode.choose(false)
 		return from, nil
 	}
 	next = min(to, from+frame.AtomicMessages)
@@ -64,7 +64,7 @@ func (s *session) timeBoth(ctx context.Context, chunk *frame.Chunk, from, to int
 	if err := s.sendAtomic(ctx, chunk, quarter, next); err != nil {
 		return 0, err
 	}
-	s.pace.choose(2*fast < time.Since(began)-fast)
+	s.mode.choose(2*fast < time.Since(began)-fast)
 	return next, nil
 }
 
