@@ -58,3 +58,9 @@ func ReasonOf(err error) Reason {
 	}
 	return ""
 }
+
+// IsLost reports whether the error says that a feed cannot go on from a position, so that only a reset cures it.
+func IsLost(err error) bool {
+	reason := ReasonOf(err)
+	return reason == LostHistory || reason == TableReplaced
+}

@@ -58,11 +58,5 @@ func RefuseCopy(j *journal.Journal, flags []string) error {
 // cannotGoOn reports whether only starting over, or putting the settings back, gets a reader further.
 func cannotGoOn(err error) bool {
 	reason := change.ReasonOf(err)
-	return reason == change.BadCursor || reason == change.ColumnDropped || isLost(err)
-}
-
-// isLost reports whether the feed can never deliver what was asked of it.
-func isLost(err error) bool {
-	reason := change.ReasonOf(err)
-	return reason == change.LostHistory || reason == change.TableReplaced
+	return reason == change.BadCursor || reason == change.ColumnDropped || change.IsLost(err)
 }

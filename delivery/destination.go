@@ -7,6 +7,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/delivery/journal"
+	"github.com/feedd/feedd/feed"
 )
 
 // Open reaches a destination, and settles the session's journal with what it holds. It leaves the position
@@ -41,20 +42,14 @@ type Session struct {
 	owed   []journal.Step
 	resume change.Cursor
 	resets bool
-	// writing is the step of the last event that the destination was given.
-	writing *change.Step
 }
 
 // Repeat has the steps delivered first, from a place in the first one. Without it, those are the pending steps, from the position.
 func (s *Session) Repeat(steps []journal.Step, from change.Cursor) { s.owed, s.resume = steps, from }
 
-// Promise notes that the destination is about to get events from a place on, so that their step comes again whatever happens to the table.
-func (s *Session) Promise(ctx context.Context, from change.Cursor) error {
-	step := journal.Step{Start: from.Start()}
-	if s.writing != nil && s.writing.Start == step.Start {
-		step.Continues, step.Operation = s.writing.Continues, s.writing.Operation
-	}
-	s.Position, s.Steps = from, []journal.Step{step}
+// Promise notes that the destination is about to get a step's events from a place on, so that the step comes again whatever happens to the table.
+func (s *Session) Promise(ctx context.Context, step *change.Step, from change.Cursor) error {
+	s.Position, s.Steps = from, []journal.Step{{Start: step.Start, CommitInfo: feed.CommitInfoOf(step)}}
 	return s.Save(ctx)
 }
 

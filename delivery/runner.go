@@ -180,7 +180,7 @@ func (s *Session) run(ctx context.Context) (err error) {
 		err = s.follow(ctx, to)
 	}
 	// A move waits for the steps that are owed, so it is no way out of a fault in one.
-	if cannotGoOn(err) && len(s.owed) > 0 || isLost(err) && len(s.Pending()) > 0 {
+	if cannotGoOn(err) && len(s.owed) > 0 || change.IsLost(err) && len(s.Pending()) > 0 {
 		return s.abandon(ctx, to, err)
 	}
 	return Advise(err, s.Key, s.Flags)
@@ -213,7 +213,7 @@ func (s *Session) repeat(ctx context.Context, to Destination) error {
 	}
 	for i, step := range s.owed {
 		options, from := s.Options, step.Start
-		options.Continues, options.Operation = &step.Continues, step.Operation
+		options.Repeat = &step.CommitInfo
 		if step.Recipe != nil {
 			options.View = step.Recipe.View
 		}
@@ -230,7 +230,7 @@ func (s *Session) repeat(ctx context.Context, to Destination) error {
 
 // abandon deals with a step that the destination has part of, and that the table or the settings can no longer give.
 func (s *Session) abandon(ctx context.Context, to Destination, lost error) error {
-	if stream, tells := to.(Unread); !isLost(lost) || !s.Options.ResetOnLostHistory && (!tells || !stream.Unread(ctx)) {
+	if stream, tells := to.(Unread); !change.IsLost(lost) || !s.Options.ResetOnLostHistory && (!tells || !stream.Unread(ctx)) {
 		return fmt.Errorf("%w; part of that step is out already, so start over with %s", lost, s.Command("reset"))
 	}
 	s.Logger.Warn("a step cannot be finished, so the feed starts over", "cause", lost)
@@ -315,7 +315,7 @@ func (s *Session) deliver(ctx context.Context, to Destination, options feed.Opti
 			}
 		}
 	}
-	readErr, err := pump.Run(ctx, reader.Events, noting{to, s})
+	readErr, err := pump.Run(ctx, reader.Events, to)
 	// Whole steps that came before a fault are still good.
 	if err == nil && !to.Due().IsZero() && ctx.Err() == nil {
 		err = to.Flush(ctx)
@@ -324,15 +324,4 @@ func (s *Session) deliver(ctx context.Context, to Destination, options feed.Opti
 		return err
 	}
 	return cmp.Or(ctx.Err(), readErr)
-}
-
-// noting tells the session which step its destination is writing.
-type noting struct {
-	Destination
-	session *Session
-}
-
-func (n noting) Write(ctx context.Context, e change.Event) error {
-	n.session.writing = e.Step
-	return n.Destination.Write(ctx, e)
 }

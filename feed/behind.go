@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/feed/internal/plan"
 	"github.com/feedd/feedd/table"
 )
 
@@ -31,11 +30,10 @@ func (b branch) checkCaughtUp(ctx context.Context, cursor change.Cursor, resets 
 	case !b.records(cursor.To):
 		// A catalog with a history of its own still finds a snapshot that its branch was reset from, until it collects the files.
 		_, err := b.Snapshot(ctx, cursor.To)
-		if err != nil && !plan.IsLost(err) {
+		if err != nil && !change.IsLost(err) {
 			return err
 		}
-		_, kept := b.Version.History().(table.CatalogHistory)
-		behind = recent || err != nil && !kept
+		behind = recent || err != nil && !b.Version.HasCatalogHistory()
 	case cursor.To.Valid && cursor.To.Locator == "":
 		// The snapshot that has the cursor's ID here may be one whose ID has been given out again.
 		behind = recent && !slices.ContainsFunc(b.Version.Snapshots(), func(s *table.Snapshot) bool { return s.Time.Equal(committed) })
@@ -55,8 +53,8 @@ func (b branch) records(ref change.SnapshotRef) bool {
 
 // awaitsPublishing reports whether the main branch has stood still since before the cursor's commit, which is then only staged.
 func (b branch) awaitsPublishing(cursor change.Cursor, committed time.Time) bool {
-	log := b.Version.HeadLog()
-	if b.Name != "" && b.Name != table.MainBranch || cursor.Kind != change.StepCommit || len(log) == 0 {
+	log := b.HeadLog()
+	if cursor.Kind != change.StepCommit || len(log) == 0 {
 		return false
 	}
 	last := log[len(log)-1]

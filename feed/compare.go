@@ -2,7 +2,6 @@ package feed
 
 import (
 	"context"
-	"strings"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed/internal/plan"
@@ -13,19 +12,17 @@ import (
 // With mergeBase, it starts at their newest common ancestor, so that it has only what the line of To has done.
 func (f *Feed) Comparing(ctx context.Context, options Options, mergeBase bool) (Options, error) {
 	if err := options.checkPart(); err != nil {
-		return options, f.named(err)
+		return options, f.explain(err)
 	}
-	version, err := f.source.Current(ctx)
+	from, err := query(ctx, f, options.Branch, func(on branch) (*table.Snapshot, error) {
+		from, err := on.find(ctx, options.From)
+		if err != nil || !mergeBase {
+			return from, err
+		}
+		return on.mergeBase(ctx, from, options.To)
+	})
 	if err != nil {
-		return options, f.named(err)
-	}
-	on := f.branch(version, options.Branch)
-	from, err := on.find(ctx, options.From)
-	if err == nil && mergeBase {
-		from, err = on.mergeBase(ctx, from, options.To)
-	}
-	if err != nil {
-		return options, f.named(err)
+		return options, err
 	}
 	options.Net, options.Follow, options.CatchUp, options.From = true, false, false, Earliest()
 	if from != nil {
@@ -55,19 +52,4 @@ func (b branch) mergeBase(ctx context.Context, from *table.Snapshot, end Positio
 		}
 	}
 	return nil, nil
-}
-
-// staged returns the commit that was staged under a wap.id, or nil.
-func (b branch) staged(id string) (*table.Snapshot, error) {
-	var found *table.Snapshot
-	var all []string
-	for _, snapshot := range b.Version.Snapshots() {
-		if id != "" && snapshot.Summary()[table.WAPID] == id {
-			found, all = snapshot, append(all, snapshot.Ref.String())
-		}
-	}
-	if len(all) > 1 {
-		return nil, change.Errorf(change.InvalidArgument, "%d commits have the wap.id %q: give one's snapshot ID, of %.200s", len(all), id, strings.Join(all, ", "))
-	}
-	return found, nil
 }

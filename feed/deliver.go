@@ -19,8 +19,8 @@ const askAgainEvery = 250 * time.Millisecond
 
 // deliver yields what the reader lacks of one step, unless the gate has it plan again.
 func (r *Reader) deliver(ctx context.Context, s *plan.Step, yield func(change.Event) bool) error {
-	r.openTaps(ctx)
-	key, estimate, err := r.taps[share.KeyOf(s)].Plan(ctx)
+	r.openIterators(ctx)
+	key, estimate, err := r.iterators[share.KeyOf(s)].Plan(ctx)
 	if err != nil {
 		return err
 	}
@@ -31,10 +31,9 @@ func (r *Reader) deliver(ctx context.Context, s *plan.Step, yield func(change.Ev
 		status.Step = StepProgress{Start: s.Start, Began: time.Now(), Resumed: r.rowsDelivered(s), Estimate: estimate}
 	})
 	described, asked := s.Describe(r.feed.name, key), time.Now()
-	if r.options.Continues != nil {
-		described.Continues = *r.options.Continues
+	if was := r.options.Repeat; was != nil {
+		described.Continues, described.Operation = was.Continues, cmp.Or(was.Operation, described.Operation)
 	}
-	described.Operation = cmp.Or(r.options.Operation, described.Operation)
 	emit := func(event change.Event) error {
 		if r.delivered(s) > 0 && event.IsRows() && time.Since(asked) > askAgainEvery {
 			if err := r.askAgain(ctx, s, estimate); err != nil {
@@ -43,7 +42,9 @@ func (r *Reader) deliver(ctx context.Context, s *plan.Step, yield func(change.Ev
 			asked = time.Now()
 		}
 		event.Step = described
-		r.moveTo(event)
+		r.backoff.Reset()
+		r.advance(event.Cursor(), described.Continues)
+		r.noteEvent(event)
 		if !yield(event) {
 			return errStopped
 		}
@@ -64,16 +65,15 @@ func (r *Reader) deliver(ctx context.Context, s *plan.Step, yield func(change.Ev
 		r.feed.engine.Warm(context.WithoutCancel(ctx), s.To, s.Request(0))
 	}
 	// Whoever confirms the step stores the digest with it.
-	if len(r.steps) == 1 && r.route.Len() == 0 {
+	if r.atLastStep() {
 		r.noteDigest(ctx, s.To)
 	}
-	r.halfway = described.Continues
 	return emit(commit)
 }
 
 // askAgain lets the catalog end a long step, and the gate pause it.
 func (r *Reader) askAgain(ctx context.Context, s *plan.Step, estimate differ.Estimate) error {
-	if _, err := r.feed.source.Current(ctx); refusal(err) != nil {
+	if _, err := r.feed.source.Current(ctx); readForbidden(err) != nil {
 		return err
 	}
 	_, err := r.askGate(ctx, s, estimate)
@@ -83,8 +83,8 @@ func (r *Reader) askAgain(ctx context.Context, s *plan.Step, estimate differ.Est
 // emitRows holds the preamble back until there are rows to follow it, so that a step that cannot be read truncates nothing.
 func (r *Reader) emitRows(ctx context.Context, s *plan.Step, emit func(change.Event) error) (change.Counts, error) {
 	for {
-		tap := r.taps[share.KeyOf(s)]
-		batch, err := tap.Next(ctx)
+		iterator := r.iterators[share.KeyOf(s)]
+		batch, err := iterator.Next(ctx)
 		if errors.Is(err, share.ErrOvertaken) {
 			r.rejoin(ctx, s)
 			continue
@@ -94,7 +94,7 @@ func (r *Reader) emitRows(ctx context.Context, s *plan.Step, emit func(change.Ev
 		}
 		err = r.emitPreamble(s, emit)
 		if batch.Len() == 0 {
-			return tap.Counts(), err
+			return iterator.Counts(), err
 		}
 		if err == nil {
 			err = emit(change.Event{Index: r.delivered(s), Batch: batch})
@@ -128,12 +128,12 @@ func (r *Reader) rowsDelivered(s *plan.Step) int64 {
 	return max(0, r.delivered(s)-int64(len(s.Preamble())))
 }
 
-// openTaps starts on the diffs of the upcoming steps.
-func (r *Reader) openTaps(ctx context.Context) {
+// openIterators starts on the diffs of the upcoming steps.
+func (r *Reader) openIterators(ctx context.Context) {
 	r.expect(r.steps[0].Shape)
 	for i, s := range r.steps {
-		if key := share.KeyOf(s); r.taps[key] == nil && (i == 0 || r.member.MayLookAhead(s)) {
-			r.taps[key] = r.member.Join(ctx, s, r.rowsDelivered(s), r.live)
+		if key := share.KeyOf(s); r.iterators[key] == nil && (i == 0 || r.member.MayLookAhead(s)) {
+			r.iterators[key] = r.member.Join(ctx, s, r.rowsDelivered(s), r.live)
 		}
 	}
 }
@@ -149,16 +149,16 @@ func (r *Reader) expect(shape *view.Shape) {
 // rejoin leaves a step's diff, and takes another from the reader's row on.
 func (r *Reader) rejoin(ctx context.Context, s *plan.Step) {
 	key := share.KeyOf(s)
-	r.taps[key].Close()
-	r.taps[key] = r.member.Join(ctx, s, r.rowsDelivered(s), r.live)
+	r.iterators[key].Close()
+	r.iterators[key] = r.member.Join(ctx, s, r.rowsDelivered(s), r.live)
 }
 
-// keepTaps closes the taps that are used up, or that none of the steps needs.
-func (r *Reader) keepTaps(steps []*plan.Step) {
-	for key, tap := range r.taps {
-		if !slices.ContainsFunc(steps, func(s *plan.Step) bool { return share.KeyOf(s) == key && tap.Row() == r.rowsDelivered(s) }) {
-			tap.Close()
-			delete(r.taps, key)
+// keepIterators closes the iterators that are used up, or that none of the steps needs.
+func (r *Reader) keepIterators(steps []*plan.Step) {
+	for key, iterator := range r.iterators {
+		if !slices.ContainsFunc(steps, func(s *plan.Step) bool { return share.KeyOf(s) == key && iterator.Row() == r.rowsDelivered(s) }) {
+			iterator.Close()
+			delete(r.iterators, key)
 		}
 	}
 }

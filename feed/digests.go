@@ -33,7 +33,7 @@ func (r *Reader) NoteHead(ctx context.Context) {
 
 // noteDigest does without the digest after a fault. The reader then needs the snapshot itself.
 func (r *Reader) noteDigest(ctx context.Context, head *table.Snapshot) {
-	if _, kept := r.planner.Version.History().(table.CatalogHistory); head == nil || kept || r.planner.Bounded {
+	if head == nil || r.planner.Version.HasCatalogHistory() || r.planner.Bounded {
 		return
 	}
 	if err := r.feed.digests.Note(ctx, head); err != nil {

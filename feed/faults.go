@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/feed/internal/plan"
 	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/table"
 )
@@ -17,14 +16,14 @@ import (
 // pauses gives up only for a reader with an end. One that follows tries for ever.
 var pauses = retry.Policy{First: 100 * time.Millisecond, Longest: 15 * time.Second, Attempts: 6}
 
-// overcome returns nil if the reader should try again after the error.
-func (r *Reader) overcome(ctx context.Context, err error) error {
+// recoverFrom returns nil if the reader should try again after the error.
+func (r *Reader) recoverFrom(ctx context.Context, err error) error {
 	if stopped := cmp.Or(context.Cause(r.feed.open), ctx.Err()); stopped != nil {
 		return stopped
 	}
 	r.feed.totals.faults.Add(1)
 	pause, again := r.backoff.Next(err)
-	if plan.IsLost(err) || errors.Is(err, fs.ErrNotExist) {
+	if change.IsLost(err) || errors.Is(err, fs.ErrNotExist) {
 		if err = r.checkHistory(ctx, err, again); err == nil {
 			return nil
 		}
@@ -53,18 +52,18 @@ func (r *Reader) checkHistory(ctx context.Context, missing error, again bool) er
 		if err := r.adopt(ctx, version); err != nil {
 			return err
 		}
-		r.forget()
+		r.dropPlan()
 		// A file that is still missing in a newer version did not expire.
 		if err := r.planAhead(ctx); err != nil {
 			missing = err
-		} else if plan.IsLost(missing) || again {
+		} else if change.IsLost(missing) || again {
 			return nil
 		}
 	}
 	if change.ReasonOf(missing) == change.Damaged && errors.Is(missing, fs.ErrNotExist) {
 		return fmt.Errorf("%w: restore it, or give --relocate if it has moved", missing)
 	}
-	if !plan.IsLost(missing) || !r.options.ResetOnLostHistory {
+	if !change.IsLost(missing) || !r.options.ResetOnLostHistory {
 		return missing
 	}
 	r.options.Logger.Warn("resetting the feed", "table", r.feed.name, "reader", r.options.Reader, "cause", r.options.Redact(missing))
@@ -89,3 +88,14 @@ func (r *Reader) fail(err error) error {
 	}
 	return err
 }
+
+// explain is the one exit of a feed's errors. It names the table, and redacts what that withholds.
+func (f *Feed) explain(err error) error {
+	if err = f.Defaults().Redact(err); errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fmt.Errorf("table %q: %w", f.name, err)
+}
+
+// explain also redacts what the reader alone withholds.
+func (r *Reader) explain(err error) error { return r.feed.explain(r.options.Redact(err)) }

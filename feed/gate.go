@@ -67,13 +67,13 @@ func (r *Reader) askGate(ctx context.Context, s *plan.Step, estimate differ.Esti
 		return true, nil
 	case decision.skipTo.Valid:
 		r.journal.Skip = decision.skipTo
-		r.forget()
-	case r.journal.Skip.Valid || r.options.Net:
-		// A net step that is held keeps its end, or a busy table would outrun every release.
-		r.journal.Skip = s.Start.To
-		fallthrough
+		r.dropPlan()
 	default:
-		r.turnedBack = s.Start
+		r.heldAt = s.Start
+		// A net step that is held keeps its end, or a busy table would outrun every release.
+		if r.journal.Skip.Valid || r.options.Net {
+			r.journal.Skip = s.Start.To
+		}
 	}
 	return false, nil
 }
@@ -83,42 +83,36 @@ func (r *Reader) planOf(s *plan.Step, estimate differ.Estimate) Plan {
 	start.Delivered = r.delivered(s)
 	return Plan{
 		Start: start, End: s.End(), Schema: s.Shape.Delivered, Estimate: estimate, Begun: s.Repeats || start.Delivered > 0,
-		Live: r.live, Last: len(r.steps) == 1 && r.route.Len() == 0, Waited: r.turnedBack == s.Start,
+		Live: r.live, Last: r.atLastStep(), Waited: r.heldAt == s.Start,
 		Target: r.route.End(), Bounded: !r.options.To.IsZero(), Later: r.later, Compaction: s.IsCompaction(),
 		Count: func(ctx context.Context, limit int64) (int64, error) { return r.count(ctx, s, limit) },
 	}
 }
 
 func (r *Reader) later(yield func(change.SnapshotRef) bool) {
-	var end change.SnapshotRef
-	pass := func(next plan.Hop) bool {
-		stop := end
-		end = plan.RefOf(next.To)
-		return !stop.Valid || next.Kind == change.StepNet || yield(stop)
-	}
+	var path []plan.Transition
 	for _, s := range r.steps[1:] {
-		if !pass(s.Hop) {
+		path = append(path, s.Transition)
+	}
+	path = append(path, r.route.Remaining()...)
+	for i, next := range path {
+		beforeGap := i+1 < len(path) && path[i+1].Kind == change.StepNet
+		if next.To != nil && !beforeGap && !yield(next.To.Ref) {
 			return
 		}
 	}
-	for hop := range r.route.Hops() {
-		if !pass(hop) {
-			return
-		}
-	}
-	pass(plan.Hop{})
 }
 
 // count works a step out twice only if it is too large to keep until it is delivered.
 func (r *Reader) count(ctx context.Context, s *plan.Step, limit int64) (rows int64, err error) {
-	if tap := r.taps[share.KeyOf(s)]; tap != nil && r.delivered(s) == 0 {
+	if iterator := r.iterators[share.KeyOf(s)]; iterator != nil && r.delivered(s) == 0 {
 		defer func() {
 			// A step that is about to be held must not keep a diff open.
 			if rows > limit {
 				r.rejoin(ctx, s)
 			}
 		}()
-		if rows, whole, err := tap.Peek(ctx, limit); whole || rows > limit || err != nil {
+		if rows, whole, err := iterator.Peek(ctx, limit); whole || rows > limit || err != nil {
 			return rows, err
 		}
 	}

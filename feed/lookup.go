@@ -22,6 +22,19 @@ func (f *Feed) branch(version *table.Table, name string) branch {
 	return branch{plan.Branch{Version: version, Name: name, Digests: f.digests}}
 }
 
+// query asks about a branch of the newest known version.
+func query[T any](ctx context.Context, f *Feed, branchName string, ask func(branch) (T, error)) (none T, _ error) {
+	version, err := f.source.Current(ctx)
+	if err != nil {
+		return none, f.explain(err)
+	}
+	answer, err := ask(f.branch(version, branchName))
+	if err != nil {
+		return none, f.explain(err)
+	}
+	return answer, nil
+}
+
 // find returns the snapshot at a position, or nil for one before the first commit.
 func (b branch) find(ctx context.Context, position Position) (*table.Snapshot, error) {
 	var tagged *table.Snapshot
@@ -45,11 +58,11 @@ func (b branch) find(ctx context.Context, position Position) (*table.Snapshot, e
 	case atSnapshot:
 		snapshot, err := b.Snapshot(ctx, change.SnapshotRef{ID: position.snapshot, Locator: position.locator, Valid: true})
 		if change.ReasonOf(err) == change.LostHistory {
-			return b.named(position.tag, tagged, err)
+			return b.taggedOrStaged(position.tag, tagged, err)
 		}
 		return snapshot, err
 	case atTag:
-		return b.named(position.tag, tagged, b.errNoTag(position))
+		return b.taggedOrStaged(position.tag, tagged, b.errNoTag(position))
 	case atTime:
 		if tagged != nil {
 			return nil, change.Errorf(change.InvalidArgument, `%q is both a tag and a time: write "tag:%s" or "time:%[2]s"`, position.tag, position.tag)
@@ -60,8 +73,8 @@ func (b branch) find(ctx context.Context, position Position) (*table.Snapshot, e
 	}
 }
 
-// named returns the tagged snapshot if there is one, else the one that was staged under the name, else missing.
-func (b branch) named(name string, tagged *table.Snapshot, missing error) (*table.Snapshot, error) {
+// taggedOrStaged returns the tagged snapshot if there is one, else the one that was staged under the name, else missing.
+func (b branch) taggedOrStaged(name string, tagged *table.Snapshot, missing error) (*table.Snapshot, error) {
 	if tagged != nil {
 		return tagged, nil
 	}
@@ -91,4 +104,19 @@ func errReplaced(was [16]byte, now *table.Table) error {
 	return change.Errorf(change.TableReplaced,
 		"the position is in a table with UUID %s, but this one has %s, so it is another table or was dropped and created again: rebuild the copy from \"current\"",
 		uuid.UUID(was), uuid.UUID(now.UUID()))
+}
+
+// staged returns the commit that was staged under a wap.id, or nil.
+func (b branch) staged(id string) (*table.Snapshot, error) {
+	var found *table.Snapshot
+	var all []string
+	for _, snapshot := range b.Version.Snapshots() {
+		if id != "" && snapshot.Summary()[table.WAPID] == id {
+			found, all = snapshot, append(all, snapshot.Ref.String())
+		}
+	}
+	if len(all) > 1 {
+		return nil, change.Errorf(change.InvalidArgument, "%d commits have the wap.id %q: give one's snapshot ID, of %.200s", len(all), id, strings.Join(all, ", "))
+	}
+	return found, nil
 }

@@ -20,17 +20,14 @@ type Options struct {
 	Follow bool
 	// Net takes one step to the end, whatever lies between. CatchUp does so once, then goes commit by commit.
 	Net, CatchUp bool
-	// AsCommit, with Net, calls a step over a single commit that commit, so that a compaction is known for one.
-	AsCommit bool
-	// WholeTransactions makes one net step of the commits of a writer's transaction.
-	WholeTransactions bool
+	// ForCopy is for a consumer that only keeps the rows. The commits of a writer's transaction make one net step,
+	// and a net step over a single commit is called that commit, so that a compaction is known for one.
+	ForCopy bool
 	// Pending are the steps after From that the consumer may have got. They come again first, on the branch or not, and if one
 	// has expired, history is lost. A commit stands for all commits up to its own, and the zero cursor for steps that are not on record.
 	Pending []change.Cursor
-	// Continues, if set, is what every step says of its transaction. It has one step come again as it began, whatever the metadata shows by now.
-	Continues *bool
-	// Operation, if set, is what every step calls its commit, for the same reason.
-	Operation string
+	// Repeat, if set, is what every step says of its commit. With [Options.Finishing], it has one step come again as it began.
+	Repeat *CommitInfo
 	// Announce gives the first step a schema event, even if the consumer has had that schema.
 	Announce bool
 	// ResetOnLostHistory answers an expired position, or a table that was dropped and created, with a reset step.
@@ -43,6 +40,17 @@ type Options struct {
 	// Logger is told of faults that are retried. Nil is silent.
 	Logger *slog.Logger
 }
+
+// CommitInfo is what a step's events say of its commit, and the table's metadata may later tell otherwise. Journals store it.
+type CommitInfo struct {
+	// Continues is that of [change.Step]. The metadata forgets its transactions.
+	Continues bool `json:"continues,omitempty"`
+	// Operation is "" if it is not known. In Nessie it depends on whether the parent is still kept.
+	Operation string `json:"operation,omitempty"`
+}
+
+// CommitInfoOf returns what a step says of its commit.
+func CommitInfoOf(step *change.Step) CommitInfo { return CommitInfo{step.Continues, step.Operation} }
 
 // Finishing returns the options for just the rest of the step that a cursor is in, with no other in its place.
 func (o Options) Finishing(at change.Cursor) Options {

@@ -15,8 +15,8 @@ func (o Options) checkPart() error {
 	if o.Part.IsZero() {
 		return nil
 	}
-	switch from, to := o.From.kind, o.To.kind; {
-	case to != atSnapshot && to != atCursor:
+	switch from := o.From.kind; {
+	case !o.To.IsFixed():
 		return change.Errorf(change.InvalidArgument, "a part needs a fixed end, so that all parts read the same steps: end the range at a snapshot ID or a cursor")
 	case from == atLatest || from == atTag || from == atTime:
 		return change.Errorf(change.InvalidArgument,

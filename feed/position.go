@@ -116,6 +116,12 @@ func (p Position) Or(fallback Position) Position {
 	return p
 }
 
+// Cursor returns the cursor of a position that is one.
+func (p Position) Cursor() (_ change.Cursor, is bool) { return p.cursor, p.kind == atCursor }
+
+// IsFixed reports whether the position is a snapshot ID or a cursor, which stands for one place in one table for ever.
+func (p Position) IsFixed() bool { return p.kind == atSnapshot || p.kind == atCursor }
+
 // String returns text that [ParsePosition] reads.
 func (p Position) String() string {
 	switch p.kind {

@@ -82,7 +82,8 @@ func (r *Reader) resolve(ctx context.Context) {
 		}
 		own.polls = append(own.polls, poll{plan.RefOf(head), began})
 	}
-	if own.idleAt = nil; len(r.steps) == 0 && err == nil && plan.RefOf(head).Same(at.To) {
+	own.idleAt = nil
+	if len(r.steps) == 0 && err == nil && plan.RefOf(head).Same(at.To) {
 		own.idleAt = r.planner.Version
 	}
 	// Steps that are repeated may lead away from the head, and back.

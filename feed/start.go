@@ -19,7 +19,7 @@ func (r *Reader) start(ctx context.Context, version *table.Table) error {
 	// A part that started over by itself would not add up with the others.
 	r.options.ResetOnLostHistory = r.options.ResetOnLostHistory && r.options.Part.IsZero()
 	r.planner = plan.Planner{Branch: r.feed.branch(version, r.options.Branch).Branch, Policy: plan.Policy{
-		Imports: r.feed.imports, Net: r.options.Net, AsCommit: r.options.AsCommit, WholeTransactions: r.options.WholeTransactions,
+		Imports: r.feed.imports, Net: r.options.Net, ForCopy: r.options.ForCopy,
 	}}
 	r.journal = plan.Journal{Pending: r.options.Pending}
 	if err := r.findEnd(ctx); err != nil {
@@ -30,7 +30,7 @@ func (r *Reader) start(ctx context.Context, version *table.Table) error {
 		// What is wrong with the first step is better said now than in place of the first event.
 		err = r.planAhead(ctx)
 	}
-	if plan.IsLost(err) && r.options.ResetOnLostHistory {
+	if change.IsLost(err) && r.options.ResetOnLostHistory {
 		if err = r.reset(ctx, version); err == nil {
 			err = r.planAhead(ctx)
 		}
@@ -42,7 +42,8 @@ func (r *Reader) branch() branch { return branch{r.planner.Branch} }
 
 func (r *Reader) findEnd(ctx context.Context) error {
 	p, to := &r.planner, r.options.To
-	if r.forget(); r.options.Follow && to.kind == atTime && to.time.After(time.Now()) {
+	r.dropPlan()
+	if r.options.Follow && to.kind == atTime && to.time.After(time.Now()) {
 		r.until = to.time
 		return nil
 	}
@@ -75,7 +76,8 @@ func (r *Reader) resume(ctx context.Context, cursor change.Cursor) (err error) {
 	if err := r.branch().checkCaughtUp(ctx, cursor, r.options.ResetOnLostHistory); err != nil {
 		return err
 	}
-	if *at = cursor; cursor.Table != p.Version.UUID() {
+	*at = cursor
+	if cursor.Table != p.Version.UUID() {
 		return errReplaced(cursor.Table, p.Version)
 	}
 	if r.options.Announce && at.Done {
@@ -117,7 +119,7 @@ func (r *Reader) cursorAt(ctx context.Context, from Position) (none change.Curso
 		if err != nil {
 			return none, err
 		} else if start != nil {
-			return p.Rest(none, start)
+			return p.After(none, start)
 		}
 	}
 	if !r.options.Net && !r.options.CatchUp {
@@ -131,7 +133,8 @@ func (r *Reader) cursorAt(ctx context.Context, from Position) (none change.Curso
 // reset starts over with today's rows, of a table that may be a new one.
 func (r *Reader) reset(ctx context.Context, version *table.Table) (err error) {
 	p := r.planner
-	if p.Version = version; p.Binding == nil || r.journal.At.Table != version.UUID() {
+	p.Version = version
+	if p.Binding == nil || r.journal.At.Table != version.UUID() {
 		if p.Binding, err = r.bind(ctx, version); err != nil {
 			return err
 		}
@@ -143,53 +146,7 @@ func (r *Reader) reset(ctx context.Context, version *table.Table) (err error) {
 	start, err := p.Begin(ctx, r.journal.At, change.StepReset, target)
 	if err == nil {
 		r.planner, r.journal = p, plan.Journal{At: start}
-		r.forget()
+		r.dropPlan()
 	}
 	return err
-}
-
-// checkOrder refuses a range that was typed the wrong way round, since it would show a rollback that the table never made.
-func (r *Reader) checkOrder(ctx context.Context) error {
-	from, to := r.options.From, r.options.To
-	switch {
-	case r.options.Net || !r.planner.Named:
-		return nil
-	case from.kind == atTime && to.kind == atTime && !from.time.After(to.time):
-		return nil
-	case from.kind == atCursor && to.kind == atCursor:
-		// One reader joins another this way, and may be ahead of it.
-		return nil
-	}
-	start, err := r.planner.Snapshot(ctx, r.journal.At.To)
-	if plan.IsLost(err) {
-		return nil // Planning knows whether that matters.
-	} else if err != nil {
-		return err
-	}
-	if backwards, err := endsBefore(ctx, r.planner, start); err != nil || !backwards {
-		return err
-	}
-	return change.Errorf(change.InvalidArgument, "the end of the range comes before its start, snapshot %s: swap them, or ask for a net step to go backwards", start.Ref)
-}
-
-// endsBefore reports whether the target is earlier than a snapshot, and than where a rollback has taken the branch from it.
-func endsBefore(ctx context.Context, p plan.Planner, start *table.Snapshot) (bool, error) {
-	end, err := p.Target(ctx)
-	if err != nil {
-		return false, err
-	}
-	history := p.Version.History()
-	if later, err := table.Later(ctx, history, start, end); err != nil || later == end {
-		return false, err
-	}
-	head, err := p.Head(ctx)
-	if err != nil {
-		return false, err
-	}
-	fork, _, err := plan.Undone(ctx, history, start, head)
-	if err != nil || fork == nil {
-		return true, err
-	}
-	later, err := table.Later(ctx, history, fork, end)
-	return later != end, err
 }

@@ -43,8 +43,6 @@ type ReaderStatus struct {
 	Opened        time.Time
 	Cursor        change.Cursor
 	Rows          change.Counts
-	// Waiting says that the reader has everything.
-	Waiting bool
 	// Step is the step in progress. Its Start is zero between steps.
 	Step StepProgress
 	// Retrying is the error that the reader is waiting out, if any.
@@ -132,8 +130,8 @@ func (r *Reader) update(edit func(*ReaderStatus)) {
 	edit(&r.status)
 }
 
-// moveTo records that the reader has an event.
-func (r *Reader) moveTo(event change.Event) {
+// noteEvent adds an event that the reader has moved past to its status, and to the feed's.
+func (r *Reader) noteEvent(event change.Event) {
 	var byOp [change.OpDelete + 1]int64
 	for _, op := range event.Batch.Ops {
 		byOp[op]++
@@ -143,8 +141,7 @@ func (r *Reader) moveTo(event change.Event) {
 		totals.updates.Add(byOp[change.OpUpdate])
 		totals.deletes.Add(byOp[change.OpDelete])
 	}
-	r.backoff.Reset()
-	if r.advance(event.Cursor()); event.Op == change.OpCommit {
+	if event.Op == change.OpCommit {
 		r.feed.noteOutcome(event.Step.Start, Failure{})
 	}
 	r.update(func(status *ReaderStatus) {

@@ -22,15 +22,7 @@ type Move struct {
 
 // Timeline returns up to limit of a branch's latest moves, newest first. Only the main branch records its rollbacks.
 func (f *Feed) Timeline(ctx context.Context, branchName string, limit int) ([]Move, error) {
-	version, err := f.source.Current(ctx)
-	if err != nil {
-		return nil, f.named(err)
-	}
-	moves, err := f.branch(version, branchName).timeline(ctx, limit)
-	if err != nil {
-		return nil, f.named(err)
-	}
-	return moves, nil
+	return query(ctx, f, branchName, func(on branch) ([]Move, error) { return on.timeline(ctx, limit) })
 }
 
 func (b branch) timeline(ctx context.Context, limit int) (moves []Move, err error) {
@@ -38,18 +30,18 @@ func (b branch) timeline(ctx context.Context, limit int) (moves []Move, err erro
 	if at == nil {
 		return nil, err
 	}
-	log := b.Version.HeadLog()
-	if b.Name != "" && b.Name != table.MainBranch || len(log) == 0 || log[len(log)-1].SnapshotID != at.Ref.ID {
+	log := b.HeadLog()
+	if len(log) == 0 || log[len(log)-1].SnapshotID != at.Ref.ID {
 		log = nil
 	}
 	// Going back in time, kept is the newest ancestor of the head that has not been passed.
 	for kept := at; at != nil && len(moves) < limit; {
-		var hops []plan.Hop
+		var path []plan.Transition
 		var moved time.Time
-		if hops, moved, log, err = b.hopsTo(ctx, at, log); err != nil {
+		if path, moved, log, err = b.pathTo(ctx, at, log); err != nil {
 			return nil, err
 		}
-		for _, one := range slices.Backward(hops) {
+		for _, one := range slices.Backward(path) {
 			move := Move{Kind: one.Kind, From: plan.RefOf(one.From), To: one.To.Ref, Time: moved, Operation: one.To.Operation}
 			if at = one.From; one.Kind != change.StepRollback {
 				if move.Undone = !plan.RefOf(kept).Same(move.To); !move.Undone {
@@ -62,8 +54,8 @@ func (b branch) timeline(ctx context.Context, limit int) (moves []Move, err erro
 	return moves[:min(len(moves), limit)], nil
 }
 
-// hopsTo says how and when the branch came to a snapshot: by the log, whose last entry that is, or else from its parent.
-func (b branch) hopsTo(ctx context.Context, at *table.Snapshot, log []table.HeadMove) (hops []plan.Hop, moved time.Time, earlier []table.HeadMove, err error) {
+// pathTo says how and when the branch came to a snapshot: by the log, whose last entry that is, or else from its parent.
+func (b branch) pathTo(ctx context.Context, at *table.Snapshot, log []table.HeadMove) (path []plan.Transition, moved time.Time, earlier []table.HeadMove, err error) {
 	history := b.Version.History()
 	for moved = at.Time; len(log) > 0 && log[len(log)-1].SnapshotID == at.Ref.ID; log = log[:len(log)-1] {
 		moved = log[len(log)-1].Time
@@ -74,13 +66,13 @@ func (b branch) hopsTo(ctx context.Context, at *table.Snapshot, log []table.Head
 			return nil, moved, nil, err
 		}
 		if before != nil {
-			hops, err = plan.Hops(ctx, history, before, at)
-			return hops, moved, log, err
+			path, err = plan.Path(ctx, history, before, at)
+			return path, moved, log, err
 		}
 	}
 	parent, err := history.Parent(ctx, at)
 	if parent == nil {
 		return plan.Direct(nil, at), at.Time, nil, err
 	}
-	return []plan.Hop{{Kind: change.StepCommit, From: parent, To: at}}, at.Time, nil, err
+	return []plan.Transition{{Kind: change.StepCommit, From: parent, To: at}}, at.Time, nil, err
 }

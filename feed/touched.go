@@ -2,8 +2,6 @@ package feed
 
 import (
 	"context"
-	"strconv"
-	"strings"
 
 	"github.com/feedd/feedd/table"
 )
@@ -30,26 +28,20 @@ type fileID struct {
 
 // Touched compares a commit's files with its parent's. If the parent has expired, all count as added.
 func (f *Feed) Touched(ctx context.Context, commit Commit) (Touched, error) {
-	var touched Touched
-	version, err := f.source.Current(ctx)
-	if err != nil {
-		return touched, f.named(err)
-	}
-	parent, err := version.History().Parent(ctx, commit.snapshot)
-	if err != nil {
-		return touched, f.named(err)
-	}
-	added, err := ownFiles(ctx, f.engine.Manifests(), commit.snapshot, parent)
-	if err != nil {
-		return touched, f.named(err)
-	}
-	removed, err := ownFiles(ctx, f.engine.Manifests(), parent, commit.snapshot)
-	if err != nil {
-		return touched, f.named(err)
-	}
-	touched.AddedData, touched.AddedDeletes = tally(added, removed)
-	touched.RemovedData, touched.RemovedDeletes = tally(removed, added)
-	return touched, nil
+	return query(ctx, f, "", func(on branch) (touched Touched, _ error) {
+		parent, err := on.Version.History().Parent(ctx, commit.snapshot)
+		if err != nil {
+			return touched, err
+		}
+		added, err := ownFiles(ctx, f.engine.Manifests(), commit.snapshot, parent)
+		if err != nil {
+			return touched, err
+		}
+		removed, err := ownFiles(ctx, f.engine.Manifests(), parent, commit.snapshot)
+		touched.AddedData, touched.AddedDeletes = countFiles(added, removed)
+		touched.RemovedData, touched.RemovedDeletes = countFiles(removed, added)
+		return touched, err
+	})
 }
 
 // ownFiles returns the files in the manifests that one snapshot has and the other lacks.
@@ -82,7 +74,7 @@ func ownFiles(ctx context.Context, manifests *table.Manifests, one, other *table
 	return found, nil
 }
 
-func tally(files, except map[fileID]*table.File) (data, deletes FileCount) {
+func countFiles(files, except map[fileID]*table.File) (data, deletes FileCount) {
 	for id, file := range files {
 		if except[id] != nil {
 			continue
@@ -94,10 +86,4 @@ func tally(files, except map[fileID]*table.File) (data, deletes FileCount) {
 		count.Files, count.Rows, count.Bytes = count.Files+1, count.Rows+file.Rows, count.Bytes+file.Size
 	}
 	return data, deletes
-}
-
-func isCount(name, value string) bool {
-	_, err := strconv.ParseInt(value, 10, 64)
-	kind, _, _ := strings.Cut(name, "-")
-	return err == nil && (kind == "added" || kind == "removed" || kind == "deleted" || kind == "total" || kind == "changed")
 }

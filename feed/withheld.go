@@ -28,7 +28,7 @@ func (f *Feed) Consult(store checkpoint.Store) { f.withheld.Consult(store) }
 // BindWithheld stores what the default options withhold of a version, as a reader of it would.
 func (f *Feed) BindWithheld(ctx context.Context, version *table.Table) error {
 	if _, err := f.withheld.Bind(ctx, version, f.Defaults().Withhold, change.Cursor{}); err != nil {
-		return f.named(err)
+		return f.explain(err)
 	}
 	return nil
 }

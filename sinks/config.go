@@ -192,8 +192,7 @@ func (c Config) reading(options feed.Options) (feed.Options, error) {
 	}
 	if c.IsCopy() {
 		// A copy needs every change, with the whole of its old row.
-		options.Ops, options.Upsert, options.Net, options.AsCommit = nil, false, !c.EveryCommit, true
-		options.WholeTransactions = true
+		options.Ops, options.Upsert, options.Net, options.ForCopy = nil, false, !c.EveryCommit, true
 		if from != feed.Earliest() {
 			from = feed.AtReset() // unlike a backfill, a step even for a table without a commit, whose copy is then made at once
 		}

@@ -79,6 +79,12 @@ type CatalogHistory interface {
 	Forget()
 }
 
+// HasCatalogHistory reports whether the table's history is a [CatalogHistory].
+func (t *Table) HasCatalogHistory() bool {
+	_, is := t.history.(CatalogHistory)
+	return is
+}
+
 // Later returns the later of two snapshots: by ancestry, else by sequence number, else by time.
 // Nil is earlier than any snapshot, and a tie goes to b.
 func Later(ctx context.Context, history History, a, b *Snapshot) (*Snapshot, error) {

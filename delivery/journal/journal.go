@@ -69,10 +69,7 @@ type Step struct {
 	Number uint64 `json:"number,omitempty"`
 	// Until is 0 while the step is pending. Once it is confirmed, it is the Unix time after which it can no longer be lost.
 	Until int64 `json:"until,omitempty"`
-	// Continues is what its commit event says of its transaction, which the table's metadata forgets.
-	Continues bool `json:"continues,omitempty"`
-	// Operation is what its events call its commit, which in Nessie depends on whether the parent is still kept.
-	Operation string `json:"operation,omitempty"`
+	feed.CommitInfo
 	// Recipe is set if the step must come again with the very same bytes, whatever the settings are by then. Steps share them.
 	Recipe *Recipe `json:"-"`
 }

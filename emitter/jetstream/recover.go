@@ -86,7 +86,7 @@ func (s *session) rebuild(ctx context.Context, tail *stored) error {
 		s.Move = ""
 	}
 	s.Steps, s.Sequence = nil, tail.base()
-	last := journal.Step{Start: tail.Cursor.Start(), Number: tail.base(), Recipe: guess, Continues: tail.Continues}
+	last := journal.Step{Start: tail.Cursor.Start(), Number: tail.base(), Recipe: guess, CommitInfo: feed.CommitInfo{Continues: tail.Continues}}
 	if !tail.Cursor.Done {
 		version, err := s.Feed.Table(ctx)
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/emitter/jetstream/internal/frame"
 	"github.com/feedd/feedd/emitter/jetstream/internal/window"
+	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/panics"
 	"github.com/feedd/feedd/internal/retry"
 )
@@ -53,12 +54,11 @@ type session struct {
 
 // step is a step on its way into the stream.
 type step struct {
-	start     change.Cursor
-	recipe    *journal.Recipe
-	continues bool
-	operation string
-	place     frame.Place
-	framer    *frame.Framer
+	start  change.Cursor
+	recipe *journal.Recipe
+	commit feed.CommitInfo
+	place  frame.Place
+	framer *frame.Framer
 	// at is the place after the last event that was framed.
 	at change.Cursor
 }
@@ -160,7 +160,7 @@ func (s *session) begin(ctx context.Context, described *change.Step) (*step, err
 	} else if err := s.bindRecipe(ctx, described.Start.Table); err != nil {
 		return nil, err
 	}
-	st.recipe, st.continues, st.operation = cmp.Or(st.recipe, s.recipe.stored), described.Continues, described.Operation
+	st.recipe, st.commit = cmp.Or(st.recipe, s.recipe.stored), feed.CommitInfoOf(described)
 	made, err := s.layoutOf(st.recipe)
 	if err != nil {
 		return nil, err
@@ -217,7 +217,7 @@ func (s *session) publish(ctx context.Context, st *step, chunk *frame.Chunk) err
 		at = st.at
 	}
 	if promised, end := s.promised(st.place.Base); promised == nil {
-		s.promise(journal.Step{Start: st.start, Recipe: st.recipe, Continues: st.continues, Operation: st.operation}, st.framer.Routing())
+		s.promise(journal.Step{Start: st.start, Recipe: st.recipe, CommitInfo: st.commit}, st.framer.Routing())
 		if err := s.save(ctx); err != nil {
 			return err
 		}

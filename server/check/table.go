@@ -76,7 +76,7 @@ func (c checker) start(ctx context.Context, name string, version *table.Table, o
 		return nil
 	}
 	err := c.open(ctx, name, version, options, options.From)
-	if reason := change.ReasonOf(err); reason == change.LostHistory || reason == change.TableReplaced {
+	if change.IsLost(err) {
 		return fmt.Errorf("%w: %w", errStaleStart, err)
 	} else if err != nil {
 		return fmt.Errorf("from: %w", err)

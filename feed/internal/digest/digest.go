@@ -51,7 +51,7 @@ func (d Digest) isOf(s *table.Snapshot) bool {
 type Set struct {
 	manifests *table.Manifests
 	// One reader sums at a time, and the others take its answer. It guards carried.
-	turn *semaphore.Weighted
+	lock *semaphore.Weighted
 	// carried has the sum of the files that a snapshot did not add, by its manifest list.
 	carried map[string]uint64
 
@@ -61,7 +61,7 @@ type Set struct {
 
 // NewSet returns an empty set.
 func NewSet(manifests *table.Manifests) *Set {
-	return &Set{manifests: manifests, turn: semaphore.NewWeighted(1), carried: map[string]uint64{}}
+	return &Set{manifests: manifests, lock: semaphore.NewWeighted(1), carried: map[string]uint64{}}
 }
 
 // Add makes digests the newest.
@@ -90,10 +90,10 @@ func (s *Set) Note(ctx context.Context, snapshot *table.Snapshot) error {
 	if isKnown() {
 		return nil
 	}
-	if err := s.turn.Acquire(ctx, 1); err != nil {
+	if err := s.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.turn.Release(1)
+	defer s.lock.Release(1)
 	if isKnown() {
 		return nil
 	}
@@ -149,10 +149,10 @@ func (s *Set) Restore(ctx context.Context, version *table.Table, ref change.Snap
 }
 
 func (s *Set) sumCarried(ctx context.Context, parent *table.Snapshot) (uint64, error) {
-	if err := s.turn.Acquire(ctx, 1); err != nil {
+	if err := s.lock.Acquire(ctx, 1); err != nil {
 		return 0, err
 	}
-	defer s.turn.Release(1)
+	defer s.lock.Release(1)
 	if sum, known := s.carried[parent.ManifestList()]; known {
 		return sum, nil
 	}

@@ -1,8 +1,8 @@
 package plan
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/feedd/feedd/change"
@@ -15,6 +15,17 @@ type Branch struct {
 	Version *table.Table
 	Name    string
 	Digests *digest.Set
+}
+
+// RefName returns the branch's name as the table's refs have it.
+func (b Branch) RefName() string { return cmp.Or(b.Name, table.MainBranch) }
+
+// HeadLog returns the moves of the branch's head, oldest first. The metadata records only those of the main branch.
+func (b Branch) HeadLog() []table.HeadMove {
+	if b.RefName() != table.MainBranch {
+		return nil
+	}
+	return b.Version.HeadLog()
 }
 
 // Head returns nil for a branch without a commit.
@@ -86,16 +97,4 @@ func (b Branch) Lost(ctx context.Context, cause string) error {
 	}
 	return &change.Error{Reason: change.LostHistory, Oldest: RefOf(first), Err: fmt.Errorf(
 		"%s: %s; rebuild the copy from \"current\", or choose \"reset\" for lost history to have the feed do so", cause, usable)}
-}
-
-// IsLost reports whether only a reset can cure the error.
-func IsLost(err error) bool {
-	typed, ok := errors.AsType[*change.Error](err)
-	return ok && (typed.Reason == change.LostHistory || typed.Reason == change.TableReplaced)
-}
-
-// forksIDs reports whether the table's schema and field IDs go back with a branch, and are then given out again.
-func (b Branch) forksIDs() bool {
-	_, kept := b.Version.History().(table.CatalogHistory)
-	return kept
 }

@@ -7,60 +7,56 @@ import (
 	"github.com/feedd/feedd/table"
 )
 
-// repeat returns the legs of the steps that are pending after a cursor's own, and where they end.
-func (b Branch) repeat(ctx context.Context, at change.Cursor, pending []change.Cursor) (legs []leg, end *table.Snapshot, err error) {
+// repeat returns the transitions of the steps that are pending after a cursor's own, and where they end.
+// Left has, for each transition, the steps that are still pending once it has begun.
+func (b Branch) repeat(ctx context.Context, at change.Cursor, pending []change.Cursor) (path []Transition, left [][]change.Cursor, end *table.Snapshot, err error) {
 	if end, err = b.EndOf(ctx, at); err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	for i, step := range pending {
-		hops, err := b.hopsOf(ctx, end, step)
+		some, err := b.pathOf(ctx, end, step)
 		if err != nil {
-			return nil, nil, err
+			return nil, nil, nil, err
 		}
-		for _, hop := range hops {
-			legs, end = append(legs, leg{hop, true, pending[i:]}), hop.To
+		for _, next := range some {
+			path, left, end = append(path, next), append(left, pending[i:]), next.To
 		}
-		if len(hops) > 0 {
-			legs[len(legs)-1].pending = pending[i+1:]
+		if len(some) > 0 {
+			left[len(left)-1] = pending[i+1:]
 		}
 	}
-	return legs, end, nil
+	return path, left, end, nil
 }
 
-// hopsOf returns the very hops that a pending step stands for. A net step cannot bridge an expired one:
+// pathOf returns the very transitions that a pending step stands for. A net step cannot bridge an expired one:
 // it would say nothing of a row that the consumer got there and that a later commit removed.
-func (b Branch) hopsOf(ctx context.Context, from *table.Snapshot, step change.Cursor) ([]Hop, error) {
+func (b Branch) pathOf(ctx context.Context, from *table.Snapshot, step change.Cursor) ([]Transition, error) {
 	const expired = "a step that was sent and not acknowledged has expired, or another has taken its snapshot's ID"
 	if step.Kind == 0 {
 		return nil, b.Lost(ctx, "more steps were sent and not acknowledged than are kept on record")
 	}
 	to, err := b.EndOf(ctx, step)
 	switch {
-	case IsLost(err):
+	case change.IsLost(err):
 		return nil, b.Lost(ctx, expired)
 	case err != nil:
 		return nil, err
 	case step.Kind == change.StepReset:
-		return []Hop{{change.StepReset, nil, to}}, nil
+		return []Transition{{change.StepReset, nil, to}}, nil
 	case step.Kind == change.StepRollback && from != nil && !from.Ref.Same(step.To):
-		return []Hop{{change.StepRollback, from, to}}, nil
+		return []Transition{{change.StepRollback, from, to}}, nil
 	case step.Kind != change.StepCommit:
 		return Direct(from, to), nil
 	}
-	hops, err := Hops(ctx, b.Version.History(), from, to)
-	if len(hops) > 0 && (hops[0].Kind == change.StepNet || hops[0].Kind == change.StepBackfill) {
+	path, err := Path(ctx, b.Version.History(), from, to)
+	if len(path) > 0 && (path[0].Kind == change.StepNet || path[0].Kind == change.StepBackfill) {
 		return nil, b.Lost(ctx, expired)
 	}
-	return hops, err
+	return path, err
 }
 
 // Needs returns the snapshots at which the steps end that are pending after a cursor.
-func (b Branch) Needs(ctx context.Context, at change.Cursor, pending []change.Cursor) (needed []change.SnapshotRef, _ error) {
-	legs, _, err := b.repeat(ctx, at, pending)
-	for _, l := range legs {
-		if l.To != nil {
-			needed = append(needed, l.To.Ref)
-		}
-	}
-	return needed, err
+func (b Branch) Needs(ctx context.Context, at change.Cursor, pending []change.Cursor) ([]change.SnapshotRef, error) {
+	path, _, _, err := b.repeat(ctx, at, pending)
+	return Ends(path), err
 }

@@ -18,7 +18,7 @@ func (p Planner) unfinished(ctx context.Context, j Journal) (_ Journal, step *St
 	}
 	step, err = p.resume(ctx, j)
 	// A reset undoes whatever was sent, so another may take its place.
-	if IsLost(err) && j.At.Delivered == 0 && (!j.begun() || j.At.Kind == change.StepReset) {
+	if change.IsLost(err) && j.At.Delivered == 0 && (!j.begun() || j.At.Kind == change.StepReset) {
 		j.Pending = nil
 		if j.At, err = p.rewind(ctx, j.At, nil); err != nil || j.At.Done {
 			return j, nil, err
@@ -77,7 +77,7 @@ func (p Planner) rewind(ctx context.Context, at change.Cursor, end *table.Snapsh
 
 // resume rebuilds the step that a journal is in. One that has not begun takes on what the view has come to be.
 func (p Planner) resume(ctx context.Context, j Journal) (_ *Step, err error) {
-	s := &Step{Hop: Hop{Kind: j.At.Kind}, Start: j.At.Start(), Repeats: j.begun(), Pending: j.Pending}
+	s := &Step{Transition: Transition{Kind: j.At.Kind}, Start: j.At.Start(), Repeats: j.begun(), Pending: j.Pending}
 	if j.At.Delivered == 0 && len(j.Pending) > 0 && j.Pending[0].Kind == s.Kind && j.Pending[0].To.Same(j.At.To) {
 		s.Pending = j.Pending[1:]
 	}
@@ -109,32 +109,4 @@ func (p Planner) resume(ctx context.Context, j Journal) (_ *Step, err error) {
 		s.Start.View = p.Binding.Redigest(s.Start.View, s.IsCompaction())
 	}
 	return s, s.Shape.CheckFilter(s.snapshot())
-}
-
-// Begin returns the start of a backfill or a reset. Before is where the reader was, if anywhere.
-func (p Planner) Begin(ctx context.Context, before change.Cursor, kind change.StepKind, target *table.Snapshot) (change.Cursor, error) {
-	if target == nil && kind == change.StepBackfill {
-		return p.Rest(before, nil)
-	}
-	first, err := p.stepAfter(ctx, change.Cursor{Table: before.Table, Withheld: before.Withheld}, nil, Hop{kind, nil, target})
-	if err != nil {
-		return before, err
-	}
-	return first.Start, nil
-}
-
-// Rest returns the cursor at the end of a snapshot, for a reader that has not been told anything.
-func (p Planner) Rest(before change.Cursor, snapshot *table.Snapshot) (change.Cursor, error) {
-	schema := p.Version.Schema()
-	if snapshot != nil {
-		schema = snapshot.Schema
-	}
-	held, err := p.ShapeAfter(before, nil, schema)
-	if err != nil {
-		return before, err
-	}
-	return change.Cursor{
-		Table: p.Version.UUID(), View: held.Digest(false, p.readerOf(snapshot)), To: RefOf(snapshot), SchemaID: schema.ID, SchemaFrom: RefOf(snapshot), Done: true,
-		CommitMillis: millisOf(snapshot), Withheld: held.Withheld,
-	}, nil
 }

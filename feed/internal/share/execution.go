@@ -14,7 +14,7 @@ import (
 // An append of up to eagerFileBytes is read before any reader asks, as far as eagerBytes.
 const eagerFileBytes, eagerBytes = 256 << 10, 1 << 20
 
-// execution is one working out of a diff, read by any number of taps. It goes at the pace of the
+// execution is one working out of a diff, read by any number of iterators. It goes at the pace of the
 // fastest, and keeps a window of the batches behind that one.
 type execution struct {
 	diffs         *Diffs
@@ -32,31 +32,31 @@ type execution struct {
 	counts   change.Counts
 	err      error
 
-	// peekers counts the taps that wait to know how many rows there are.
+	// peekers counts the iterators that wait to know how many rows there are.
 	peekers int
 
-	taps   []*Tap
-	window []*piece
-	bytes  int64
-	// The window holds the rows from start to end, and the fastest tap has those before front.
+	iterators []*Iterator
+	window    []*piece
+	bytes     int64
+	// The window holds the rows from start to end, and the fastest iterator has those before front.
 	start, front, end int64
 }
 
-func (r *execution) notify() {
-	close(r.changed)
-	r.changed = make(chan struct{})
+func (e *execution) notify() {
+	close(e.changed)
+	e.changed = make(chan struct{})
 }
 
 // await is called with the lock held, and holds it again when it returns.
-func (r *execution) await(ctx context.Context, ready func() bool) error {
+func (e *execution) await(ctx context.Context, ready func() bool) error {
 	for !ready() {
-		changed := r.changed
-		r.diffs.mu.Unlock()
+		changed := e.changed
+		e.diffs.mu.Unlock()
 		select {
 		case <-changed:
 		case <-ctx.Done():
 		}
-		r.diffs.mu.Lock()
+		e.diffs.mu.Lock()
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -65,34 +65,34 @@ func (r *execution) await(ctx context.Context, ready func() bool) error {
 }
 
 // isShared reports whether the view has several readers, so that rows are worth keeping after one has had them.
-func (r *execution) isShared() bool { return r.diffs.views[r.view] > 1 }
+func (e *execution) isShared() bool { return e.diffs.views[e.view] > 1 }
 
-func (r *execution) produce(ctx context.Context, s *plan.Step, beside []int) {
-	defer close(r.exited)
-	counts, err := r.diff(ctx, s, beside)
+func (e *execution) produce(ctx context.Context, s *plan.Step, beside []int) {
+	defer close(e.exited)
+	counts, err := e.diff(ctx, s, beside)
 	// Another view's columns may be damaged, or the spill file full. Neither may stop these readers.
 	if err != nil && beside != nil && ctx.Err() == nil {
-		counts, err = r.diff(ctx, s, nil)
+		counts, err = e.diff(ctx, s, nil)
 	}
-	r.diffs.mu.Lock()
-	defer r.diffs.mu.Unlock()
-	r.counts, r.err, r.finished = counts, err, true
-	r.notify()
+	e.diffs.mu.Lock()
+	defer e.diffs.mu.Unlock()
+	e.counts, e.err, e.finished = counts, err, true
+	e.notify()
 }
 
-func (r *execution) diff(ctx context.Context, s *plan.Step, beside []int) (counts change.Counts, err error) {
+func (e *execution) diff(ctx context.Context, s *plan.Step, beside []int) (counts change.Counts, err error) {
 	defer panics.Recover(&err)
-	totals, began := r.diffs, time.Now()
-	request := s.Request(r.end) // only this goroutine moves the end
+	totals, began := e.diffs, time.Now()
+	request := s.Request(e.end) // only this goroutine moves the end
 	request.Beside = beside
-	diff, err := r.diffs.engine.Diff(ctx, request)
+	diff, err := e.diffs.engine.Diff(ctx, request)
 	if err != nil {
 		return counts, err
 	}
 	defer diff.Close()
 	totals.waited.Add(int64(time.Since(began)))
 	eager := s.To != nil && s.To.Operation == "append" && diff.Estimate().Bytes <= eagerFileBytes
-	if err := r.announce(ctx, diff, eager); err != nil {
+	if err := e.announce(ctx, diff, eager); err != nil {
 		return counts, err
 	}
 	totals.count.Add(1)
@@ -100,33 +100,33 @@ func (r *execution) diff(ctx context.Context, s *plan.Step, beside []int) (count
 	err = diff.Each(ctx, func(batch change.Batch) error {
 		totals.waited.Add(int64(time.Since(began)))
 		defer func() { began = time.Now() }()
-		return r.offer(ctx, keep(r.diffs.engine, batch), eager)
+		return e.offer(ctx, keep(e.diffs.engine, batch), eager)
 	})
 	totals.waited.Add(int64(time.Since(began)))
 	return diff.Counts(), cmp.Or(err, ctx.Err())
 }
 
 // announce publishes the plan, and waits until the rows are wanted.
-func (r *execution) announce(ctx context.Context, diff *differ.Diff, eager bool) error {
+func (e *execution) announce(ctx context.Context, diff *differ.Diff, eager bool) error {
 	key, estimate := diff.Key(), diff.Estimate()
-	r.diffs.mu.Lock()
-	defer r.diffs.mu.Unlock()
-	r.pairedBy, r.estimate, r.planned = key, estimate, true
-	r.notify()
-	return r.await(ctx, func() bool { return r.demanded || eager && !r.diffs.engine.Crowded() })
+	e.diffs.mu.Lock()
+	defer e.diffs.mu.Unlock()
+	e.pairedBy, e.estimate, e.planned = key, estimate, true
+	e.notify()
+	return e.await(ctx, func() bool { return e.demanded || eager && !e.diffs.engine.Crowded() })
 }
 
 // offer adds a piece to the window, and waits until the next one is wanted.
-func (r *execution) offer(ctx context.Context, p *piece, eager bool) error {
-	r.diffs.mu.Lock()
-	defer r.diffs.mu.Unlock()
-	if r.stopped {
+func (e *execution) offer(ctx context.Context, p *piece, eager bool) error {
+	e.diffs.mu.Lock()
+	defer e.diffs.mu.Unlock()
+	if e.stopped {
 		p.close()
 		return context.Canceled
 	}
-	r.add(p)
-	r.notify()
-	return r.await(ctx, func() bool {
-		return r.front == r.end || eager && r.hasRoom(eagerBytes) || r.peekers > 0 && r.hasRoom(windowBytes)
+	e.add(p)
+	e.notify()
+	return e.await(ctx, func() bool {
+		return e.front == e.end || eager && e.hasRoom(eagerBytes) || e.peekers > 0 && e.hasRoom(windowBytes)
 	})
 }

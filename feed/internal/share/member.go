@@ -12,13 +12,13 @@ type Member struct {
 	fields []int
 }
 
-// tally counts how many there are of each value.
-type tally[K comparable] map[K]int
+// counter counts how many there are of each value.
+type counter[K comparable] map[K]int
 
-func (t tally[K]) add(count int, values ...K) {
+func (c counter[K]) add(count int, values ...K) {
 	for _, value := range values {
-		if t[value] += count; t[value] == 0 {
-			delete(t, value)
+		if c[value] += count; c[value] == 0 {
+			delete(c, value)
 		}
 	}
 }
@@ -40,7 +40,7 @@ func (m *Member) Reads(fields []int) {
 	m.fields = fields
 }
 
-// Leave ends the member, whose taps are closed. It may be called again.
+// Leave ends the member, whose iterators are closed. It may be called again.
 func (m *Member) Leave() {
 	d := m.diffs
 	if d == nil {
@@ -51,9 +51,9 @@ func (m *Member) Leave() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.views.add(-1, m.view)
-	for _, r := range slices.Clone(d.lingering) {
-		if !r.isShared() {
-			d.stop(r)
+	for _, e := range slices.Clone(d.lingering) {
+		if !e.isShared() {
+			d.stop(e)
 		}
 	}
 }

@@ -42,7 +42,7 @@ type Key struct {
 	mapping      uint64
 	schemaID     int
 	withheld     change.FieldSet
-	grafted      string
+	extended     string
 }
 
 // KeyOf returns a step's key.
@@ -50,7 +50,7 @@ func KeyOf(s *plan.Step) Key {
 	return Key{
 		table: s.Start.Table, view: s.Start.View, kind: s.Kind, from: s.Start.From, to: s.Start.To,
 		lists: [2]string{listOf(s.From), listOf(s.To)}, commitMillis: s.Start.CommitMillis, mapping: mappingOf(cmp.Or(s.To, s.From)),
-		schemaID: s.Start.SchemaID, withheld: s.Shape.Withheld, grafted: s.Shape.Grafted(),
+		schemaID: s.Start.SchemaID, withheld: s.Shape.Withheld, extended: s.Shape.Extended(),
 	}
 }
 
@@ -74,19 +74,19 @@ type Diffs struct {
 	meter         storage.Meter
 	count, waited atomic.Int64
 
-	// mu guards every execution and tap too.
+	// mu guards every execution and iterator too.
 	mu sync.Mutex
 	// views and fields count the members by their view and by what they read, and steps the keys of byKey by their snapshots.
-	views     tally[uint64]
-	fields    tally[int]
-	steps     tally[[2]string]
+	views     counter[uint64]
+	fields    counter[int]
+	steps     counter[[2]string]
 	byKey     map[Key][]*execution
 	lingering []*execution
 }
 
 // New returns the diffs of a table that has no reader yet.
 func New(engine *differ.Engine) *Diffs {
-	return &Diffs{engine: engine, views: tally[uint64]{}, fields: tally[int]{}, steps: tally[[2]string]{}, byKey: map[Key][]*execution{}}
+	return &Diffs{engine: engine, views: counter[uint64]{}, fields: counter[int]{}, steps: counter[[2]string]{}, byKey: map[Key][]*execution{}}
 }
 
 // Totals returns how many diffs were worked out, how long readers waited for them, and what they read from storage.
@@ -94,24 +94,24 @@ func (d *Diffs) Totals() (count int64, waited time.Duration, read *storage.Meter
 	return d.count.Load(), time.Duration(d.waited.Load()), &d.meter
 }
 
-// Join returns a tap on the step's rows from the given one, on an execution that has or is about to have it, or else on a new one.
+// Join returns an iterator on the step's rows from the given one, on an execution that has or is about to have it, or else on a new one.
 // atHead says that the reader has caught up with the table before.
-func (m *Member) Join(ctx context.Context, s *plan.Step, row int64, atHead bool) *Tap {
+func (m *Member) Join(ctx context.Context, s *plan.Step, row int64, atHead bool) *Iterator {
 	d, key := m.diffs, KeyOf(s)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	at := slices.IndexFunc(d.byKey[key], func(r *execution) bool { return r.err == nil && r.start <= row && row <= r.end })
-	var r *execution
+	at := slices.IndexFunc(d.byKey[key], func(e *execution) bool { return e.err == nil && e.start <= row && row <= e.end })
+	var e *execution
 	if at >= 0 {
-		r = d.byKey[key][at]
-		d.lingering = slices.DeleteFunc(d.lingering, func(other *execution) bool { return other == r })
+		e = d.byKey[key][at]
+		d.lingering = slices.DeleteFunc(d.lingering, func(other *execution) bool { return other == e })
 	} else {
-		r = &execution{diffs: d, key: key, view: m.view, start: row, end: row, front: row, changed: make(chan struct{}), exited: make(chan struct{})}
-		d.start(ctx, r, s, d.beside(key, atHead))
+		e = &execution{diffs: d, key: key, view: m.view, start: row, end: row, front: row, changed: make(chan struct{}), exited: make(chan struct{})}
+		d.start(ctx, e, s, d.beside(key, atHead))
 	}
-	t := &Tap{execution: r, row: row}
-	r.taps = append(r.taps, t)
-	return t
+	it := &Iterator{execution: e, row: row}
+	e.iterators = append(e.iterators, it)
+	return it
 }
 
 // MayLookAhead reports whether to join a step before its turn, which is free if another reader has.
@@ -122,53 +122,53 @@ func (m *Member) MayLookAhead(s *plan.Step) bool {
 	return len(d.byKey)-len(d.lingering) < lookaheadDiffs || len(d.byKey[key]) > 0
 }
 
-func (d *Diffs) start(ctx context.Context, r *execution, s *plan.Step, beside []int) {
+func (d *Diffs) start(ctx context.Context, e *execution, s *plan.Step, beside []int) {
 	// The execution outlives the reader that started it if others have joined.
-	ctx, r.cancel = context.WithCancel(storage.WithMeter(context.WithoutCancel(ctx), &d.meter))
-	if d.byKey[r.key] = append(d.byKey[r.key], r); len(d.byKey[r.key]) == 1 {
-		d.steps.add(1, r.key.lists)
+	ctx, e.cancel = context.WithCancel(storage.WithMeter(context.WithoutCancel(ctx), &d.meter))
+	if d.byKey[e.key] = append(d.byKey[e.key], e); len(d.byKey[e.key]) == 1 {
+		d.steps.add(1, e.key.lists)
 	}
-	go r.produce(ctx, s, beside)
+	go e.produce(ctx, s, beside)
 }
 
-// abandon is called when an execution's last tap has left. It reports whether the execution has been stopped.
-func (d *Diffs) abandon(r *execution) bool {
-	if !r.isShared() || !r.finished || r.err != nil || r.start > 0 {
-		d.stop(r)
+// abandon is called when an execution's last iterator has left. It reports whether the execution has been stopped.
+func (d *Diffs) abandon(e *execution) bool {
+	if !e.isShared() || !e.finished || e.err != nil || e.start > 0 {
+		d.stop(e)
 		return true
 	}
-	if d.lingering = append(d.lingering, r); len(d.lingering) > lingerDiffs {
+	if d.lingering = append(d.lingering, e); len(d.lingering) > lingerDiffs {
 		d.stop(d.lingering[0])
 	}
-	if r.expiry != nil {
-		r.expiry.Stop()
+	if e.expiry != nil {
+		e.expiry.Stop()
 	}
-	r.expiry = time.AfterFunc(lingerTime, func() {
+	e.expiry = time.AfterFunc(lingerTime, func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		if len(r.taps) == 0 {
-			d.stop(r)
+		if len(e.iterators) == 0 {
+			d.stop(e)
 		}
 	})
 	return false
 }
 
-func (d *Diffs) stop(r *execution) {
-	if r.stopped {
+func (d *Diffs) stop(e *execution) {
+	if e.stopped {
 		return
 	}
-	isIt := func(other *execution) bool { return other == r }
+	isIt := func(other *execution) bool { return other == e }
 	d.lingering = slices.DeleteFunc(d.lingering, isIt)
-	if d.byKey[r.key] = slices.DeleteFunc(d.byKey[r.key], isIt); len(d.byKey[r.key]) == 0 {
-		delete(d.byKey, r.key)
-		d.steps.add(-1, r.key.lists)
+	if d.byKey[e.key] = slices.DeleteFunc(d.byKey[e.key], isIt); len(d.byKey[e.key]) == 0 {
+		delete(d.byKey, e.key)
+		d.steps.add(-1, e.key.lists)
 	}
-	for _, timer := range []*time.Timer{r.expiry, r.stall} {
+	for _, timer := range []*time.Timer{e.expiry, e.stall} {
 		if timer != nil {
 			timer.Stop()
 		}
 	}
-	r.stopped = true
-	r.cancel()
-	r.drop(len(r.window))
+	e.stopped = true
+	e.cancel()
+	e.drop(len(e.window))
 }

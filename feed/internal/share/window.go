@@ -33,8 +33,8 @@ func keep(engine *differ.Engine, batch change.Batch) *piece {
 	if engine.OneReader() {
 		return p
 	}
-	if repay, ok := engine.Hold(p.bytes); ok {
-		p.batch = onRelease(batch, repay)
+	if giveBack, ok := engine.Hold(p.bytes); ok {
+		p.batch = onRelease(batch, giveBack)
 	} else if spilled, err := engine.Spill(batch); err == nil {
 		p.moveTo(spilled)
 	} else {
@@ -69,19 +69,19 @@ func onRelease(batch change.Batch, done func()) change.Batch {
 	if *image == nil {
 		image = &batch.Before
 	}
-	*image = &watched{RecordBatch: *image, done: done}
+	*image = &releaseHook{RecordBatch: *image, done: done}
 	return batch
 }
 
-type watched struct {
+type releaseHook struct {
 	arrow.RecordBatch
 	retained atomic.Int64
 	done     func()
 }
 
-func (w *watched) Retain() { w.retained.Add(1) }
+func (w *releaseHook) Retain() { w.retained.Add(1) }
 
-func (w *watched) Release() {
+func (w *releaseHook) Release() {
 	if w.retained.Add(-1) < 0 {
 		w.RecordBatch.Release()
 		w.done()
@@ -89,30 +89,30 @@ func (w *watched) Release() {
 }
 
 // add puts a piece at the window's end.
-func (r *execution) add(p *piece) {
-	r.window, r.bytes, r.end = append(r.window, p), r.bytes+p.bytes, r.end+p.rows
+func (e *execution) add(p *piece) {
+	e.window, e.bytes, e.end = append(e.window, p), e.bytes+p.bytes, e.end+p.rows
 	switch {
-	case r.diffs.engine.OneReader():
-	case r.stall == nil:
-		r.stall = time.AfterFunc(stallTime, r.spillWindow)
+	case e.diffs.engine.OneReader():
+	case e.stall == nil:
+		e.stall = time.AfterFunc(stallTime, e.spillWindow)
 	default:
-		r.stall.Reset(stallTime)
+		e.stall.Reset(stallTime)
 	}
 }
 
 // spillWindow gives back the memory of the batches that stalled readers have yet to take.
-func (r *execution) spillWindow() {
-	r.diffs.mu.Lock()
-	defer r.diffs.mu.Unlock()
-	for _, p := range slices.Clone(r.window) {
-		if p.batch.Len() == 0 || len(r.taps) == 0 {
+func (e *execution) spillWindow() {
+	e.diffs.mu.Lock()
+	defer e.diffs.mu.Unlock()
+	for _, p := range slices.Clone(e.window) {
+		if p.batch.Len() == 0 || len(e.iterators) == 0 {
 			continue
 		}
 		batch := p.from(0)
-		r.diffs.mu.Unlock()
-		spilled, err := r.diffs.engine.Spill(batch)
+		e.diffs.mu.Unlock()
+		spilled, err := e.diffs.engine.Spill(batch)
 		batch.Release()
-		r.diffs.mu.Lock()
+		e.diffs.mu.Lock()
 		switch {
 		case err != nil:
 			return // they are as good in memory
@@ -125,53 +125,53 @@ func (r *execution) spillWindow() {
 }
 
 // hasRoom reports whether the execution may go ahead of its readers, while the window has less than so many bytes.
-func (r *execution) hasRoom(bytes int64) bool {
-	return r.bytes < bytes && (len(r.window) == 0 || r.window[len(r.window)-1].spilled == nil && !r.window[len(r.window)-1].uncounted)
+func (e *execution) hasRoom(bytes int64) bool {
+	return e.bytes < bytes && (len(e.window) == 0 || e.window[len(e.window)-1].spilled == nil && !e.window[len(e.window)-1].uncounted)
 }
 
-// trim drops what the fastest tap has had and the window cannot keep, and lets go of the taps that needed it.
-func (r *execution) trim() {
-	// What no tap needs is kept for readers that are about to join: a little of it even if memory is short, or each would need a diff of its own.
-	slowest, spare := r.front, int64(windowBytes)
-	if r.diffs.engine.Crowded() {
+// trim drops what the fastest iterator has had and the window cannot keep, and lets go of the iterators that needed it.
+func (e *execution) trim() {
+	// What no iterator needs is kept for readers that are about to join: a little of it even if memory is short, or each would need a diff of its own.
+	slowest, spare := e.front, int64(windowBytes)
+	if e.diffs.engine.Crowded() {
 		spare = eagerBytes
-		for _, t := range r.taps {
-			slowest = min(slowest, t.row)
+		for _, it := range e.iterators {
+			slowest = min(slowest, it.row)
 		}
 	}
-	count, row, bytes := 0, r.start, r.bytes
-	for i, p := range r.window {
-		if row += p.rows; row > r.front {
+	count, row, bytes := 0, e.start, e.bytes
+	for i, p := range e.window {
+		if row += p.rows; row > e.front {
 			break
 		}
-		if !r.isShared() || p.uncounted || bytes > windowBytes || bytes > spare && row <= slowest {
+		if !e.isShared() || p.uncounted || bytes > windowBytes || bytes > spare && row <= slowest {
 			count = i + 1
 		}
 		bytes -= p.bytes
 	}
-	r.drop(count)
-	r.taps = slices.DeleteFunc(r.taps, func(t *Tap) bool { return t.row < r.start })
+	e.drop(count)
+	e.iterators = slices.DeleteFunc(e.iterators, func(it *Iterator) bool { return it.row < e.start })
 }
 
-func (r *execution) drop(count int) {
-	for _, p := range r.window[:count] {
-		r.start, r.bytes = r.start+p.rows, r.bytes-p.bytes
+func (e *execution) drop(count int) {
+	for _, p := range e.window[:count] {
+		e.start, e.bytes = e.start+p.rows, e.bytes-p.bytes
 		p.close()
 	}
-	r.window = slices.Delete(r.window, 0, count)
+	e.window = slices.Delete(e.window, 0, count)
 }
 
 // read returns some rows from one in the window on, which the caller releases. It lets go of the lock while it reads the spill file.
-func (r *execution) read(row int64) (change.Batch, error) {
-	at, offset := 0, row-r.start
-	for ; offset >= r.window[at].rows; at++ {
-		offset -= r.window[at].rows
+func (e *execution) read(row int64) (change.Batch, error) {
+	at, offset := 0, row-e.start
+	for ; offset >= e.window[at].rows; at++ {
+		offset -= e.window[at].rows
 	}
-	spilled := r.window[at].spilled
+	spilled := e.window[at].spilled
 	if spilled == nil {
-		return r.window[at].from(int(offset)), nil
+		return e.window[at].from(int(offset)), nil
 	}
-	r.diffs.mu.Unlock()
-	defer r.diffs.mu.Lock()
+	e.diffs.mu.Unlock()
+	defer e.diffs.mu.Lock()
 	return spilled.Read(int(offset))
 }

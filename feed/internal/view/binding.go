@@ -120,11 +120,11 @@ func (b *Binding) Schema() *change.Schema { return b.schema }
 // Rebind finds the binding that a cursor was made under. Its names may have been renamed or dropped since.
 func Rebind(view View, withheld withhold.Fields, version *table.Table, cursor change.Cursor) (*Binding, error) {
 	b, currentErr := Bind(view, withheld, version, version.Schema())
-	if currentErr == nil && b.adopts(version, cursor) {
+	if currentErr == nil && b.matchCursor(version, cursor) {
 		return b, nil
 	}
 	for _, schema := range slices.Backward(version.Schemas()) {
-		if b, err := Bind(view, withheld, version, schema); err == nil && b.adopts(version, cursor) {
+		if b, err := Bind(view, withheld, version, schema); err == nil && b.matchCursor(version, cursor) {
 			return b, nil
 		}
 	}

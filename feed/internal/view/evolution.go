@@ -10,10 +10,10 @@ import (
 	"github.com/feedd/feedd/table"
 )
 
-// TakesOn reports whether the rows of a snapshot, held in one shape, can be given the next without reading
+// CanCarryOver reports whether the rows of a snapshot, held in one shape, can be given the next without reading
 // them again: every field that stays reads as it did, the filter keeps the same rows,
 // and no new field has values in the snapshot's files.
-func (im *Imports) TakesOn(ctx context.Context, held, next *Shape, snapshot *table.Snapshot) (bool, error) {
+func (im *Imports) CanCarryOver(ctx context.Context, held, next *Shape, snapshot *table.Snapshot) (bool, error) {
 	switch held {
 	case nil:
 		return false, nil
@@ -24,7 +24,7 @@ func (im *Imports) TakesOn(ctx context.Context, held, next *Shape, snapshot *tab
 	if !ReadsAlike(held.read, next.read) {
 		return false, nil
 	}
-	if next.filter != nil && (held.misfit != nil || !held.filter.KeepsSameRows(next.filter)) {
+	if next.filter != nil && (held.filterErr != nil || !held.filter.KeepsSameRows(next.filter)) {
 		return false, nil
 	}
 	// A field is new to a consumer when it is first delivered, even if a key or a filter had it read before.
@@ -43,7 +43,7 @@ func (im *Imports) TakesOn(ctx context.Context, held, next *Shape, snapshot *tab
 			added = append(added, column.ID)
 		}
 	}
-	found, err := im.hold(ctx, snapshot, next.read, added)
+	found, err := im.haveValues(ctx, snapshot, next.read, added)
 	return !found, err
 }
 

@@ -24,17 +24,17 @@ const parallelFooters = 32
 type Imports struct {
 	manifests *table.Manifests
 	// One reader searches at a time, and the others take its answer.
-	turn    *semaphore.Weighted
+	lock    *semaphore.Weighted
 	answers map[[sha256.Size]byte]bool
 }
 
 // NewImports returns a finder that has no answers yet.
 func NewImports(manifests *table.Manifests) *Imports {
-	return &Imports{manifests: manifests, turn: semaphore.NewWeighted(1), answers: map[[sha256.Size]byte]bool{}}
+	return &Imports{manifests: manifests, lock: semaphore.NewWeighted(1), answers: map[[sha256.Size]byte]bool{}}
 }
 
-// hold reports whether a data file of the snapshot has a column for one of the schema's fields with the given IDs.
-func (im *Imports) hold(ctx context.Context, snapshot *table.Snapshot, schema *change.Schema, ids []int) (bool, error) {
+// haveValues reports whether a data file of the snapshot has a column for one of the schema's fields with the given IDs.
+func (im *Imports) haveValues(ctx context.Context, snapshot *table.Snapshot, schema *change.Schema, ids []int) (bool, error) {
 	t := snapshot.Table
 	if len(ids) == 0 {
 		return false, nil
@@ -43,10 +43,10 @@ func (im *Imports) hold(ctx context.Context, snapshot *table.Snapshot, schema *c
 	if err != nil {
 		return false, err
 	}
-	if err := im.turn.Acquire(ctx, 1); err != nil {
+	if err := im.lock.Acquire(ctx, 1); err != nil {
 		return false, err
 	}
-	defer im.turn.Release(1)
+	defer im.lock.Release(1)
 	key := sha256.Sum256(question)
 	found, known := im.answers[key]
 	if !known {

@@ -32,22 +32,22 @@ func (s *Shape) Digest(compaction bool, version *table.Table) uint64 {
 	if len(version.NameMapping()) == 0 {
 		return s.binding.digest(compaction)
 	}
-	return s.binding.digest(compaction) ^ hashOf(departures(version, s.Source))
+	return s.binding.digest(compaction) ^ hashOf(deviations(version, s.Source))
 }
 
 // Remapped reports whether the version's name mapping may give other values to the rows that a reader holds at the cursor.
 // Unmapped says that a cursor without a mark is known to come from a version without a mapping.
 func (s *Shape) Remapped(at change.Cursor, version *table.Table, unmapped bool) bool {
-	mark, now := s.binding.markOf(at.View), departures(version, s.Source)
+	mark, now := s.binding.markOf(at.View), deviations(version, s.Source)
 	if mark != 0 {
 		return mark != hashOf(now)
 	}
 	// The first release may have read by this very mapping, so only what no writer leaves counts.
-	return slices.ContainsFunc(now, func(d departure) bool { return unmapped || d.taken })
+	return slices.ContainsFunc(now, func(d deviation) bool { return unmapped || d.taken })
 }
 
-// departure is a name that a mapping gives a field besides its own, or the field's own name if the mapping lacks that.
-type departure struct {
+// deviation is a name that a mapping gives a field besides its own, or the field's own name if the mapping lacks that.
+type deviation struct {
 	id   int
 	name string
 	// taken says that the field's own name is mapped to another field of the schema.
@@ -55,7 +55,7 @@ type departure struct {
 }
 
 // hashOf goes into cursors, so the way that it is computed never changes. It is never 0.
-func hashOf(list []departure) uint64 {
+func hashOf(list []deviation) uint64 {
 	var text []byte
 	for _, d := range list {
 		text = fmt.Appendf(text, "%d=%q ", d.id, d.name)
@@ -63,9 +63,9 @@ func hashOf(list []departure) uint64 {
 	return xxh3.Hash(text)%markBits + 1
 }
 
-// departures returns how a version's mapping differs from reading a schema's fields by their names. What writers do as the
-// schema evolves further changes nothing: a field gains its new name, or a name passes to a new field, which [Imports.TakesOn] looks into.
-func departures(version *table.Table, schema *change.Schema) (found []departure) {
+// deviations returns how a version's mapping differs from reading a schema's fields by their names. What writers do as the
+// schema evolves further changes nothing: a field gains its new name, or a name passes to a new field, which [Imports.CanCarryOver] looks into.
+func deviations(version *table.Table, schema *change.Schema) (found []deviation) {
 	if len(version.NameMapping()) == 0 {
 		return nil
 	}
@@ -73,7 +73,7 @@ func departures(version *table.Table, schema *change.Schema) (found []departure)
 	for id, field := range places {
 		owner, mapped := ids[mappedName{field.parent, field.Name}]
 		if taken := mapped && owner != id && places[owner].Field != nil; taken || !mapped {
-			found = append(found, departure{id, field.Name, taken})
+			found = append(found, deviation{id, field.Name, taken})
 		}
 	}
 	for name, id := range ids {
@@ -85,10 +85,10 @@ func departures(version *table.Table, schema *change.Schema) (found []departure)
 			return ok && column.Name == name.name
 		}
 		if field := places[id]; field.Field != nil && field.Name != name.name && !slices.ContainsFunc(version.Schemas(), renames) {
-			found = append(found, departure{id: id, name: name.name})
+			found = append(found, deviation{id: id, name: name.name})
 		}
 	}
-	slices.SortFunc(found, func(a, b departure) int { return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(a.name, b.name)) })
+	slices.SortFunc(found, func(a, b deviation) int { return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(a.name, b.name)) })
 	return found
 }
 

@@ -62,9 +62,9 @@ func keepFields(fields []change.Field, ids []int) []change.Field {
 	return kept
 }
 
-// graft returns the schema with a field of donor that it lacks, and any missing struct above it. An earlier field may have its name.
-func graft(schema, donor *change.Schema, id int) *change.Schema {
-	return withFields(schema, mergeFields(schema.Fields, keepFields(donor.Fields, []int{id})))
+// withField returns the schema with a field of origin that it lacks, and any missing struct above it. An earlier field may have its name.
+func withField(schema, origin *change.Schema, id int) *change.Schema {
+	return withFields(schema, mergeFields(schema.Fields, keepFields(origin.Fields, []int{id})))
 }
 
 func mergeFields(fields, more []change.Field) []change.Field {
@@ -80,21 +80,21 @@ func mergeFields(fields, more []change.Field) []change.Field {
 	return fields
 }
 
-// namedApart adds underscores to the name of a grafted field for as long as a sibling has that name too.
-func namedApart(fields []change.Field, source *change.Schema) []change.Field {
+// withUniqueNames adds underscores to the name of a field that [withField] has added for as long as a sibling has that name too.
+func withUniqueNames(fields []change.Field, source *change.Schema) []change.Field {
 	fields = slices.Clone(fields)
-	bearers := map[string]int{}
+	uses := map[string]int{}
 	for _, field := range fields {
-		bearers[field.Name]++
+		uses[field.Name]++
 	}
 	for i := range fields {
 		field := &fields[i]
-		for bearers[field.Name] > 1 && !has(source, field.ID) {
-			bearers[field.Name]--
+		for uses[field.Name] > 1 && !has(source, field.ID) {
+			uses[field.Name]--
 			field.Name += "_"
-			bearers[field.Name]++
+			uses[field.Name]++
 		}
-		field.Type.Fields = namedApart(field.Type.Fields, source)
+		field.Type.Fields = withUniqueNames(field.Type.Fields, source)
 	}
 	return fields
 }

@@ -21,9 +21,9 @@ type Shape struct {
 	binding *Binding
 	// read is Source with the bound fields that it is too old to have.
 	read *change.Schema
-	// filter is the view's, in the types of read. If its values are not of those types, misfit says so: the shape can be held, but not read.
-	filter *filter.Filter
-	misfit error
+	// filter is the view's, in the types of read. If its values are not of those types, filterErr says so: the shape can be held, but not read.
+	filter    *filter.Filter
+	filterErr error
 }
 
 // Fit returns the shape in which rows of the schema may be delivered now.
@@ -51,12 +51,12 @@ func (b *Binding) FitWithout(version *table.Table, schema, held *change.Schema, 
 				"column %q (field %d) has been dropped from the table: leave it out of the key, columns and filter, and start again from the last snapshot delivered",
 				column.FullName(), id)
 		}
-		s.read = graft(s.read, origin, id)
+		s.read = withField(s.read, origin, id)
 	}
 	withheld = slices.DeleteFunc(slices.Clone(withheld), func(id int) bool { return !has(s.read, id) })
 	s.Withheld = change.FieldSetOf(withheld...)
 	if b.filter != nil {
-		s.filter, s.misfit = b.filter.For(s.read)
+		s.filter, s.filterErr = b.filter.For(s.read)
 	}
 	if len(b.columns) > 0 {
 		s.Delivered = without(only(s.read, b.columns), withheld)
@@ -64,7 +64,7 @@ func (b *Binding) FitWithout(version *table.Table, schema, held *change.Schema, 
 		s.Delivered = without(schema, withheld)
 	}
 	if s.Delivered = without(s.Delivered, b.excluded); s.read != schema {
-		s.read, s.Delivered = withFields(s.read, namedApart(s.read.Fields, schema)), withFields(s.Delivered, namedApart(s.Delivered.Fields, schema))
+		s.read, s.Delivered = withFields(s.read, withUniqueNames(s.read.Fields, schema)), withFields(s.Delivered, withUniqueNames(s.Delivered.Fields, schema))
 	}
 	// A key column that a step lacks is null in every row, so the others pair the same rows without it.
 	s.Key = slices.DeleteFunc(slices.Clone(b.key), func(id int) bool { return !has(s.Delivered, id) })
@@ -81,11 +81,11 @@ func (b *Binding) origin(version *table.Table, id int) *change.Schema {
 
 // CheckFilter refuses a step to a snapshot whose rows the filter cannot be asked about.
 func (s *Shape) CheckFilter(snapshot change.SnapshotRef) error {
-	if s.misfit == nil {
+	if s.filterErr == nil {
 		return nil
 	}
 	return change.Errorf(change.Unsupported, "a column has another type at snapshot %s, and there %v; start again from \"current\", with a filter that fits the table as it is now",
-		snapshot, s.misfit)
+		snapshot, s.filterErr)
 }
 
 // LooksLike reports whether a reader would see no difference.
@@ -109,8 +109,8 @@ func (s *Shape) Request(step change.Cursor, from, to *table.Snapshot) differ.Req
 	return request
 }
 
-// Grafted spells out a shape that has more fields than the table's own schema, whose IDs may have been given out twice. Otherwise it is "".
-func (s *Shape) Grafted() string {
+// Extended spells out a shape that has more fields than the table's own schema, whose IDs may have been given out twice. Otherwise it is "".
+func (s *Shape) Extended() string {
 	if s.read == s.Source {
 		return ""
 	}

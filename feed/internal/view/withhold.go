@@ -19,8 +19,8 @@ const (
 // Withhold takes what the setting stands for in a later version of the table.
 func (b *Binding) Withhold(fields withhold.Fields) { b.withheld = fields }
 
-// adopts reports whether a cursor was made under the binding, however its withheld fields were spelled. If so, the binding keeps the cursor's digests.
-func (b *Binding) adopts(version *table.Table, cursor change.Cursor) bool {
+// matchCursor reports whether a cursor was made under the binding, however its withheld fields were spelled. If so, the binding keeps the cursor's digests.
+func (b *Binding) matchCursor(version *table.Table, cursor change.Cursor) bool {
 	if matches := b.hasDigestOf(cursor); matches || !b.Withholds() {
 		return matches && b.withholdsAlike(version, cursor)
 	}

@@ -38,21 +38,21 @@ type record struct {
 // Keeper binds the setting of one table. It is safe for concurrent use.
 type Keeper struct {
 	name string
-	// store is its own, and lent a server's, which it only reads. Either may be nil.
-	store, lent checkpoint.Store
-	// turn guards what follows: the last table, and what is on record for it.
-	turn  *semaphore.Weighted
+	// store is its own, and readOnly a server's. Either may be nil.
+	store, readOnly checkpoint.Store
+	// lock guards what follows: the last table, and what is on record for it.
+	lock  *semaphore.Weighted
 	table [16]byte
 	own   map[string]bound
 }
 
 // NewKeeper returns the keeper of the table that is served under a name. Without a store, it remembers only while it lives.
 func NewKeeper(name string, store checkpoint.Store) *Keeper {
-	return &Keeper{name: name, store: store, turn: semaphore.NewWeighted(1)}
+	return &Keeper{name: name, store: store, lock: semaphore.NewWeighted(1)}
 }
 
 // Consult has a keeper without a store start from what a server has bound.
-func (k *Keeper) Consult(store checkpoint.Store) { k.lent = store }
+func (k *Keeper) Consult(store checkpoint.Store) { k.readOnly = store }
 
 // Bind returns the fields to withhold from now on, once that is stored. From is the cursor that the reader resumes from, if any.
 func (k *Keeper) Bind(ctx context.Context, version *table.Table, setting []string, from change.Cursor) (Fields, error) {
@@ -63,15 +63,15 @@ func (k *Keeper) Bind(ctx context.Context, version *table.Table, setting []strin
 	for i, entry := range setting {
 		entries[i] = Fold(entry)
 	}
-	if err := k.turn.Acquire(ctx, 1); err != nil {
+	if err := k.lock.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer k.turn.Release(1)
+	defer k.lock.Release(1)
 	b := binder{version: version, own: map[string]bound{}}
 	if k.table == version.UUID() {
 		maps.Copy(b.own, k.own)
-	} else if k.lent != nil {
-		stored, _, _ := k.lent.Get(ctx, k.keyOf(version)) // What cannot be read settles no doubt.
+	} else if k.readOnly != nil {
+		stored, _, _ := k.readOnly.Get(ctx, k.keyOf(version)) // What cannot be read settles no doubt.
 		state, _ := decode(stored)
 		maps.Copy(b.own, state.Entries)
 	}

@@ -101,7 +101,7 @@ func (b *binder) bindOne(entry string) (now bound, _ error) {
 		sought[0] = strconv.Itoa(pin)
 	}
 	// Where IDs go back with a branch, a field may return under another.
-	if _, forks := b.version.History().(table.CatalogHistory); forks && (isPin || notID == nil) {
+	if b.version.HasCatalogHistory() && (isPin || notID == nil) {
 		sought = append(sought, before.Names...)
 	}
 	now = bound{IDs: slices.Clone(before.IDs), Names: slices.Clone(before.Names), Seen: before.Seen}
@@ -174,12 +174,12 @@ func NamesOf(version *table.Table, ids ...int) (names []string) {
 // lacksSchemas reports whether a schema with an ID above the given one has been removed. Writers number them from 0 up.
 func lacksSchemas(version *table.Table, after int) bool {
 	// Schemas from before the first commit hold no rows.
-	if snapshots := version.Snapshots(); len(snapshots) == 0 && version.LastSequenceNumber() == 0 && version.FormatVersion() > 1 {
+	snapshots := version.Snapshots()
+	if len(snapshots) == 0 && version.LastSequenceNumber() == 0 && version.FormatVersion() > 1 {
 		return false
-	} else if len(snapshots) > 0 && !snapshots[0].Parent.Valid && snapshots[0].Sequence == 1 {
-		if _, forks := version.History().(table.CatalogHistory); !forks {
-			after = max(after, snapshots[0].Schema.ID)
-		}
+	}
+	if len(snapshots) > 0 && !snapshots[0].Parent.Valid && snapshots[0].Sequence == 1 && !version.HasCatalogHistory() {
+		after = max(after, snapshots[0].Schema.ID)
 	}
 	for _, schema := range version.Schemas() {
 		if schema.ID > after+1 {

@@ -174,7 +174,7 @@ func (c *comparison) addTable(ctx context.Context, e change.Event) error {
 // addTouched notes the keys of every commit up to where the sink has come, since it may have stopped at any.
 func (c *comparison) addTouched(ctx context.Context, until change.Cursor) error {
 	options := c.Options
-	options.From, options.To, options.Net, options.WholeTransactions = feed.AtCursor(c.state.Cursor), feed.AtCursor(until), false, false
+	options.From, options.To, options.Net, options.ForCopy = feed.AtCursor(c.state.Cursor), feed.AtCursor(until), false, false
 	var data []byte
 	r := c.rows
 	return keyed.Read(ctx, c.Feed, options, func(e change.Event) (err error) {

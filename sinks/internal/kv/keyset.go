@@ -66,7 +66,7 @@ func readKeys(ctx context.Context, source *feed.Feed, options feed.Options, r *r
 	if r.step.To().Valid {
 		err = keyed.Read(ctx, source, options, add)
 	}
-	if reason := change.ReasonOf(err); reason == change.LostHistory || reason == change.TableReplaced {
+	if change.IsLost(err) {
 		// The next attempt's own reader says what is to become of the step.
 		return nil, change.Errorf(change.Unavailable, "reading the table's keys: %w", err)
 	} else if err != nil {

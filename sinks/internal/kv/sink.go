@@ -226,7 +226,7 @@ func (s *sink) flush(ctx context.Context, at change.Cursor) error {
 	// A step that is resumed has been promised, and the journal is past its start.
 	if !s.promised && (s.whole || len(s.entries) > 0 && s.state.Cursor.Done) {
 		if !s.whole {
-			if err := s.session.Promise(ctx, s.step.Start); err != nil {
+			if err := s.session.Promise(ctx, s.step, s.step.Start); err != nil {
 				return err
 			}
 		}

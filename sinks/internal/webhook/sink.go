@@ -115,7 +115,7 @@ func (s *Sink) Write(ctx context.Context, e change.Event) (err error) {
 func (s *Sink) add(ctx context.Context, e change.Event, row int) error {
 	full := s.rows >= s.options.BatchRows || s.rows > 0 && len(s.events)+len(s.scratch) > s.options.BatchBytes
 	if e.IsRows() && full && s.state.End.IsZero() {
-		if err := s.send(ctx, e.Step.Table); err != nil {
+		if err := s.send(ctx, e.Step); err != nil {
 			return err
 		}
 	}
@@ -131,12 +131,12 @@ func (s *Sink) add(ctx context.Context, e change.Event, row int) error {
 		s.rows++
 	}
 	if s.end.Done || s.end == s.state.End {
-		return s.send(ctx, e.Step.Table)
+		return s.send(ctx, e.Step)
 	}
 	return nil
 }
 
-func (s *Sink) send(ctx context.Context, table string) error {
+func (s *Sink) send(ctx context.Context, step *change.Step) error {
 	start, end, events := s.start, s.end, s.events
 	s.events, s.rows, s.start = s.events[:0], 0, change.Cursor{}
 	if len(events) == 0 {
@@ -144,7 +144,7 @@ func (s *Sink) send(ctx context.Context, table string) error {
 		return s.session.Confirm(ctx, end)
 	}
 	s.state.End = end
-	if err := s.session.Promise(ctx, start); err != nil {
+	if err := s.session.Promise(ctx, step, start); err != nil {
 		return err
 	}
 	previous := "null"
@@ -153,7 +153,7 @@ func (s *Sink) send(ctx context.Context, table string) error {
 	}
 	// The body is not reused, since the transport may still be reading it after an early answer.
 	body := fmt.Appendf(make([]byte, 0, len(events)+384), `{"table":%s,"sequence":%d,"cursor":"%s","ends_step":%t,"previous_key":%s,"resets":%t,"events":[`,
-		values.AppendString(nil, table), s.session.Sequence+1, end, end.Done, previous, s.resets)
+		values.AppendString(nil, step.Table), s.session.Sequence+1, end, end.Done, previous, s.resets)
 	body = append(append(body, events[1:]...), "]}"...)
 	key := s.state.key(start, end)
 	switch err := s.session.Retry(ctx, func() error { return s.client.post(ctx, key, body) }); {

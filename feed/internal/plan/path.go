@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,55 +9,65 @@ import (
 	"github.com/feedd/feedd/table"
 )
 
-// Hop is a step before it has a schema: its kind and its two snapshots, either of which may be nil.
-type Hop struct {
+// Transition is a step before it has a schema: its kind and its two snapshots, either of which may be nil.
+type Transition struct {
 	Kind     change.StepKind
 	From, To *table.Snapshot
 }
 
-// Hops returns the hops that take a reader from one snapshot to another, commit by commit where history allows.
-func Hops(ctx context.Context, history table.History, from, to *table.Snapshot) ([]Hop, error) {
+// Path returns the transitions that take a reader from one snapshot to another, commit by commit where history allows.
+func Path(ctx context.Context, history table.History, from, to *table.Snapshot) ([]Transition, error) {
 	if to == nil {
 		return Direct(from, nil), nil
 	}
-	line, fork, err := climb(ctx, history, from, to)
+	line, fork, err := walkToFork(ctx, history, from, to)
 	if err != nil {
 		return nil, err
 	}
 	slices.Reverse(line)
-	var hops []Hop
+	var path []Transition
 	switch {
 	case fork == nil && from != nil && line[0].Parent.Same(from.Ref):
 		// From has expired, and what stands in for it is not in the history.
-		hops = []Hop{{change.StepCommit, from, line[0]}}
+		path = []Transition{{change.StepCommit, from, line[0]}}
 	case fork == nil:
-		hops = Direct(from, line[0])
+		path = Direct(from, line[0])
 	case !fork.Ref.Same(from.Ref):
-		hops = []Hop{{change.StepRollback, from, line[0]}}
+		path = []Transition{{change.StepRollback, from, line[0]}}
 	}
 	for i, snapshot := range line[1:] {
-		hops = append(hops, Hop{change.StepCommit, line[i], snapshot})
+		path = append(path, Transition{change.StepCommit, line[i], snapshot})
 	}
-	return hops, nil
+	return path, nil
 }
 
-// Direct returns the one hop between any two snapshots, or none if they are the same.
-func Direct(from, to *table.Snapshot) []Hop {
+// Direct returns the one transition between any two snapshots, or none if they are the same.
+func Direct(from, to *table.Snapshot) []Transition {
 	switch {
 	case RefOf(from).Same(RefOf(to)):
 		return nil
 	case from == nil:
-		return []Hop{{change.StepBackfill, nil, to}}
+		return []Transition{{change.StepBackfill, nil, to}}
 	default:
-		return []Hop{{change.StepNet, from, to}}
+		return []Transition{{change.StepNet, from, to}}
 	}
 }
 
-// climb returns to and its ancestors, newest first, as far as the fork: the newest
+// Ends returns the snapshots at which the transitions end.
+func Ends(path []Transition) (ends []change.SnapshotRef) {
+	for _, next := range path {
+		if next.To != nil {
+			ends = append(ends, next.To.Ref)
+		}
+	}
+	return ends
+}
+
+// walkToFork returns to and its ancestors, newest first, as far as the fork: the newest
 // snapshot that is also from or an ancestor of it. Without one, it goes as far as parent links do.
-func climb(ctx context.Context, history table.History, from, to *table.Snapshot) (line []*table.Snapshot, fork *table.Snapshot, err error) {
+func walkToFork(ctx context.Context, history table.History, from, to *table.Snapshot) (line []*table.Snapshot, fork *table.Snapshot, err error) {
 	onLine, behind := map[int64]int{}, map[int64]bool{}
-	// Climbing from both ends costs the distance between them, not the length of history.
+	// Walking from both ends costs the distance between them, not the length of history.
 	for to != nil || from != nil {
 		if from != nil {
 			if at, ok := onLine[from.Ref.ID]; ok {
@@ -92,13 +103,13 @@ func Undone(ctx context.Context, history table.History, snapshot, head *table.Sn
 	if snapshot == nil || head == nil {
 		return nil, snapshot != nil, nil
 	}
-	_, fork, err = climb(ctx, history, snapshot, head)
+	_, fork, err = walkToFork(ctx, history, snapshot, head)
 	return fork, fork != nil && !fork.Ref.Same(snapshot.Ref), err
 }
 
 // Oldest returns the snapshot at which parent links from head end.
 func Oldest(ctx context.Context, history table.History, head *table.Snapshot) (*table.Snapshot, error) {
-	line, _, err := climb(ctx, history, nil, head)
+	line, _, err := walkToFork(ctx, history, nil, head)
 	if len(line) == 0 {
 		return nil, err
 	}
@@ -115,4 +126,18 @@ func RefOf(snapshot *table.Snapshot) change.SnapshotRef {
 		return change.SnapshotRef{}
 	}
 	return snapshot.Ref
+}
+
+// IsCompaction reports whether the transition is a commit that says that it changes no row.
+func (t Transition) IsCompaction() bool {
+	return t.Kind == change.StepCommit && t.To.Operation == "replace"
+}
+
+func (t Transition) snapshot() change.SnapshotRef { return RefOf(cmp.Or(t.To, t.From)) }
+
+func millisOf(snapshot *table.Snapshot) int64 {
+	if snapshot == nil {
+		return 0
+	}
+	return snapshot.Time.UnixMilli()
 }
