@@ -60,3 +60,11 @@ func cannotGoOn(err error) bool {
 	reason := change.ReasonOf(err)
 	return reason == change.BadCursor || reason == change.ColumnDropped || change.IsLost(err)
 }
+
+// RefuseInside returns an error for a cursor at which a stream cannot start.
+func RefuseInside(at change.Cursor) error {
+	if at.Done || at.Delivered == 0 {
+		return nil
+	}
+	return change.Errorf(change.InvalidArgument, "a stream takes whole steps, and the cursor is inside one: use a commit event's cursor, or a snapshot ID")
+}

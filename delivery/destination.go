@@ -38,14 +38,14 @@ type Session struct {
 	Abort context.CancelCauseFunc
 
 	runner *runner
-	// owed are the steps to deliver first, and resume is the place in the first of them.
-	owed   []journal.Step
-	resume change.Cursor
-	resets bool
+	// repeats are the steps to deliver first, and resume is the place in the first of them.
+	repeats []journal.Step
+	resume  change.Cursor
+	resets  bool
 }
 
 // Repeat has the steps delivered first, from a place in the first one. Without it, those are the pending steps, from the position.
-func (s *Session) Repeat(steps []journal.Step, from change.Cursor) { s.owed, s.resume = steps, from }
+func (s *Session) Repeat(steps []journal.Step, from change.Cursor) { s.repeats, s.resume = steps, from }
 
 // Promise notes that the destination is about to get a step's events from a place on, so that the step comes again whatever happens to the table.
 func (s *Session) Promise(ctx context.Context, step *change.Step, from change.Cursor) error {

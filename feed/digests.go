@@ -13,8 +13,8 @@ import (
 // that snapshot has expired, if the next commit only added files. A durable reader stores those of its position.
 type Digest = digest.Digest
 
-// Recall gives the feed digests that were stored.
-func (f *Feed) Recall(digests []Digest) { f.digests.Add(digests...) }
+// AddDigests gives the feed digests that were stored.
+func (f *Feed) AddDigests(digests []Digest) { f.digests.Add(digests...) }
 
 // Digests returns those that are known of the snapshots that a reader at the cursor needs.
 func (f *Feed) Digests(at change.Cursor) []Digest {

@@ -69,7 +69,7 @@ func TestAReaderAtTheHeadOutlivesItsSnapshot(t *testing.T) {
 			f.refresh()
 			restarted := watch(t, w.Dir())
 			restarted.refuses(after(items), change.LostHistory, "expired")
-			if restarted.Recall(stored); c.want == nil {
+			if restarted.AddDigests(stored); c.want == nil {
 				require.Equal(t, change.LostHistory, change.ReasonOf(live.failure()))
 				restarted.refuses(after(items), change.LostHistory, "expired")
 				return

@@ -21,11 +21,11 @@ func (s *Store) replace(path string, content func(file string) ([]byte, error)) 
 		return err
 	}
 	if s.lock == nil {
-		handOver(f, s.dir)
+		chownLikeFolder(f, s.dir)
 	}
 	data, err := content(identity(f))
 	if err == nil {
-		_, err = s.fill(f, data)
+		_, err = s.write(f, data)
 	}
 	if err == nil {
 		err = f.Sync()

@@ -7,4 +7,4 @@ import "os"
 // identity is unknown on the systems that feedd is not released for.
 func identity(*os.File) string { return "" }
 
-func handOver(*os.File, string) {}
+func chownLikeFolder(*os.File, string) {}

@@ -39,13 +39,13 @@ type Store struct {
 	// Writers of different records rarely share a stripe, so their syncs overlap.
 	stripes [64]sync.Mutex
 	closed  bool // written under every stripe
-	// fill is replaced by tests, to run out of space.
-	fill func(*os.File, []byte) (int, error)
+	// write is replaced by tests, to run out of space.
+	write func(*os.File, []byte) (int, error)
 }
 
 // Open creates the folder if need be and locks it. A second opener gets [change.Conflict].
 func Open(dir string) (*Store, error) {
-	s := &Store{dir: dir, lock: flock.New(filepath.Join(dir, lockName)), fill: (*os.File).Write}
+	s := &Store{dir: dir, lock: flock.New(filepath.Join(dir, lockName)), write: (*os.File).Write}
 	if err := makeDir(dir); err != nil {
 		return nil, s.explain("create the checkpoint folder", err)
 	}
@@ -65,7 +65,7 @@ func OpenBeside(dir string) (*Store, error) {
 	if _, err := os.Stat(dir); err != nil {
 		return nil, change.Errorf(change.NotFound, "there are no checkpoints in %s: pass the --data-dir of `feedd serve`", dir)
 	}
-	return &Store{dir: dir, fill: (*os.File).Write}, nil
+	return &Store{dir: dir, write: (*os.File).Write}, nil
 }
 
 // Get implements [checkpoint.Store].

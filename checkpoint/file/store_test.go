@@ -45,7 +45,7 @@ func TestFullDiskKeepsTheOldRecord(t *testing.T) {
 	revision, err := store.Put(t.Context(), checkpoint.Record{Key: key, State: []byte(`1`)})
 	require.NoError(t, err)
 
-	store.fill = func(f *os.File, data []byte) (int, error) {
+	store.write = func(f *os.File, data []byte) (int, error) {
 		written, _ := f.Write(data[:len(data)/2])
 		return written, syscall.ENOSPC
 	}
@@ -57,7 +57,7 @@ func TestFullDiskKeepsTheOldRecord(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, `1`, string(record.State))
 
-	store.fill = (*os.File).Write
+	store.write = (*os.File).Write
 	_, err = store.Put(t.Context(), next)
 	assert.NoError(t, err)
 }

@@ -7,7 +7,6 @@ package brake
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery/internal/broadcast"
 )
 
 // Kind is the kind of a brake's record in the checkpoint store.
@@ -82,25 +82,27 @@ type Brake struct {
 	store checkpoint.Store
 	key   checkpoint.Key
 
-	mu      sync.Mutex
-	known   stored
-	fresh   time.Time     // until when known will do
-	changed chan struct{} // closed and replaced when this replica changes the state
+	// changed is sent when this replica changes the state.
+	changed broadcast.Signal
+
+	mu    sync.Mutex
+	known stored
+	fresh time.Time // until when known will do
 }
 
 // New returns the brake of a table. It reads nothing until it is used.
 func New(store checkpoint.Store, table string) *Brake {
-	return &Brake{store: store, key: checkpoint.Key{Kind: Kind, Table: table}, changed: make(chan struct{})}
+	return &Brake{store: store, key: checkpoint.Key{Kind: Kind, Table: table}}
 }
 
 // State returns the state as it was at most a second ago, or as last known while the store is out of reach.
 func (b *Brake) State(ctx context.Context) (State, error) {
-	known, _, err := b.recent(ctx)
-	known.Held = current(known.Held)
+	known, err := b.recent(ctx)
+	known.Held = unlapsed(known.Held)
 	return known.State, err
 }
 
-func current(holds []Hold) []Hold {
+func unlapsed(holds []Hold) []Hold {
 	return slices.DeleteFunc(slices.Clone(holds), func(h Hold) bool { return time.Since(h.Seen) > lapseAfter })
 }
 
@@ -116,16 +118,17 @@ func (b *Brake) Resume(ctx context.Context) error {
 
 // Release lets the held steps through, and returns them. A snapshot ID chooses those that end there; "" chooses all.
 func (b *Brake) Release(ctx context.Context, snapshot string) ([]Hold, error) {
-	return b.decide(ctx, snapshot, func(s *stored) *[]string { return &s.Released })
+	return b.endHolds(ctx, snapshot, func(s *stored) *[]string { return &s.Released })
 }
 
 // Skip replaces each held step, and those after it, with one net step to the head. That is held in turn if it is too large.
 // A reader that comes to the step later skips as far, and no further.
 func (b *Brake) Skip(ctx context.Context, snapshot string) ([]Hold, error) {
-	return b.decide(ctx, snapshot, func(s *stored) *[]string { return &s.Skipped })
+	return b.endHolds(ctx, snapshot, func(s *stored) *[]string { return &s.Skipped })
 }
 
-func (b *Brake) decide(ctx context.Context, snapshot string, decisions func(*stored) *[]string) (decided []Hold, err error) {
+// endHolds moves held steps to a list of decisions.
+func (b *Brake) endHolds(ctx context.Context, snapshot string, decisions func(*stored) *[]string) (decided []Hold, err error) {
 	err = b.edit(ctx, func(s *stored) error {
 		decided = nil
 		list := decisions(s)
@@ -159,68 +162,4 @@ func (b *Brake) noteSkipEnd(ctx context.Context, id string, end change.SnapshotR
 		}
 		return nil
 	})
-}
-
-func (b *Brake) recent(ctx context.Context) (stored, <-chan struct{}, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if time.Now().Before(b.fresh) {
-		return b.known, b.changed, nil
-	}
-	state, _, err := b.read(ctx)
-	switch {
-	case err == nil:
-		b.known, b.fresh = state, time.Now().Add(tick)
-	case change.ReasonOf(err) == change.Unavailable && !b.fresh.IsZero():
-		// Subscribers that keep their own cursors do not need the store, and should not wait for it at every step.
-		b.fresh, err = time.Now().Add(2*storeTimeout), nil
-	}
-	return b.known, b.changed, err
-}
-
-func (b *Brake) read(ctx context.Context) (state stored, revision uint64, err error) {
-	bounded, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	record, found, err := b.store.Get(bounded, b.key)
-	switch {
-	case err != nil && bounded.Err() != nil && ctx.Err() == nil:
-		return state, 0, change.Errorf(change.Unavailable, "the checkpoint store did not answer within %s", storeTimeout)
-	case err != nil || !found:
-		return state, 0, err
-	case json.Unmarshal(record.State, &state) != nil || state.Version != stateVersion:
-		return stored{}, 0, change.Errorf(change.Unsupported, "this feedd cannot read the %s: upgrade feedd, or drop it with `feedd checkpoint delete`", b.key)
-	}
-	return state, record.Revision, nil
-}
-
-func (b *Brake) edit(ctx context.Context, apply func(*stored) error) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for {
-		state, revision, err := b.read(ctx)
-		if err != nil {
-			return err
-		}
-		state.Version, state.Held = stateVersion, current(state.Held)
-		if err := apply(&state); err != nil {
-			return err
-		}
-		if err = b.write(ctx, state, revision); change.ReasonOf(err) != change.Conflict {
-			return err
-		}
-	}
-}
-
-func (b *Brake) write(ctx context.Context, state stored, revision uint64) error {
-	encoded, err := json.Marshal(state)
-	if err != nil {
-		return err
-	}
-	if _, err := b.store.Put(ctx, checkpoint.Record{Key: b.key, State: encoded, Revision: revision}); err != nil {
-		return err
-	}
-	b.known, b.fresh = state, time.Now().Add(tick)
-	close(b.changed)
-	b.changed = make(chan struct{})
-	return nil
 }

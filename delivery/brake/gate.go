@@ -41,12 +41,13 @@ func (b *Brake) Gate(rule Rule) feed.Gate {
 
 func (g *gate) ask(ctx context.Context, plan feed.Plan) (feed.Decision, error) {
 	for {
-		state, changed, err := g.brake.recent(ctx)
+		changed := g.brake.changed.Next()
+		state, err := g.brake.recent(ctx)
 		if err != nil {
 			return feed.Replan, err
 		}
 		if !state.Paused {
-			if decision, err := g.judge(ctx, plan, state); decision != feed.Replan || err != nil {
+			if decision, err := g.decide(ctx, plan, state); decision != feed.Replan || err != nil {
 				return decision, err
 			}
 		}
@@ -63,7 +64,7 @@ func (g *gate) ask(ctx context.Context, plan feed.Plan) (feed.Decision, error) {
 	}
 }
 
-func (g *gate) judge(ctx context.Context, plan feed.Plan, state stored) (feed.Decision, error) {
+func (g *gate) decide(ctx context.Context, plan feed.Plan, state stored) (feed.Decision, error) {
 	hold := Hold{
 		Step: plan.Start.Kind.String(), From: plan.Start.From.String(), To: plan.Start.To.String(),
 		Rows: plan.Estimate.Rows, Bytes: plan.Estimate.Bytes, Limit: g.Limit(), Since: time.Now().UTC(),

@@ -120,7 +120,7 @@ func Update(ctx context.Context, store checkpoint.Store, key checkpoint.Key, edi
 // Attach gives the reader's feed the journal's digests, and has each save store those of the position.
 func (j *Journal) Attach(source *feed.Feed) {
 	j.source = source
-	source.Recall(j.Digests)
+	source.AddDigests(j.Digests)
 }
 
 // Exists reports whether the journal has ever been saved.
@@ -167,7 +167,7 @@ func Starts(steps []Step) (starts []change.Cursor) {
 // Save replaces the record that was last loaded or saved. It is on stable storage once Save returns.
 func (j *Journal) Save(ctx context.Context) error {
 	if j.source != nil {
-		j.source.Recall(j.Digests) // other readers' may have taken their place
+		j.source.AddDigests(j.Digests) // other readers' may have taken their place
 		j.Digests = j.source.Digests(j.Position)
 	}
 	state, err := j.encode()

@@ -2,13 +2,11 @@ package journal
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/retry"
 )
 
 // Move asks a reader to go on from a position, once it has finished its step. Its consumers
@@ -45,55 +43,4 @@ func Confirm(ctx context.Context, store checkpoint.Store, key checkpoint.Key) (w
 		return wasCopied, nil
 	})
 	return wasCopied, err
-}
-
-// EditsKey names the record whose revision tells servers that an operator has edited some other. It holds nothing.
-var EditsKey = checkpoint.Key{Kind: "edits", Table: "*"}
-
-// AnnounceEdit has every running reader look at its journal within a second.
-func AnnounceEdit(ctx context.Context, store checkpoint.Store) error {
-	// Any new revision will do, so one that another command has just made is as good.
-	record, _, _ := store.Get(ctx, EditsKey)
-	if _, err := store.Put(ctx, checkpoint.Record{Key: EditsKey, Revision: record.Revision}); change.ReasonOf(err) != change.Conflict {
-		return err
-	}
-	return nil
-}
-
-// Edits tells a server's readers of [AnnounceEdit], for one read of the store each second. A nil one tells nothing.
-type Edits struct {
-	mu   sync.Mutex
-	next chan struct{}
-}
-
-// Next returns a channel that is closed at the next edit.
-func (e *Edits) Next() <-chan struct{} {
-	if e == nil {
-		return nil
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.next == nil {
-		e.next = make(chan struct{})
-	}
-	return e.next
-}
-
-// Watch looks for edits until ctx ends.
-func (e *Edits) Watch(ctx context.Context, store checkpoint.Store) {
-	for seen := uint64(0); retry.Sleep(ctx, time.Second) == nil; {
-		if record, _, err := store.Get(ctx, EditsKey); err == nil && record.Revision != seen {
-			seen = record.Revision
-			e.tell()
-		}
-	}
-}
-
-func (e *Edits) tell() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.next != nil {
-		close(e.next)
-		e.next = nil
-	}
 }

@@ -30,7 +30,8 @@ type storedStep struct {
 func (j *Journal) encode() (_ []byte, err error) {
 	s := stored{Version: version, Journal: j, Steps: make([]storedStep, len(j.Steps))}
 	for i, step := range j.Steps {
-		if s.Steps[i].Step = step; step.Recipe == nil {
+		s.Steps[i].Step = step
+		if step.Recipe == nil {
 			continue
 		}
 		if len(s.Recipes) == 0 || s.Recipes[len(s.Recipes)-1] != step.Recipe {

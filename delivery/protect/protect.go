@@ -6,11 +6,7 @@ package protect
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -18,6 +14,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/feed"
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/watcher"
 )
@@ -31,10 +28,10 @@ const DefaultTerm = 7 * 24 * time.Hour
 const (
 	sweepEvery      = 30 * time.Second
 	sweepAgainAfter = 5 * time.Second
-	// reach is how many steps past its checkpoint a reader may have come. One that is stalled pins no more than these.
-	reach = 256
-	// unacknowledgedReach bounds the tags of a reader that reads on and never acknowledges.
-	unacknowledgedReach = 4096
+	// maxAhead is how many steps past its checkpoint a reader may have come. One that is stalled pins no more than these.
+	maxAhead = 256
+	// maxUnacknowledged bounds the tags of a reader that reads on and never acknowledges.
+	maxUnacknowledged = 4096
 	// A reader on another replica may be in a snapshot that a rollback has just undone, and no checkpoint says so yet.
 	undoneGrace = 10 * time.Minute
 )
@@ -66,8 +63,8 @@ type Guard struct {
 	target    func() Target
 	positions func(context.Context) ([]Position, error)
 
-	// turn guards the fields below. It is held through catalog commits, so the wait for it must end with a context.
-	turn *semaphore.Weighted
+	// lock guards the fields below. It is held through catalog commits, so the wait for it must end with a context.
+	lock *semaphore.Weighted
 	// prefix starts the names of this deployment's tags, so that another's are left alone.
 	prefix string
 	// claims are the steps that this replica's readers are in.
@@ -79,23 +76,24 @@ type Guard struct {
 
 // New returns a guard that has not yet touched the table.
 func New(source *feed.Feed, store checkpoint.Store, target func() Target, positions func(context.Context) ([]Position, error)) *Guard {
-	return &Guard{feed: source, store: store, target: target, positions: positions, turn: semaphore.NewWeighted(1), claims: map[checkpoint.Key]change.Cursor{}}
+	return &Guard{feed: source, store: store, target: target, positions: positions, lock: semaphore.NewWeighted(1), claims: map[checkpoint.Key]change.Cursor{}}
 }
 
 // Cover returns once both ends of the reader's step are tagged.
 func (g *Guard) Cover(ctx context.Context, reader checkpoint.Key, step change.Cursor) error {
-	if err := g.turn.Acquire(ctx, 1); err != nil {
+	if err := g.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer g.turn.Release(1)
+	defer g.lock.Release(1)
 	// A reader that starts on the step again may have been past it, and another replica may have released the tags then.
 	begun := step.Delivered > 0
-	if step.Delivered = 0; begun && g.claims[reader] == step {
+	step.Delivered = 0
+	if begun && g.claims[reader] == step {
 		return nil
 	}
 	delete(g.claims, reader)
-	if err := g.settle(ctx, Ends(step), false); err != nil {
-		return fmt.Errorf("protecting snapshot %s from expiry: %w", step.To, err)
+	if err := g.tagEnds(ctx, step); err != nil {
+		return err
 	}
 	g.claims[reader] = step
 	return nil
@@ -103,12 +101,16 @@ func (g *Guard) Cover(ctx context.Context, reader checkpoint.Key, step change.Cu
 
 // Pin tags the snapshots of a position at once. They stay only if it is, or soon becomes, a reader's.
 func (g *Guard) Pin(ctx context.Context, position change.Cursor) error {
-	if err := g.turn.Acquire(ctx, 1); err != nil {
+	if err := g.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer g.turn.Release(1)
-	if err := g.settle(ctx, Ends(position), false); err != nil {
-		return fmt.Errorf("protecting snapshot %s from expiry: %w", position.To, err)
+	defer g.lock.Release(1)
+	return g.tagEnds(ctx, position)
+}
+
+func (g *Guard) tagEnds(ctx context.Context, at change.Cursor) error {
+	if err := g.updateTags(ctx, Ends(at), false); err != nil {
+		return fmt.Errorf("protecting snapshot %s from expiry: %w", at.To, err)
 	}
 	return nil
 }
@@ -128,19 +130,17 @@ func (g *Guard) Run(ctx context.Context, report func(error)) error {
 			}
 		}
 		report(err)
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if retry.Sleep(ctx, pause) != nil {
 			return ctx.Err()
 		}
 	}
 }
 
 func (g *Guard) sweep(ctx context.Context) error {
-	if err := g.turn.Acquire(ctx, 1); err != nil {
+	if err := g.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer g.turn.Release(1)
+	defer g.lock.Release(1)
 	// While commits keep coming, each step's own tagging releases the old ones.
 	quiet := time.Since(g.committed) > sweepEvery
 	for reader, claim := range g.claims {
@@ -149,11 +149,11 @@ func (g *Guard) sweep(ctx context.Context) error {
 			delete(g.claims, reader)
 		}
 	}
-	return g.settle(ctx, nil, quiet)
+	return g.updateTags(ctx, nil, quiet)
 }
 
-// settle tags the wanted snapshots and the readers' positions. It releases tags in the same commit, or if asked in one of its own.
-func (g *Guard) settle(ctx context.Context, wanted []change.SnapshotRef, release bool) error {
+// updateTags tags the wanted snapshots and the readers' positions. It releases tags in the same commit, or if asked in one of its own.
+func (g *Guard) updateTags(ctx context.Context, wanted []change.SnapshotRef, release bool) error {
 	target := g.target()
 	tagger, ok := target.Catalog.(watcher.Tagger)
 	if !ok {
@@ -188,44 +188,6 @@ func (g *Guard) settle(ctx context.Context, wanted []change.SnapshotRef, release
 	_, err = target.Refresh(ctx)
 	return err
 }
-
-// state is the JSON in the record of the kind [Kind].
-type state struct {
-	Version int    `json:"version"`
-	Prefix  string `json:"prefix"`
-}
-
-// prefixOf returns "" for a record that this release cannot read.
-func prefixOf(record checkpoint.Record) string {
-	var stored state
-	if json.Unmarshal(record.State, &stored) != nil || stored.Version != 1 {
-		return ""
-	}
-	return stored.Prefix
-}
-
-func (g *Guard) loadPrefix(ctx context.Context) error {
-	key := checkpoint.Key{Kind: Kind, Table: g.feed.Name()}
-	for g.prefix == "" {
-		record, found, err := g.store.Get(ctx, key)
-		if err != nil {
-			return err
-		}
-		if found {
-			if g.prefix = prefixOf(record); g.prefix == "" {
-				return change.Errorf(change.Unsupported, "this feedd cannot read the %s: upgrade feedd, or drop it with `feedd checkpoint delete`", key)
-			}
-			continue
-		}
-		encoded, _ := json.Marshal(state{Version: 1, Prefix: "feedd-" + strings.ToLower(rand.Text()[:8]) + "-"})
-		if _, err = g.store.Put(ctx, checkpoint.Record{Key: key, State: encoded}); err != nil && change.ReasonOf(err) != change.Conflict {
-			return err
-		}
-	}
-	return nil
-}
-
-func tagOf(prefix string, snapshot int64) string { return prefix + strconv.FormatInt(snapshot, 10) }
 
 // Ends returns the snapshots that a cursor stands on.
 func Ends(cursor change.Cursor) []change.SnapshotRef {

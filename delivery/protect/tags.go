@@ -72,13 +72,13 @@ func (g *Guard) passed(ctx context.Context, version *table.Table, wanted []chang
 		if position.Cursor.IsZero() {
 			return nil
 		}
-		ahead, err := g.feed.Ahead(ctx, position.Branch, position.Cursor, reach)
-		owed, owedErr := g.feed.Needs(ctx, position.Cursor, position.Pending)
-		if change.ReasonOf(err) == change.Unavailable || change.ReasonOf(owedErr) == change.Unavailable {
+		ahead, err := g.feed.Ahead(ctx, position.Branch, position.Cursor, maxAhead)
+		pending, pendingErr := g.feed.Needs(ctx, position.Cursor, position.Pending)
+		if change.ReasonOf(err) == change.Unavailable || change.ReasonOf(pendingErr) == change.Unavailable {
 			return nil
 		}
-		owed = owed[:min(len(owed), unacknowledgedReach)]
-		needed, branches = slices.Concat(needed, Ends(position.Cursor), ahead, owed), append(branches, position.Branch)
+		pending = pending[:min(len(pending), maxUnacknowledged)]
+		needed, branches = slices.Concat(needed, Ends(position.Cursor), ahead, pending), append(branches, position.Branch)
 		for _, step := range position.Unsynced {
 			needed = append(needed, Ends(step)...)
 		}

@@ -2,7 +2,7 @@
 // the request over the table's settings, keeps the server's limits, and paces the feed.
 //
 // A subscriber that stops taking events holds two batches, which are small unless the budget counts them. After a few
-// seconds its diff moves to the spill file, and its turn to replay is given up until it comes back.
+// seconds its diff moves to the spill file, and its replay slot is given up until it comes back.
 package subscriber
 
 import (
@@ -19,13 +19,13 @@ type Admission struct {
 	limits  Limits
 	logger  *slog.Logger
 	open    atomic.Int64
-	replays *turns
+	replays *pool
 }
 
 // NewAdmission returns an admission with valid limits. The logger hears of faults that are retried, and may be nil.
 func NewAdmission(limits Limits, logger *slog.Logger) *Admission {
 	limits = limits.WithDefaults()
-	return &Admission{limits: limits, logger: logger, replays: newTurns(limits.MaxReplays)}
+	return &Admission{limits: limits, logger: logger, replays: newPool(limits.MaxReplays)}
 }
 
 // Limits returns the limits, with their defaults filled in.
@@ -40,7 +40,7 @@ func (a *Admission) Open(ctx context.Context, f *feed.Feed, request Request) (*S
 		return nil, err
 	}
 	s := &Subscriber{leave: a.leave}
-	s.turn.of, s.turn.key = a.replays, s
+	s.slots.server = slot{of: a.replays, key: s}
 	if err := s.open(ctx, a, f, request); err != nil {
 		a.leave()
 		return nil, err
@@ -61,10 +61,10 @@ func (a *Admission) leave() { a.open.Add(-1) }
 // So many of a group's tables may be within a replay at once, and within a small step. That bounds the batches that a slow stream holds.
 const groupReplays, groupSmallSteps = 4, 16
 
-// Group is the subscribers that share one stream. They count as one, and take one turn to replay.
+// Group is the subscribers that share one stream. They count as one, and take one replay slot.
 type Group struct {
 	admission      *Admission
-	replays, small *turns
+	replays, small *pool
 }
 
 // OpenGroup admits a group, or says why not. The caller closes it.
@@ -72,15 +72,14 @@ func (a *Admission) OpenGroup() (*Group, error) {
 	if err := a.admit(); err != nil {
 		return nil, err
 	}
-	return &Group{a, newTurns(groupReplays), newTurns(groupSmallSteps)}, nil
+	return &Group{a, newPool(groupReplays), newPool(groupSmallSteps)}, nil
 }
 
 // Open adds a subscriber. Those of one table go side by side, so that they share its diffs. The caller closes it.
 func (g *Group) Open(ctx context.Context, f *feed.Feed, request Request) (*Subscriber, error) {
-	s := &Subscriber{
-		leave: func() {}, turn: turn{of: g.admission.replays, key: g},
-		groupReplay: turn{of: g.replays, key: f}, groupSmall: turn{of: g.small, key: f},
-	}
+	s := &Subscriber{leave: func() {}, slots: slots{
+		server: slot{of: g.admission.replays, key: g}, groupReplay: slot{of: g.replays, key: f}, groupSmall: slot{of: g.small, key: f},
+	}}
 	if err := s.open(ctx, g.admission, f, request); err != nil {
 		return nil, err
 	}
@@ -89,3 +88,11 @@ func (g *Group) Open(ctx context.Context, f *feed.Feed, request Request) (*Subsc
 
 // Close gives up the group's place.
 func (g *Group) Close() { g.admission.leave() }
+
+// The messages on their way to subscribers are out of the budget's reach, so they shrink as the subscribers multiply.
+const allMessageBytes, leastMessageBytes = 32 << 20, 32 << 10
+
+// MessageBytes returns the most that a transport should put in one message now.
+func (a *Admission) MessageBytes() int {
+	return int(max(allMessageBytes/max(a.open.Load(), 1), leastMessageBytes))
+}

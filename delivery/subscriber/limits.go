@@ -38,11 +38,3 @@ func (l Limits) WithDefaults() Limits {
 		MaxRequestSize: cmp.Or(l.MaxRequestSize, 256<<10), MaxFilterSize: cmp.Or(l.MaxFilterSize, 16<<10),
 	}
 }
-
-// The messages on their way to subscribers are out of the budget's reach, so they shrink as the subscribers multiply.
-const allMessageBytes, leastMessageBytes = 32 << 20, 32 << 10
-
-// MessageBytes returns the most that a transport should put in one message now.
-func (a *Admission) MessageBytes() int {
-	return int(max(allMessageBytes/max(a.open.Load(), 1), leastMessageBytes))
-}

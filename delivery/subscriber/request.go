@@ -41,12 +41,16 @@ func (a *Admission) Options(f *feed.Feed, request Request) (feed.Options, error)
 	defaults := f.Defaults()
 	view := viewOf(defaults.View, request.Options)
 	view.Part = request.Part
+	gate := request.Gate
+	if gate == nil {
+		gate = defaults.Gate
+	}
 	return feed.Options{
 		View: view, Branch: cmp.Or(request.Branch, defaults.Branch),
 		From: request.From.Or(feed.Current()), To: request.To, Pending: request.Pending, Net: request.Net, Follow: !request.Net || !request.To.IsZero(),
 		CatchUp:            *cmp.Or(request.CatchUp, &defaults.CatchUp),
 		ResetOnLostHistory: *cmp.Or(request.ResetOnLostHistory, &defaults.ResetOnLostHistory),
-		Reader:             request.Label, Unlisted: request.Unlisted, Gate: defaults.Gate, Logger: a.logger,
+		Reader:             request.Label, Unlisted: request.Unlisted, Gate: gate, Logger: a.logger,
 	}, nil
 }
 

@@ -17,8 +17,8 @@ import (
 // HeartbeatInterval is the time between a stream's heartbeats.
 const HeartbeatInterval = 5 * time.Second
 
-// firstPatience is how long an event waits for a subscriber before its turn to replay is given up.
-const firstPatience = 3 * time.Second
+// stallTime is how long an event waits for a subscriber before its replay slot is given up.
+const stallTime = 3 * time.Second
 
 // Transport carries a stream to one subscriber. Its methods are called from one goroutine, and block while the subscriber is slow.
 type Transport interface {
@@ -32,11 +32,12 @@ type Transport interface {
 type Subscriber struct {
 	feed     *feed.Feed
 	reader   *feed.Reader
-	request  Request
 	withheld []string
-	leave    func()
-	// turn is the server's, which a stall gives up. Those of a group last to the end of the step.
-	turn, groupReplay, groupSmall turn
+	// tableGate may be nil. permitted is the request's Check.
+	tableGate feed.Gate
+	permitted func() error
+	slots     slots
+	leave     func()
 
 	mu sync.Mutex
 	// steps counts those that have been sent whole.
@@ -49,10 +50,11 @@ func (s *Subscriber) open(ctx context.Context, a *Admission, f *feed.Feed, reque
 	if err != nil {
 		return err
 	}
-	if s.feed, s.request, s.withheld = f, request, options.Withhold; s.request.Gate == nil {
-		s.request.Gate = options.Gate
+	s.feed, s.withheld, s.permitted = f, options.Withhold, request.Check
+	if s.permitted == nil {
+		s.permitted = func() error { return nil }
 	}
-	options.Gate = s.gate
+	s.tableGate, options.Gate = options.Gate, s.gate
 	s.reader, err = f.Open(ctx, options)
 	return err
 }
@@ -85,8 +87,8 @@ func (s *Subscriber) Close() {
 // Run sends the feed and heartbeats. It returns nil only once the request's end has been sent.
 func (s *Subscriber) Run(ctx context.Context, to Transport) error {
 	readErr, err := pump.Run(ctx, s.events, &sending{s, to, time.Now().Add(HeartbeatInterval)})
-	if refused, ok := errors.AsType[refusal](readErr); ok {
-		return refused.cause
+	if final, ok := errors.AsType[finalError](readErr); ok {
+		return final.cause
 	}
 	return cmp.Or(err, readErr)
 }
@@ -114,9 +116,9 @@ func (s *sending) Due() time.Time { return s.heartbeat }
 
 func (s *sending) Flush(context.Context) error {
 	s.heartbeat = time.Now().Add(HeartbeatInterval)
-	// A table that cannot be read must not keep the turns from the others.
+	// A table that cannot be read must not keep the slots from the others.
 	if s.reader.Status().Retrying != nil {
-		s.releaseTurns()
+		s.slots.release()
 	}
 	if err := s.check(); err != nil {
 		return err
@@ -125,81 +127,37 @@ func (s *sending) Flush(context.Context) error {
 }
 
 func (s *Subscriber) events(ctx context.Context) iter.Seq2[change.Event, error] {
-	return givingUp(s.reader.Events(ctx), s.turn.release, s.releaseTurns)
-}
-
-// givingUp calls atStall when an event is not taken in time, and atEnd after each step and after the last event.
-// The gate takes the turns again.
-func givingUp(events iter.Seq2[change.Event, error], atStall, atEnd func()) iter.Seq2[change.Event, error] {
-	return func(yield func(change.Event, error) bool) {
-		defer atEnd()
-		for e, err := range events {
-			if e.Op == change.OpCommit {
-				atEnd()
-			}
-			stall := time.AfterFunc(firstPatience, atStall)
-			more := yield(e, err)
-			if stall.Stop(); !more {
-				return
-			}
-		}
-	}
-}
-
-func (s *Subscriber) takeTurns(ctx context.Context, plan feed.Plan) error {
-	if plan.Estimate.Bytes <= smallStepBytes {
-		return s.groupSmall.take(ctx)
-	}
-	if !isReplay(plan) {
-		return nil
-	}
-	if err := s.groupReplay.take(ctx); err != nil {
-		return err
-	}
-	return s.turn.take(ctx)
-}
-
-func (s *Subscriber) releaseTurns() {
-	s.turn.release()
-	s.groupReplay.release()
-	s.groupSmall.release()
+	return releasing(s.reader.Events(ctx), s.slots.server.release, s.slots.release)
 }
 
 func (s *Subscriber) gate(ctx context.Context, plan feed.Plan) (feed.Decision, error) {
-	if gate := s.request.Gate; gate != nil {
-		// A table that is paused must not keep the turns from the others.
-		paused := time.AfterFunc(firstPatience, s.releaseTurns)
-		decision, err := gate(ctx, plan)
+	if s.tableGate != nil {
+		// A table that is paused must not keep the slots from the others.
+		paused := time.AfterFunc(stallTime, s.slots.release)
+		decision, err := s.tableGate(ctx, plan)
 		paused.Stop()
 		if err != nil || decision != feed.Proceed && !plan.Begun {
 			return decision, err
 		}
 	}
-	if err := s.takeTurns(ctx, plan); err != nil {
+	if err := s.slots.take(ctx, plan); err != nil {
 		return feed.Proceed, err
 	}
 	if err := s.check(); err != nil {
 		// The feed would retry an error that says Unavailable, and only a new call can cure this one.
-		return feed.Proceed, refusal{err}
+		return feed.Proceed, finalError{err}
 	}
 	return feed.Proceed, nil
 }
 
-// refusal hides an error's reason from the feed.
-type refusal struct{ cause error }
+// finalError hides an error's reason from the feed.
+type finalError struct{ cause error }
 
-func (r refusal) Error() string { return r.cause.Error() }
+func (e finalError) Error() string { return e.cause.Error() }
 
 func (s *Subscriber) check() error {
 	if !slices.Equal(s.feed.Defaults().Withhold, s.withheld) {
 		return change.Errorf(change.Unavailable, "the columns that table %s withholds have changed: subscribe again", s.feed.Name())
 	}
 	return s.permitted()
-}
-
-func (s *Subscriber) permitted() error {
-	if s.request.Check == nil {
-		return nil
-	}
-	return s.request.Check()
 }

@@ -15,14 +15,14 @@ import (
 	"github.com/feedd/feedd/feed"
 )
 
-func TestTurnsAreGivenUpAtAStallAndAfterEachStep(t *testing.T) {
+func TestSlotsAreGivenUpAtAStallAndAfterEachStep(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		step := func(yield func(change.Event, error) bool) {
 			_ = yield(change.Event{Index: 0}, nil) && yield(change.Event{Index: 1}, nil) && yield(change.Event{Index: 2, Op: change.OpCommit}, nil)
 		}
 		var stalls, ends atomic.Int64
 		var seen [][2]int64
-		for e := range givingUp(step, func() { stalls.Add(1) }, func() { ends.Add(1) }) {
+		for e := range releasing(step, func() { stalls.Add(1) }, func() { ends.Add(1) }) {
 			if time.Sleep(time.Second); e.Index == 1 {
 				time.Sleep(time.Minute)
 			}
@@ -33,7 +33,7 @@ func TestTurnsAreGivenUpAtAStallAndAfterEachStep(t *testing.T) {
 	})
 }
 
-func TestOnlyLargeStepsBehindTheHeadWaitForATurn(t *testing.T) {
+func TestOnlyLargeStepsBehindTheHeadWaitForASlot(t *testing.T) {
 	plan := func(kind change.StepKind, bytes int64, live, last bool) feed.Plan {
 		return feed.Plan{Start: change.Cursor{Kind: kind}, Estimate: differ.Estimate{Bytes: bytes}, Live: live, Last: last}
 	}
@@ -44,23 +44,23 @@ func TestOnlyLargeStepsBehindTheHeadWaitForATurn(t *testing.T) {
 	require.False(t, isReplay(plan(change.StepBackfill, 1<<10, false, true)))
 }
 
-func TestTurnsGoInOrderAndAreSharedByKey(t *testing.T) {
+func TestSlotsGoInOrderAndAreSharedByKey(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		all := newTurns(1)
-		holder, mate := &turn{of: all, key: "a"}, &turn{of: all, key: "a"}
+		all := newPool(1)
+		holder, mate := &slot{of: all, key: "a"}, &slot{of: all, key: "a"}
 		require.NoError(t, holder.take(t.Context()))
-		require.NoError(t, holder.take(t.Context()), "a turn lasts for its step")
+		require.NoError(t, holder.take(t.Context()), "a slot lasts for its step")
 		require.NoError(t, mate.take(t.Context()))
 		impatient, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		require.Error(t, (&turn{of: all, key: "gone"}).take(impatient))
+		require.Error(t, (&slot{of: all, key: "gone"}).take(impatient))
 
-		waiting := []*turn{{of: all, key: "b"}, {of: all, key: "c"}, {of: all, key: "b"}}
+		waiting := []*slot{{of: all, key: "b"}, {of: all, key: "c"}, {of: all, key: "b"}}
 		for _, one := range waiting {
 			go func() { _ = one.take(t.Context()) }()
 			synctest.Wait()
 		}
-		after := func(released ...*turn) (held []bool) {
+		after := func(released ...*slot) (held []bool) {
 			for _, one := range released {
 				one.release()
 			}

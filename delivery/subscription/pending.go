@@ -30,26 +30,19 @@ func splitAt(steps []journal.Step, number uint64, cursor change.Cursor) (reached
 	return steps[:at], steps[at:]
 }
 
-// Sending records a step before the reader is sent any of it. Call it for every event, before [Reader.Receipt].
+// Sending records a step before the reader is sent any of it. It comes before [Reader.Receipt].
 func (r *Reader) Sending(ctx context.Context, start change.Cursor) error {
-	number := r.step
-	if r.sent.Done || start != r.sent.Start() {
-		number++
-	} else if !unbegun(r.sent) {
+	number := r.numberOf(start)
+	if number == r.step && !unbegun(r.sent) {
 		return nil
 	}
-	_, err := r.registry.update(ctx, r.key, func(e *entry) (bool, error) {
-		if !e.heldBy(r.id) {
-			return false, superseded(r.key)
-		}
+	return r.edit(ctx, func(e *entry) {
 		// An expiry, a skip or a reset may have put another step in the place of the pinned one.
 		if unbegun(r.Cursor) && r.Cursor == e.Position && (len(e.Steps) == 0 || e.Steps[0].Number == 0) {
 			e.Position, e.Sequence = start, number
 		}
 		e.Steps = record(e.Steps, start, number)
-		return true, nil
 	})
-	return err
 }
 
 // record adds a step that is being sent, or finds it among those that are being repeated.

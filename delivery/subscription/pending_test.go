@@ -40,7 +40,7 @@ func TestAWayThatComesBackToASnapshotIsOwedWhole(t *testing.T) {
 		s.send(second, change.StepCommit, 1, 2)
 		second.Close()
 		third, _ := s.attach(s.a, Claim{Server: "a"})
-		require.Equal(s, []change.Cursor{through(change.StepCommit, 3), through(change.StepRollback, 1), through(change.StepCommit, 2)}, third.Pending)
+		require.Equal(s, []change.Cursor{through(change.StepCommit, 3), through(change.StepRollback, 1), through(change.StepCommit, 2)}, third.pending)
 	})
 }
 

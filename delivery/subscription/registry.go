@@ -11,6 +11,8 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/delivery"
+	"github.com/feedd/feedd/delivery/internal/broadcast"
+	"github.com/feedd/feedd/delivery/internal/shard"
 	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/text/names"
@@ -30,17 +32,17 @@ type Registry struct {
 	limit int
 	flags []string
 
-	placements placements
+	placements shard.Cache
+	// reassigned is sent when this server changes which worker has a shard.
+	reassigned broadcast.Signal
 
 	mu      sync.Mutex
 	readers map[string]*Reader
-	// reassigned is closed and replaced when this server changes which worker has a shard.
-	reassigned chan struct{}
 }
 
 // NewRegistry returns a registry that lets each table have at most limit subscriptions. The flags are those of [delivery.Job].
 func NewRegistry(store checkpoint.Store, limit int, flags []string) *Registry {
-	return &Registry{store: store, limit: limit, flags: flags, readers: map[string]*Reader{}, reassigned: make(chan struct{})}
+	return &Registry{store: store, limit: limit, flags: flags, readers: map[string]*Reader{}}
 }
 
 // Create adds a subscription whose first reader starts at the cursor.
@@ -62,7 +64,8 @@ func (r *Registry) Create(ctx context.Context, table, name string, settings Sett
 			return false, Exists(table, name)
 		}
 		e.state = state{Settings: settings, Created: time.Now().UTC()}
-		if e.moveTo(at); settings.Shards > 1 {
+		e.moveTo(at)
+		if settings.Shards > 1 {
 			e.Creating = at
 		}
 		return true, nil

@@ -20,8 +20,10 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/delivery/journal"
-	"github.com/feedd/feedd/feed"
 )
+
+// MaxShards is the most that a subscription can have. A shard's number then fits a byte.
+const MaxShards = 256
 
 // Options are what the subscriber asked for. What is unset comes from the table's
 // settings each time the subscription is read, so that a column withheld later stays hidden.
@@ -66,6 +68,8 @@ type Subscription struct {
 // Key returns the key of the journal.
 func (s Subscription) Key() checkpoint.Key { return keyOf(s.Table, s.Name, s.Shard) }
 
+func (s Subscription) shard() change.Shard { return change.Shard{Number: s.Shard, Of: s.Shards} }
+
 // keyOf gives the first shard the subscription's own name, so that one record says whether that is taken, and by how many shards.
 func keyOf(table, name string, shard int) checkpoint.Key {
 	// No subscription has a slash in its name, and one that is asked for must not pass for a shard.
@@ -103,72 +107,4 @@ func spellShards(count int) string {
 	default:
 		return strconv.Itoa(count) + " shards"
 	}
-}
-
-// state is a subscription's own part of its journal, whose Sequence is the number that receipts give its position's step.
-type state struct {
-	Settings
-	Created      time.Time `json:"created"`
-	Acknowledged time.Time `json:"acknowledged,omitzero"`
-	// Creating is where the other shards start. It is in the first one's journal until they all exist.
-	Creating change.Cursor `json:"creating,omitzero"`
-	// Secret signs the current reader's receipts.
-	Secret []byte `json:"secret,omitempty"`
-	Lease  lease  `json:"lease,omitzero"`
-}
-
-type lease struct {
-	Server string    `json:"server"`
-	Reader string    `json:"reader"`
-	Until  time.Time `json:"until"`
-	Team   string    `json:"team,omitempty"`
-}
-
-// entry is a journal with its state bound.
-type entry struct {
-	*journal.Journal
-	state
-}
-
-func entryOf(j *journal.Journal) (*entry, error) {
-	e := &entry{Journal: j}
-	return e, j.Bind(&e.state)
-}
-
-// move returns where an operator has asked the subscription to go, or "". That ends its reader as a seek does.
-func (e *entry) move() string {
-	if e.Reset {
-		return feed.Current().String()
-	}
-	return e.Move
-}
-
-func (e *entry) heldBy(reader string) bool { return e.Lease.Reader == reader && e.move() == "" }
-
-// FromRecord reads a subscription's record. A fault is reported in the result's Err.
-func FromRecord(record checkpoint.Record) Subscription {
-	var e *entry
-	j, err := journal.Decode(record)
-	if err == nil {
-		e, err = entryOf(j)
-	}
-	if err != nil {
-		damaged := subscriptionAt(record.Key)
-		damaged.Err = err
-		return damaged
-	}
-	return e.subscription()
-}
-
-func (e *entry) subscription() Subscription {
-	s := subscriptionAt(e.Key)
-	s.Settings, s.Cursor, s.Move = e.Settings, e.Position, e.move()
-	s.Active, s.Created, s.Acknowledged = time.Now().Before(e.Lease.Until), e.Created, e.Acknowledged
-	return s
-}
-
-// moveTo takes the entry from its reader, and puts it at a cursor of the whole table.
-func (e *entry) moveTo(at change.Cursor) {
-	e.Position, e.Sequence, e.Steps, e.Move, e.Reset, e.Copied = marked(at, e.subscription().shard()), 0, nil, "", false, false
-	e.Branch, e.Secret, e.Lease, e.Creating = e.Options.Branch, nil, lease{}, change.Cursor{}
 }

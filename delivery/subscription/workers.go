@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
@@ -19,65 +17,10 @@ import (
 
 const (
 	kindWorkers = "workers"
-	// absence is how long a worker whose stream has ended keeps its shards, in case it comes back.
-	absence       = 2 * time.Second
+	// rejoinTime is how long a worker whose stream has ended keeps its shards, in case it comes back.
+	rejoinTime    = 2 * time.Second
 	maxWorkerName = 128
 )
-
-// roster is the record of a subscription's workers.
-type roster []member
-
-type member struct {
-	Name string `json:"name"`
-	// Stream tells a worker's present stream from its earlier ones.
-	Stream   string    `json:"stream"`
-	Until    time.Time `json:"until"`
-	Shards   []int     `json:"shards,omitempty"`
-	Leaving  []int     `json:"leaving,omitempty"`
-	Finished bool      `json:"finished,omitempty"`
-}
-
-func (r roster) find(name string) *member {
-	if at := slices.IndexFunc(r, func(m member) bool { return m.Name == name }); at >= 0 {
-		return &r[at]
-	}
-	return nil
-}
-
-// share returns how many shards a member is to have. Those that have the most keep the odd ones, so that few move.
-func (r roster) share(own *member, shards int) int {
-	workers, ahead := 0, 0
-	for _, other := range r {
-		if other.Finished {
-			continue
-		}
-		if workers++; cmp.Or(len(own.Shards)-len(other.Shards), cmp.Compare(other.Name, own.Name)) < 0 {
-			ahead++
-		}
-	}
-	switch {
-	case own.Finished:
-		return 0
-	case ahead < shards%workers:
-		return shards/workers + 1
-	default:
-		return shards / workers
-	}
-}
-
-// balance brings a member as near to its share as it can by itself, and reports whether it is there.
-func (r roster) balance(own *member, shards int) bool {
-	share := r.share(own, shards)
-	if len(own.Shards) > share {
-		own.Shards, own.Leaving = own.Shards[:share], append(own.Leaving, own.Shards[share:]...)
-	}
-	for shard := 0; shard < shards && len(own.Shards) < share; shard++ {
-		if !slices.ContainsFunc(r, func(m member) bool { return slices.Contains(m.Shards, shard) || slices.Contains(m.Leaving, shard) }) {
-			own.Shards = append(own.Shards, shard)
-		}
-	}
-	return len(own.Shards) == share && len(own.Leaving) == 0
-}
 
 // Worker is one stream's place among a subscription's workers. It is for one goroutine, but for [Worker.Holds].
 type Worker struct {
@@ -99,10 +42,6 @@ type Assignment struct {
 	Shards, Leaving []int
 	// Settled says that the shards are its whole share, and that none is leaving.
 	Settled bool
-}
-
-func rosterKey(table, name string) checkpoint.Key {
-	return checkpoint.Key{Kind: kindWorkers, Table: table, Name: name}
 }
 
 // Join adds a worker to the subscription of a table or a pattern, in the place of any that has its name. The caller has it leave.
@@ -138,7 +77,8 @@ func (w *Worker) Sync(ctx context.Context) (Assignment, error) {
 		if own.Stream != w.stream {
 			return nil, change.Errorf(change.Conflict, "another worker of subscription %q has joined under the name %q: give each its own", w.key.Name, w.Name)
 		}
-		if own.Finished = w.finished; time.Until(own.Until) < leaseLength-renewEvery {
+		own.Finished = w.finished
+		if time.Until(own.Until) < leaseLength-renewEvery {
 			own.Until = time.Now().Add(leaseLength)
 		}
 		settled := all.balance(own, w.shards)
@@ -170,7 +110,7 @@ func (w *Worker) Finish() { w.finished, w.last.Settled = true, false }
 
 // Leave frees the worker's shards in a moment, unless it joins again. Without this call, that takes a whole lease.
 func (w *Worker) Leave() {
-	ctx, cancel := context.WithTimeout(context.Background(), releasePatience)
+	ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)
 	defer cancel()
 	_ = w.registry.editRoster(ctx, w.key, func(all roster) (roster, error) {
 		switch own := all.find(w.Name); {
@@ -178,7 +118,7 @@ func (w *Worker) Leave() {
 		case len(own.Shards)+len(own.Leaving) == 0:
 			all = slices.DeleteFunc(all, func(m member) bool { return m.Name == w.Name })
 		default:
-			own.Until = time.Now().Add(absence)
+			own.Until = time.Now().Add(rejoinTime)
 		}
 		return all, nil
 	})
@@ -194,64 +134,10 @@ func (r *Registry) Release(ctx context.Context, table, name, worker string, shar
 	})
 }
 
-// Dismiss forgets the workers of a subscription that has been deleted.
-func (r *Registry) Dismiss(ctx context.Context, table, name string) error {
+// DeleteWorkers forgets the workers of a subscription that has been deleted.
+func (r *Registry) DeleteWorkers(ctx context.Context, table, name string) error {
 	return r.editRoster(ctx, rosterKey(table, name), func(roster) (roster, error) { return nil, nil })
 }
 
 // Reassigned returns a channel that is closed once this server has changed the workers of any subscription, or their shards.
-func (r *Registry) Reassigned() <-chan struct{} {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.reassigned
-}
-
-// loadRoster leaves out the members whose places have lapsed.
-func (r *Registry) loadRoster(ctx context.Context, key checkpoint.Key) (all roster, _ checkpoint.Record, _ error) {
-	record, found, err := r.store.Get(ctx, key)
-	if found && json.Unmarshal(record.State, &all) != nil {
-		all = nil // Its workers find themselves missing, and join again.
-	}
-	return slices.DeleteFunc(all, func(m member) bool { return time.Now().After(m.Until) }), record, err
-}
-
-func (r *Registry) editRoster(ctx context.Context, key checkpoint.Key, edit func(roster) (roster, error)) error {
-	for ctx.Err() == nil {
-		all, record, err := r.loadRoster(ctx, key)
-		if err != nil {
-			return err
-		}
-		before := all.layout()
-		if all, err = edit(all); err != nil {
-			return err
-		}
-		switch text, _ := json.Marshal(all); {
-		case string(text) == string(record.State) || len(all) == 0 && record.Revision == 0:
-			return nil
-		case len(all) == 0:
-			err = r.store.Delete(ctx, key, record.Revision)
-		default:
-			_, err = r.store.Put(ctx, checkpoint.Record{Key: key, State: text, Revision: record.Revision})
-		}
-		if change.ReasonOf(err) == change.Conflict {
-			continue
-		}
-		if err == nil && !maps.Equal(before, all.layout()) {
-			r.mu.Lock()
-			close(r.reassigned)
-			r.reassigned = make(chan struct{})
-			r.mu.Unlock()
-		}
-		return err
-	}
-	return context.Cause(ctx)
-}
-
-// layout is the same for two rosters if one is only a renewal of the other.
-func (r roster) layout() map[string][2]int {
-	counts := map[string][2]int{}
-	for _, m := range r {
-		counts[m.Stream] = [2]int{len(m.Shards), len(m.Leaving)}
-	}
-	return counts
-}
+func (r *Registry) Reassigned() <-chan struct{} { return r.reassigned.Next() }

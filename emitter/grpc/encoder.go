@@ -1,8 +1,6 @@
 package grpc
 
 import (
-	"bytes"
-	"cmp"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -135,33 +133,4 @@ func (enc *eventEncoder) openPayload(out *encoded, e change.Event) error {
 	payload = appendFieldHead(payload, content, len(*out.body))
 	out.head = append(appendFieldHead(out.head, eventPayload, len(payload)+len(*out.body)), payload...)
 	return err
-}
-
-const csvType, parquetType = "text/csv", "application/vnd.apache.parquet"
-
-// files makes each batch a whole file, and writes the other events as JSON.
-type files struct {
-	format      encoding.Format
-	contentType string
-	control     jsonl.Encoder
-}
-
-func (f *files) ContentType(e change.Event) string {
-	if e.IsRows() {
-		return f.contentType
-	}
-	return jsonl.ObjectType
-}
-
-func (f *files) Append(dst []byte, e change.Event) ([]byte, error) {
-	if !e.IsRows() {
-		return f.control.Append(dst, e)
-	}
-	out := bytes.NewBuffer(dst)
-	writer, err := encoding.NewWriter(f.format, out, encoding.Options{})
-	if err != nil {
-		return dst, err
-	}
-	err = cmp.Or(writer.Write(e), writer.Close())
-	return out.Bytes(), err
 }

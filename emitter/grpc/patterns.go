@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -77,8 +76,8 @@ func (s *service) named(ctx context.Context, pattern, name string) ([]subscripti
 	return all, err
 }
 
-// model returns the subscription whose settings a table takes when it joins.
-func (s *service) model(ctx context.Context, text, name string) (subscription.Subscription, error) {
+// template returns the subscription whose settings a table takes when it joins.
+func (s *service) template(ctx context.Context, text, name string) (subscription.Subscription, error) {
 	if !s.isPattern(text) {
 		return s.subscriptions.Get(ctx, text, name, 0)
 	}
@@ -106,18 +105,16 @@ func (s *service) administered(ctx context.Context, text, name string) (tables [
 
 // checkPositions refuses, for a pattern, the positions that only one table can have.
 func (s *service) checkPositions(text string, positions ...feed.Position) error {
-	for _, position := range positions {
-		if _, notID := strconv.ParseInt(position.String(), 10, 64); s.isPattern(text) && (notID == nil || change.LooksLikeCursor(position.String())) {
-			return change.Errorf(change.InvalidArgument,
-				"a snapshot ID or a cursor is one table's, and %.200q is a pattern: use a time, a tag, earliest, current or latest, or give each table its cursor", text)
-		}
+	if s.isPattern(text) && slices.ContainsFunc(positions, feed.Position.IsFixed) {
+		return change.Errorf(change.InvalidArgument,
+			"a snapshot ID or a cursor is one table's, and %.200q is a pattern: use a time, a tag, earliest, current or latest, or give each table its cursor", text)
 	}
 	return nil
 }
 
 // createAll is create for a pattern. A table for which it fails is tried again when it is read, and its fault is told there.
 func (s *service) createAll(ctx context.Context, pattern, name string, settings subscription.Settings, from feed.Position) (subscription.Subscription, error) {
-	existing, err := s.model(ctx, pattern, name)
+	existing, err := s.template(ctx, pattern, name)
 	if change.ReasonOf(err) != change.NotFound {
 		return existing, cmp.Or(err, subscription.Exists(pattern, name))
 	}

@@ -1,11 +1,14 @@
 package grpc
 
 import (
-	"encoding/base64"
-	"encoding/json"
+	"cmp"
+	"context"
 	"time"
 
+	"google.golang.org/grpc/peer"
+
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery/subscriber"
 	"github.com/feedd/feedd/delivery/subscription"
 	"github.com/feedd/feedd/feed"
 	feeddv1 "github.com/feedd/feedd/proto/feedd/v1"
@@ -98,31 +101,31 @@ func optionsMessage(options subscription.Options) *feeddv1.ReadOptions {
 	return message
 }
 
-const largestPage = 1000
-
-type pagedRequest interface {
-	GetPageSize() int32
-	GetPageToken() string
+func readRequest(ctx context.Context, message *feeddv1.SubscribeRequest) (subscriber.Request, error) {
+	options, optionsErr := readOptions(message.GetOptions())
+	from, fromErr := readPosition(message.GetFrom())
+	to, toErr := readPosition(message.GetTo())
+	part, partErr := readPart(message.GetPart())
+	request := subscriber.Request{Options: options, From: from, To: to, Net: message.GetNet(), Part: part, Label: "grpc"}
+	if caller, known := peer.FromContext(ctx); known {
+		request.Label += " " + caller.Addr.String()
+	}
+	if message.GetReceipt() != "" && message.GetSubscription() == "" {
+		return request, change.Errorf(change.InvalidArgument, "the request has a receipt but no subscription: name the one that it came from")
+	}
+	return request, cmp.Or(optionsErr, fromErr, toErr, partErr)
 }
 
-// readPage returns the page's size, and the last item of the page before, which is zero for the first.
-func readPage[Last any](request pagedRequest) (size int, last Last, err error) {
-	if size = int(request.GetPageSize()); size < 0 {
-		return 0, last, change.Errorf(change.InvalidArgument, "the page size is negative: give up to %d, or none", largestPage)
-	} else if size == 0 || size > largestPage {
-		size = largestPage
+func readClaim(message *feeddv1.SubscribeRequest, from feed.Position) (claim subscription.Claim, err error) {
+	claim.Name, claim.Receipt = message.GetSubscription(), message.GetReceipt()
+	switch cursor, isCursor := from.Cursor(); {
+	case claim.Name == "":
+	case claim.Receipt != "" && isCursor:
+		claim.Cursor = cursor
+	case claim.Receipt != "":
+		err = change.Errorf(change.InvalidArgument, "the request has a receipt but does not start from a cursor: pass both from one message")
+	case !from.IsZero():
+		err = change.Errorf(change.InvalidArgument, "subscription %.140q has a position of its own: leave the start out, or seek it", claim.Name)
 	}
-	if request.GetPageToken() == "" {
-		return size, last, nil
-	}
-	text, err := base64.RawURLEncoding.DecodeString(request.GetPageToken())
-	if err != nil || json.Unmarshal(text, &last) != nil {
-		return 0, last, change.Errorf(change.InvalidArgument, "the page token is damaged: pass next_page_token as it was received")
-	}
-	return size, last, nil
-}
-
-func pageToken(last any) (string, error) {
-	text, err := json.Marshal(last)
-	return base64.RawURLEncoding.EncodeToString(text), err
+	return claim, err
 }

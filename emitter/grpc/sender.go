@@ -51,17 +51,21 @@ type sender struct {
 	share func() int
 }
 
-func newSender(stream messageStream, request *feeddv1.SubscribeRequest, split *feeddv1.Split) (*sender, error) {
+func (s *service) newSender(stream messageStream, request *feeddv1.SubscribeRequest, split *feeddv1.Split) (*sender, error) {
 	limit := cmp.Or(int(request.GetMaxMessageBytes()), defaultClientLimit)
 	if limit < smallestClientLimit {
 		return nil, change.Errorf(change.InvalidArgument, "max_message_bytes is %d: give at least %d, or none", limit, smallestClientLimit)
 	}
 	encoder, err := newEventEncoder(request.GetFormat())
-	return &sender{stream: stream, encoder: encoder, limit: limit, table: request.GetTable(), split: split, part: request.GetPart(), rowBytes: firstRowBytes}, err
+	return &sender{
+		stream: stream, encoder: encoder, limit: limit, share: s.admission.MessageBytes,
+		table: request.GetTable(), split: split, part: request.GetPart(), rowBytes: firstRowBytes,
+	}, err
 }
 
 func (s *sender) moveTo(cursor change.Cursor) {
-	if s.at, s.cursor = cursor, cursor.String(); s.sign != nil {
+	s.at, s.cursor = cursor, cursor.String()
+	if s.sign != nil {
 		s.receipt = s.sign(cursor)
 	}
 }

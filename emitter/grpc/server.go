@@ -41,9 +41,6 @@ type Tables interface {
 	DurableGate(reader checkpoint.Key) feed.Gate
 }
 
-// Limits bound what subscribers can ask of a server. Zero values mean the defaults.
-type Limits = subscriber.Limits
-
 // Options configure a [Server].
 type Options struct {
 	Tables Tables
@@ -51,7 +48,7 @@ type Options struct {
 	Store checkpoint.Store
 	// Flags are those with which "feedd checkpoint" finds the store, for advice.
 	Flags  []string
-	Limits Limits
+	Limits subscriber.Limits
 	// Logger may be nil.
 	Logger *slog.Logger
 	// Authorize returns nil if the caller may read the table, or administer it. The table "" asks only whether

@@ -103,7 +103,7 @@ func (p *split) report(ctx context.Context, fault error) error {
 		return fault
 	}
 	if reason == change.NotFound && m.message.GetSubscription() != "" {
-		if _, err := m.currentModel(ctx); change.ReasonOf(err) == change.NotFound {
+		if _, err := m.currentTemplate(ctx); change.ReasonOf(err) == change.NotFound {
 			return err
 		}
 	}
@@ -130,7 +130,7 @@ func (p *split) attempt(ctx context.Context) (err error) {
 	if r.feed, err = m.feedOf(ctx, p.id.table, toRead); err != nil {
 		return err
 	}
-	if r.out, err = newSender(m.out, m.message, p.id.message()); err != nil {
+	if r.out, err = m.newSender(m.out, m.message, p.id.message()); err != nil {
 		return err
 	}
 	// Even a panic must not lose the place, or the next attempt would repeat what was sent.
@@ -145,7 +145,7 @@ func (p *split) attempt(ctx context.Context) (err error) {
 	switch name := m.message.GetSubscription(); {
 	case name != "":
 		shard := change.Shard{Number: p.id.shard, Of: int(m.message.GetShards())}
-		r.claim = subscription.Claim{Name: name, Shard: shard, Team: m.message.GetTable(), Readers: p.siblings, Cursor: p.at.cursor, Receipt: p.at.receipt}
+		r.claim = subscription.Claim{Name: name, Shard: shard, Tables: m.message.GetTable(), Readers: p.siblings, Cursor: p.at.cursor, Receipt: p.at.receipt}
 		if err := p.prepare(ctx, r.feed); err != nil {
 			return err
 		}
@@ -178,13 +178,13 @@ func (p *split) prepare(ctx context.Context, f *feed.Feed) error {
 	if _, err := m.subscriptions.Get(ctx, p.id.table, name, 0); change.ReasonOf(err) != change.NotFound || !m.pattern || !p.at.cursor.IsZero() {
 		return err
 	}
-	model, err := m.currentModel(ctx)
+	template, err := m.currentTemplate(ctx)
 	if err != nil {
 		return err
 	}
-	from, err := feed.ParsePosition(model.From, time.Now())
+	from, err := feed.ParsePosition(template.From, time.Now())
 	if err == nil {
-		_, err = m.create(ctx, p.id.table, name, model.Settings, joiningAt(from, f, model.Created))
+		_, err = m.create(ctx, p.id.table, name, template.Settings, joiningAt(from, f, template.Created))
 	}
 	if errors.Is(err, subscription.ErrExists) {
 		return nil
@@ -192,19 +192,19 @@ func (p *split) prepare(ctx context.Context, f *feed.Feed) error {
 	return err
 }
 
-// currentModel fails once the subscription has been deleted from every table.
-func (m *splitStream) currentModel(ctx context.Context) (subscription.Subscription, error) {
+// currentTemplate fails once the subscription has been deleted from every table.
+func (m *splitStream) currentTemplate(ctx context.Context) (subscription.Subscription, error) {
 	m.mu.Lock()
-	model := m.model
+	template := m.template
 	m.mu.Unlock()
-	if _, err := m.subscriptions.Get(ctx, model.Table, model.Name, 0); err == nil {
-		return model, nil
+	if _, err := m.subscriptions.Get(ctx, template.Table, template.Name, 0); err == nil {
+		return template, nil
 	}
-	model, err := m.service.model(ctx, m.message.GetTable(), model.Name)
+	template, err := m.service.template(ctx, m.message.GetTable(), template.Name)
 	if err == nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.model = model
+		m.template = template
 	}
-	return model, err
+	return template, err
 }

@@ -8,10 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/delivery/subscriber"
 	"github.com/feedd/feedd/delivery/subscription"
 	"github.com/feedd/feedd/internal/panics"
@@ -22,8 +20,6 @@ import (
 const (
 	// lookEvery is how soon a stream notices a new table, or a worker that another server has let in or lost.
 	lookEvery = time.Second
-	// resumeBytes is about what a split takes in the request that resumes it.
-	resumeBytes = 256
 	// resolvedPerHeartbeat keeps a heartbeat under any client's limit.
 	resolvedPerHeartbeat = 200
 )
@@ -37,7 +33,7 @@ type splitStream struct {
 	pattern bool
 	// began is zero for a stream that resumes another.
 	began  time.Time
-	out    turnTaking
+	out    serialStream
 	group  *subscriber.Group
 	worker *subscription.Worker
 	end    context.CancelCauseFunc
@@ -56,25 +52,25 @@ type splitStream struct {
 
 	mu     sync.Mutex
 	splits map[splitID]*split
-	// model is the subscription whose settings new tables take.
-	model subscription.Subscription
+	// template is the subscription whose settings new tables take.
+	template subscription.Subscription
 }
 
-// turnTaking lets the splits send one message each in turn.
-type turnTaking struct {
-	stream messageStream
-	turn   chan struct{}
+// serialStream lets the splits send one message each in turn. Unlike a mutex, a channel serves them in order.
+type serialStream struct {
+	stream  messageStream
+	sending chan struct{}
 }
 
-func (t turnTaking) SendMsg(message any) error {
-	t.turn <- struct{}{}
-	defer func() { <-t.turn }()
-	return t.stream.SendMsg(message)
+func (s serialStream) SendMsg(message any) error {
+	s.sending <- struct{}{}
+	defer func() { <-s.sending }()
+	return s.stream.SendMsg(message)
 }
 
 func (s *service) subscribeToSplits(ctx context.Context, end context.CancelCauseFunc, message *feeddv1.SubscribeRequest, stream messageStream) (err error) {
 	m := &splitStream{
-		service: s, message: message, pattern: s.isPattern(message.GetTable()), out: turnTaking{stream, make(chan struct{}, 1)}, end: end,
+		service: s, message: message, pattern: s.isPattern(message.GetTable()), out: serialStream{stream, make(chan struct{}, 1)}, end: end,
 		tables: map[string]bool{}, places: map[splitID]place{}, revoked: map[int]chan struct{}{}, ended: make(chan struct{}, 1), splits: map[splitID]*split{},
 	}
 	if err := cmp.Or(m.readRequest(ctx), checkShards(message.GetShards())); err != nil {
@@ -111,89 +107,6 @@ func (s *service) subscribeToSplits(ctx context.Context, end context.CancelCause
 		end(err) // which frees the sends that are blocked
 	}
 	return err
-}
-
-func (m *splitStream) readRequest(ctx context.Context) (err error) {
-	message := m.message
-	if m.request, err = readRequest(ctx, message); err != nil {
-		return err
-	}
-	switch {
-	case message.GetReceipt() != "":
-		return change.Errorf(change.InvalidArgument, "with a pattern or shards, each split has its own receipt: pass them in resume")
-	case message.GetShards() != 0 && message.GetSubscription() == "":
-		return change.Errorf(change.InvalidArgument, "shards belong to a named subscription, which its workers share: give it a name")
-	}
-	if _, err := readClaim(message, m.request.From); err != nil {
-		return err
-	}
-	if _, err := newSender(m.out, message, nil); err != nil {
-		return err
-	}
-	for _, resume := range message.GetResume() {
-		id := splitID{resume.GetSplit().GetTable(), int(resume.GetSplit().GetShard())}
-		if id.table != message.GetTable() && (!m.pattern || !matches(message.GetTable(), id.table)) || id.shard < 0 || id.shard >= max(1, int(message.GetShards())) {
-			return change.Errorf(change.InvalidArgument, "the request has a cursor for table %.200q, shard %d, which it does not read: leave that out", id.table, id.shard)
-		}
-		if m.places[id], err = readPlace(resume); err != nil {
-			return err
-		}
-		m.tables[id.table] = true
-	}
-	if len(m.places) == 0 {
-		m.began = time.Now()
-	}
-	return m.checkPositions(message.GetTable(), m.request.From, m.request.To)
-}
-
-// findTables says what is wrong with the stream as a whole.
-func (m *splitStream) findTables(ctx context.Context) error {
-	text, name := m.message.GetTable(), m.message.GetSubscription()
-	tables, err := m.tablesOf(ctx, text)
-	if err != nil && (!m.pattern || len(m.tables) == 0) {
-		return err
-	}
-	for _, table := range tables {
-		m.tables[table] = true
-	}
-	if err := m.checkSplits(text, m.splitCount()); err != nil || name == "" {
-		return err
-	}
-	if m.model, err = m.service.model(ctx, text, name); err != nil {
-		return err
-	}
-	return cmp.Or(m.model.Accepts(m.request.Options, int(m.message.GetShards())), m.checkGrants(ctx))
-}
-
-// checkGrants refuses a worker that would hold shards of a table which is hidden from it, since nobody would read those.
-// A table that the stream knows gets a fault of its own instead.
-func (m *splitStream) checkGrants(ctx context.Context) error {
-	if !m.pattern || m.message.GetShards() == 0 || time.Since(m.grantsChecked) < subscriber.HeartbeatInterval {
-		return nil
-	}
-	m.grantsChecked = time.Now()
-	text, name := m.message.GetTable(), m.message.GetSubscription()
-	for _, f := range m.service.tables.Feeds() {
-		if _, known := m.tables[f.Name()]; known || !matches(text, f.Name()) || m.authorize(ctx, f.Name(), toRead) == nil {
-			continue
-		}
-		if _, err := m.subscriptions.Get(ctx, f.Name(), name, 0); err == nil {
-			return denial(codes.PermissionDenied, change.Errorf(change.Denied,
-				"subscription %.140q of %.200q has a table that this worker may not read, whose shards would stall: give all its workers the same grants, or delete it from that table", name, text))
-		}
-	}
-	return nil
-}
-
-func (m *splitStream) splitCount() int { return len(m.tables) * max(1, int(m.message.GetShards())) }
-
-// checkSplits refuses more splits than one request could resume.
-func (s *service) checkSplits(text string, count int) error {
-	if most := int(s.admission.Limits().MaxRequestSize) / resumeBytes; count > most {
-		return change.Errorf(change.Unsupported,
-			"%.200q comes to %d tables or shards, and a stream can have %d: choose fewer, or raise max_request_size by %d bytes for each", text, count, most, resumeBytes)
-	}
-	return nil
 }
 
 func (m *splitStream) bounded() bool { return !m.request.To.IsZero() || m.request.Net }
@@ -249,19 +162,6 @@ func (m *splitStream) run(ctx context.Context) (err error) {
 	}
 }
 
-// admitTables lets new tables join a stream that has no end.
-func (m *splitStream) admitTables(ctx context.Context) error {
-	if err := m.authenticate(ctx, ""); err != nil || !m.pattern || m.bounded() {
-		return err
-	}
-	for _, f := range m.service.tables.Feeds() {
-		if _, known := m.tables[f.Name()]; !known && matches(m.message.GetTable(), f.Name()) && m.authorize(ctx, f.Name(), toRead) == nil {
-			m.tables[f.Name()] = false
-		}
-	}
-	return cmp.Or(m.checkSplits(m.message.GetTable(), m.splitCount()), m.checkGrants(ctx))
-}
-
 // revoke stops the splits of shards that the worker no longer has, and then tells it.
 func (m *splitStream) revoke(has subscription.Assignment) {
 	m.mu.Lock()
@@ -269,24 +169,26 @@ func (m *splitStream) revoke(has subscription.Assignment) {
 	maps.DeleteFunc(m.revoked, func(shard int, told chan struct{}) bool {
 		return isClosed(told) && !slices.Contains(has.Leaving, shard)
 	})
+	// gone has each shard to tell of, with its splits. One that never started can be leaving too.
 	gone := map[int][]*split{}
+	for _, shard := range has.Leaving {
+		if m.revoked[shard] == nil {
+			gone[shard] = nil
+		}
+	}
+	// A worker that comes back may have cursors of shards that have passed on.
+	for id := range m.places {
+		if !slices.Contains(has.Shards, id.shard) {
+			gone[id.shard] = nil
+			delete(m.places, id)
+		}
+	}
 	for id, one := range m.splits {
 		if !slices.Contains(has.Shards, id.shard) {
 			one.stop()
 			gone[id.shard] = append(gone[id.shard], one)
 			delete(m.splits, id)
 		}
-	}
-	// A worker that comes back may have cursors of shards that have passed on. One that never started can be leaving too.
-	others := slices.DeleteFunc(slices.Clone(has.Leaving), func(shard int) bool { return m.revoked[shard] != nil })
-	for id := range m.places {
-		if !slices.Contains(has.Shards, id.shard) {
-			others = append(others, id.shard)
-			delete(m.places, id)
-		}
-	}
-	for _, shard := range others {
-		gone[shard] = slices.Clip(gone[shard])
 	}
 	for shard, splits := range gone {
 		told := make(chan struct{})

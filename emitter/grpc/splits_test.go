@@ -17,6 +17,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/client"
+	"github.com/feedd/feedd/delivery/subscriber"
 	"github.com/feedd/feedd/emitter/grpc"
 	"github.com/feedd/feedd/feed"
 	feeddv1 "github.com/feedd/feedd/proto/feedd/v1"
@@ -168,7 +169,7 @@ func TestAFaultOrARevokedGrantStopsOneTableAndItsResolvedTime(t *testing.T) {
 
 func TestPatternsAndShardsAreRefusedWithTheCause(t *testing.T) {
 	t.Parallel()
-	f := start(t, grpc.Options{Limits: grpc.Limits{MaxRequestSize: 16 << 10}})
+	f := start(t, grpc.Options{Limits: subscriber.Limits{MaxRequestSize: 16 << 10}})
 	f.add("db.keyless", "id long", 1)
 	require.NoError(t, f.refusal(client.Request{Table: "db.t", Subscription: "four", Shards: 4, To: "current"}))
 	require.NoError(t, f.refusal(client.Request{Table: "db.t", Subscription: "plain", To: "current"}))

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"google.golang.org/grpc/peer"
-
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/delivery/subscriber"
@@ -49,7 +47,7 @@ func (s *service) subscribe(ctx context.Context, end context.CancelCauseFunc, me
 		return err
 	}
 	request, requestErr := readRequest(ctx, message)
-	out, senderErr := newSender(stream, message, nil)
+	out, senderErr := s.newSender(stream, message, nil)
 	if err := cmp.Or(requestErr, senderErr); err != nil {
 		return err
 	}
@@ -75,110 +73,56 @@ type reading struct {
 	lost context.CancelCauseFunc
 }
 
-func (s *service) read(ctx context.Context, r reading) (err error) {
-	table, request := r.feed.Name(), r.request
-	request.Check = func() error { return s.permit(ctx, table, toRead) }
-	r.out.share = s.admission.MessageBytes
-	var transport subscriber.Transport = r.out
-	var shard *subscription.ShardFilter
-	if r.claim.Name != "" {
-		r.claim.Table, r.claim.Options, r.claim.Server = table, request.Options, s.name
-		reader, held, refusal := s.attach(ctx, r.feed, r.claim)
-		if refusal != nil {
-			return refusal
-		}
-		defer reader.Close()
-		defer func() { err = s.subscriptions.Advise(err, table, reader.Name) }()
-		defer context.AfterFunc(held, func() { r.lost(context.Cause(held)) })()
-		from, pending := reader.Cursor, reader.Pending
-		if reader.Shards > 0 {
-			shard = reader.Filter(schemaAt(ctx, r.feed, from))
-			from, pending = shard.Start()
-		}
-		request.Options, request.From, request.Pending = reader.Options, feed.AtCursor(from), pending
-		request.Label, request.Gate, r.out.sign = delivery.Label(reader.Key()), s.tables.DurableGate(reader.Key()), reader.Receipt
-		transport = recording{r.out, shard, func(start change.Cursor) error { return reader.Sending(ctx, start) }}
+func (s *service) read(ctx context.Context, r reading) error {
+	table := r.feed.Name()
+	r.request.Check = func() error { return s.permit(ctx, table, toRead) }
+	if r.claim.Name == "" {
+		return s.send(ctx, r, r.out, func(at change.Cursor) change.Cursor { return at })
 	}
-	admitted, err := r.open(ctx, r.feed, request)
+	if err := s.applyMove(ctx, r.feed, r.claim.Name, r.claim.Shard.Number); err != nil {
+		return err
+	}
+	r.claim.Table, r.claim.Options, r.claim.Server = table, r.request.Options, s.name
+	reader, held, err := s.subscriptions.Attach(ctx, r.claim)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	defer context.AfterFunc(held, func() { r.lost(context.Cause(held)) })()
+	from, pending := reader.Start(ctx, r.feed)
+	r.request.Options, r.request.From, r.request.Pending = reader.Options, feed.AtCursor(from), pending
+	r.request.Label, r.request.Gate, r.out.sign = delivery.Label(reader.Key()), s.tables.DurableGate(reader.Key()), reader.Receipt
+	transport := recording{r.out, func(e change.Event) (change.Event, bool, error) { return reader.Take(ctx, e) }}
+	return s.subscriptions.Advise(s.send(ctx, r, transport, reader.Started), table, reader.Name)
+}
+
+// send admits the reader and runs it. ownCursor turns the table's cursor at its start into the one that the caller is told.
+func (s *service) send(ctx context.Context, r reading, to subscriber.Transport, ownCursor func(change.Cursor) change.Cursor) error {
+	admitted, err := r.open(ctx, r.feed, r.request)
 	if err != nil {
 		return err
 	}
 	defer admitted.Close()
 	from, end := admitted.Start()
-	if shard != nil {
-		from = shard.Started(from)
-	}
-	if err := r.out.start(from, end); err != nil {
+	if err := r.out.start(ownCursor(from), end); err != nil {
 		return err
 	}
-	s.logger.DebugContext(ctx, "a subscriber came", "table", table, "reader", request.Label)
-	err = admitted.Run(ctx, transport)
-	s.logger.DebugContext(ctx, "a subscriber left", "table", table, "reader", request.Label, "cause", err)
+	s.logger.DebugContext(ctx, "a subscriber came", "table", r.feed.Name(), "reader", r.request.Label)
+	err = admitted.Run(ctx, to)
+	s.logger.DebugContext(ctx, "a subscriber left", "table", r.feed.Name(), "reader", r.request.Label, "cause", err)
 	return err
 }
 
-// schemaAt returns nil if the table no longer has the schema of a reader at the cursor.
-func schemaAt(ctx context.Context, f *feed.Feed, at change.Cursor) *change.Schema {
-	version, err := f.Table(ctx)
-	if err != nil || version.UUID() != at.Table {
-		return nil
-	}
-	schema, _ := version.SchemaByID(at.SchemaID)
-	return schema
-}
-
-// recording sends nothing of a step that the subscription has not recorded.
+// recording sends what a subscription's reader takes of each event.
 type recording struct {
 	subscriber.Transport
-	// shard is nil for a subscription without shards.
-	shard  *subscription.ShardFilter
-	record func(start change.Cursor) error
+	take func(change.Event) (_ change.Event, has bool, _ error)
 }
 
-func (r recording) Send(e change.Event) (err error) {
-	if has := false; r.shard != nil {
-		if e, has, err = r.shard.Take(e); !has {
-			return err
-		}
-	}
-	if err := r.record(e.Step.Start); err != nil {
+func (r recording) Send(e change.Event) error {
+	e, has, err := r.take(e)
+	if !has {
 		return err
 	}
 	return r.Transport.Send(e)
-}
-
-func readRequest(ctx context.Context, message *feeddv1.SubscribeRequest) (subscriber.Request, error) {
-	options, optionsErr := readOptions(message.GetOptions())
-	from, fromErr := readPosition(message.GetFrom())
-	to, toErr := readPosition(message.GetTo())
-	part, partErr := readPart(message.GetPart())
-	request := subscriber.Request{Options: options, From: from, To: to, Net: message.GetNet(), Part: part, Label: "grpc"}
-	if caller, known := peer.FromContext(ctx); known {
-		request.Label += " " + caller.Addr.String()
-	}
-	if message.GetReceipt() != "" && message.GetSubscription() == "" {
-		return request, change.Errorf(change.InvalidArgument, "the request has a receipt but no subscription: name the one that it came from")
-	}
-	return request, cmp.Or(optionsErr, fromErr, toErr, partErr)
-}
-
-func readClaim(message *feeddv1.SubscribeRequest, from feed.Position) (claim subscription.Claim, err error) {
-	switch claim.Name, claim.Receipt = message.GetSubscription(), message.GetReceipt(); {
-	case claim.Name == "":
-	case claim.Receipt != "" && change.LooksLikeCursor(from.String()):
-		claim.Cursor, err = change.ParseCursor(from.String())
-	case claim.Receipt != "":
-		err = change.Errorf(change.InvalidArgument, "the request has a receipt but does not start from a cursor: pass both from one message")
-	case !from.IsZero():
-		err = change.Errorf(change.InvalidArgument, "subscription %.140q has a position of its own: leave the start out, or seek it", claim.Name)
-	}
-	return claim, err
-}
-
-// attach makes the caller a subscription's one reader. The context that it returns ends when that is no longer so.
-func (s *service) attach(ctx context.Context, f *feed.Feed, claim subscription.Claim) (*subscription.Reader, context.Context, error) {
-	if err := s.carryOutMove(ctx, f, claim.Name, claim.Shard.Number); err != nil {
-		return nil, nil, err
-	}
-	return s.subscriptions.Attach(ctx, claim)
 }

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/delivery/subscriber"
 	"github.com/feedd/feedd/emitter/grpc"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/wire/rpcerror"
@@ -104,7 +105,7 @@ func TestOptionsShapeTheFeed(t *testing.T) {
 }
 
 func TestBadRequestsGetACodeAReasonAndASentence(t *testing.T) {
-	f := start(t, grpc.Options{Limits: grpc.Limits{MaxFilterSize: 100}})
+	f := start(t, grpc.Options{Limits: subscriber.Limits{MaxFilterSize: 100}})
 	f.addLarge("db.other", 1)
 	own, foreign := f.all(`{'table':'db.t',` + toHead + `}`)[0].GetCursor(), f.all(`{'table':'db.other',` + toHead + `}`)[0].GetCursor()
 	for _, c := range []struct {
@@ -158,7 +159,7 @@ func TestAWithheldColumnIsNowhereToBeHad(t *testing.T) {
 }
 
 func TestSubscribersPastTheLimitAreRefused(t *testing.T) {
-	f := start(t, grpc.Options{Limits: grpc.Limits{MaxSubscribers: 1}})
+	f := start(t, grpc.Options{Limits: subscriber.Limits{MaxSubscribers: 1}})
 	requireStatus(t, f.failure(`{'table':'db.t','from':{'tag':'nope'}}`), codes.NotFound, change.NotFound, "")
 	f.all(`{'table':'db.t',` + toHead + `}`)
 	untilCommit(t, f.subscribe(t.Context(), `{'table':'db.t'}`))
@@ -167,7 +168,7 @@ func TestSubscribersPastTheLimitAreRefused(t *testing.T) {
 
 func TestAStalledSubscriberGivesUpItsTurnAndLosesNothing(t *testing.T) {
 	t.Parallel()
-	f := start(t, grpc.Options{Limits: grpc.Limits{MaxReplays: 1}}, rpc.WithStaticStreamWindowSize(64<<10))
+	f := start(t, grpc.Options{Limits: subscriber.Limits{MaxReplays: 1}}, rpc.WithStaticStreamWindowSize(64<<10))
 	large := f.addLarge("db.large", slices.Repeat([]int{40}, 100_000)...)
 	request := `{'table':'db.large','format':'FORMAT_JSON',` + toHead + `}`
 	stalled := f.subscribe(t.Context(), request)

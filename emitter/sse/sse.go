@@ -19,8 +19,8 @@ import (
 const (
 	// chunkBytes is how much of a batch is encoded before it is written.
 	chunkBytes = 64 << 10
-	// farewellTime is how long a subscriber gets to take the last event once the server stops.
-	farewellTime = time.Second
+	// lastWriteTime is how long a subscriber gets to take the last event once the server stops.
+	lastWriteTime = time.Second
 	// endID is the ID of the end event. It is no cursor, since "to" may stand for a later snapshot by the next request.
 	endID           = "end"
 	eventStreamType = "text/event-stream"
@@ -46,7 +46,7 @@ func Serve(w http.ResponseWriter, r *http.Request, request subscriber.Request, f
 	}
 	reader, err := admit(request)
 	if change.ReasonOf(err) == change.Unavailable && acceptsEvents(r) {
-		return putBrowserOff(w, last, err)
+		return askBrowserToRetry(w, last, err)
 	} else if err != nil {
 		return err
 	}
@@ -70,8 +70,8 @@ func stopBrowser(w http.ResponseWriter) error {
 	return nil
 }
 
-// putBrowserOff has an EventSource try again, which it never does after a status other than 200.
-func putBrowserOff(w http.ResponseWriter, last change.Cursor, cause error) error {
+// askBrowserToRetry has an EventSource try again, which it never does after a status other than 200.
+func askBrowserToRetry(w http.ResponseWriter, last change.Cursor, cause error) error {
 	w.Header().Set("Content-Type", eventStreamType)
 	answer := []byte(retryField)
 	if !last.IsZero() {
@@ -100,7 +100,7 @@ func (s *eventStream) run(ctx context.Context, reader *subscriber.Subscriber) {
 	s.out.Header().Set("Content-Type", eventStreamType)
 	s.out.Header().Set("X-Accel-Buffering", "no")
 	// A write to a stalled subscriber would otherwise outlast the server.
-	defer context.AfterFunc(ctx, func() { _ = s.control.SetWriteDeadline(time.Now().Add(farewellTime)) })()
+	defer context.AfterFunc(ctx, func() { _ = s.control.SetWriteDeadline(time.Now().Add(lastWriteTime)) })()
 	// The start has an ID too, so that "latest" keeps its meaning across a reconnect.
 	s.pending = fmt.Appendf(s.pending, retryField+"event: start\ndata: {}\nid: %s\n\n", s.at)
 	err := s.flush()

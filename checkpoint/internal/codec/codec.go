@@ -72,10 +72,10 @@ func Unmarshal(data []byte, name string, key checkpoint.Key, place, file string)
 	}
 	var stored body
 	if string(line) != firstLine(content) || json.Unmarshal(content, &stored) != nil {
-		return checkpoint.Record{}, Damaged(key, place, "its checksum does not match")
+		return checkpoint.Record{}, damaged(key, place, "its checksum does not match")
 	}
 	if Name(stored.Key) != name {
-		return checkpoint.Record{}, Damaged(key, place, "it holds the "+stored.String())
+		return checkpoint.Record{}, damaged(key, place, "it holds the "+stored.String())
 	}
 	record := checkpoint.Record{Key: stored.Key, State: stored.State, Revision: stored.Revision, Updated: stored.Updated, Copied: stored.File != "" && stored.File != file}
 	if err := record.Cursor.UnmarshalText([]byte(stored.Cursor)); err != nil {
@@ -84,8 +84,8 @@ func Unmarshal(data []byte, name string, key checkpoint.Key, place, file string)
 	return record, nil
 }
 
-// Damaged is the error for a record that is not what was written.
-func Damaged(key checkpoint.Key, place, why string) error {
+// damaged is the error for a record that is not what was written.
+func damaged(key checkpoint.Key, place, why string) error {
 	return change.Errorf(change.Damaged, "the %s in %s is damaged (%s): %w", key, place, why, checkpoint.ErrUnreadable)
 }
 
