@@ -9,6 +9,7 @@ import (
 	"github.com/feedd/feedd/table"
 )
 
+// adoptNewest takes the newest version that is known. A reader whose end is a time that has now come gets that end.
 func (r *Reader) adoptNewest(ctx context.Context) error {
 	if !r.until.IsZero() && !time.Now().Before(r.until) {
 		version, err := r.feed.source.Refresh(ctx)
@@ -30,8 +31,9 @@ func (r *Reader) adoptNewest(ctx context.Context) error {
 	return r.adopt(ctx, version)
 }
 
-// isRolledBackMidTransaction reports whether a version has gone back to the very snapshot, within a transaction, at which the reader is. No step would then
-// tell its consumer to show those rows, so it takes the planned step first, and then the rollback. One that the gate holds is given up.
+// isRolledBackMidTransaction reports whether a version has gone back to the very snapshot, within a transaction,
+// at which the reader is. No step would then tell its consumer to show those rows, so it takes the planned step
+// first, and then the rollback. One that the gate holds is given up.
 func (r *Reader) isRolledBackMidTransaction(version *table.Table) bool {
 	head, known := version.Refs()[r.planner.RefName()]
 	return r.midTransaction && known && head.SnapshotID == r.journal.At.To.ID && r.journal.At.Done && len(r.steps) > 0 && r.heldAt != r.steps[0].Start

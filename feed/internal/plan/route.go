@@ -18,7 +18,7 @@ type Route struct {
 	unfinished *Step
 	path       []Transition
 	err        error
-	// repeats is for the start of the path, as far as that is pending. See [Branch.repeat].
+	// The path starts with one pending transition for each of repeats, which is what stays pending once that has begun.
 	repeats [][]change.Cursor
 	last    *Step
 	// intermediate is asked of the table once a step needs it.
