@@ -74,6 +74,8 @@ func SQL(t *testing.T, open Database) {
 		"the copy's own key":       goesByTheCopysKey,
 		"refers to itself":         refersToItself,
 		"a foreign key":            waitsOutAForeignKey,
+		"a cascade from a parent":  refusesACascade,
+		"a cascade within":         keepsOrphansOfItsOwnRows,
 		"required columns":         followsWhatIsRequired,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newSQLBench(t, open)) })

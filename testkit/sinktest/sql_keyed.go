@@ -12,6 +12,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/delivery"
+	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/sinks"
 	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
@@ -131,6 +132,47 @@ func waitsOutAForeignKey(t *testing.T, b sqlBench) {
 	}
 	require.NoError(t, errors.Join(sinks.Run(t.Context(), child), failed))
 	assert.Regexp(t, `foreign key ("t_parent_fkey"|from column "parent" of table "t" to table "parents")`, waited.Error())
+}
+
+func refusesACascade(t *testing.T, b sqlBench) {
+	w := tw.New(t, tw.Options{Columns: "id int key, parent int"})
+	w.Append(tw.Row{"id": 1, "parent": 0})
+	b.exec("CREATE TABLE parents (id integer PRIMARY KEY); INSERT INTO parents VALUES (0)")
+	for _, action := range []string{"ON DELETE CASCADE", "ON DELETE SET NULL", "ON UPDATE CASCADE"} {
+		b.exec("CREATE TABLE t (id integer PRIMARY KEY, parent integer REFERENCES parents " + action + ")")
+		require.ErrorContains(t, b.Run(Version(t, w)), `from (parent) of table "t" to table "parents" has `+action)
+		b.exec("DROP TABLE t")
+	}
+	// The user's own columns may change.
+	b.exec("CREATE TABLE t (id integer PRIMARY KEY, parent integer REFERENCES parents ON DELETE RESTRICT, mine integer REFERENCES parents ON DELETE SET NULL)")
+	require.NoError(t, b.Run(Version(t, w)))
+	// A sink notices a new foreign key even while its table has no commit.
+	b.exec("ALTER TABLE t ADD COLUMN owner integer REFERENCES parents ON DELETE CASCADE")
+	b.Options.To = feed.Position{}
+	require.ErrorContains(t, b.Run(Version(t, w)), "ON DELETE CASCADE")
+}
+
+func keepsOrphansOfItsOwnRows(t *testing.T, b sqlBench) {
+	w := tw.New(t, tw.Options{Columns: "id int key, boss int"})
+	b.exec("CREATE TABLE t (id integer PRIMARY KEY, boss integer REFERENCES t ON DELETE CASCADE)")
+	w.Append(tw.Row{"id": 1}, tw.Row{"id": 2, "boss": 1})
+	b.sync(Version(t, w))
+	// The row that still refers to the deleted one is first an old one, and then a new one.
+	for _, orphan := range []int{2, 3} {
+		w.Commit(tw.Truncate(), tw.Append(tw.Row{"id": orphan, "boss": 1}))
+		ctx, cancel := context.WithCancelCause(t.Context())
+		job := b.Job(Version(t, w))
+		job.Observe = func(status delivery.Status) {
+			if status.Retrying != nil {
+				cancel(status.Retrying)
+			}
+		}
+		require.Error(t, sinks.Run(ctx, job))
+		require.ErrorContains(t, context.Cause(ctx), `would break the foreign key from (boss) of table "t"`)
+		assert.Equal(t, "2", b.one("SELECT count(*) FROM t"))
+	}
+	w.Commit(tw.Truncate(), tw.Append(tw.Row{"id": 3}))
+	b.sync(Version(t, w))
 }
 
 func followsWhatIsRequired(t *testing.T, b sqlBench) {

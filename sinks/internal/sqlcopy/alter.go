@@ -28,10 +28,12 @@ type target struct {
 	*layout
 	// held are the columns that the sink writes, and keyColumns those of them by which it finds rows, unless it goes by fingerprints.
 	held, keyColumns []heldColumn
+	// selfReferences are the foreign keys, with an action, from the table to itself.
+	selfReferences []foreignKey
 }
 
 // fit says what keeps a table from holding a layout. If the Iceberg table declares no key, the copy's own counts.
-func (r *relation) fit(l *layout) (target, error) {
+func (r *relation) fit(l *layout) (_ target, err error) {
 	t := target{layout: l}
 	for _, name := range l.names() {
 		held, found := r.column(name)
@@ -40,8 +42,8 @@ func (r *relation) fit(l *layout) (target, error) {
 		}
 		t.held = append(t.held, held)
 	}
-	if l.printed {
-		return t, nil
+	if t.selfReferences, err = r.selfReferences(l); err != nil || l.printed {
+		return t, err
 	}
 	declared := slices.Sorted(slices.Values(l.keyNames()))
 	at := slices.IndexFunc(r.keys, func(key []string) bool {

@@ -19,7 +19,11 @@ type changes struct {
 }
 
 // statements apply changes. Each is "" if it has nothing to do, and ends in a condition that may be added to.
-type statements struct{ remove, update, insert string }
+type statements struct {
+	remove, update, insert string
+	// cascades says that a delete would act on the rows of the table that refer to it.
+	cascades bool
+}
 
 func columnsOf(row string, columns []heldColumn) string {
 	return list(columns, ", ", func(c heldColumn) string { return row + quote(c.name) })
@@ -146,12 +150,15 @@ func (c *changes) checkNew(ctx context.Context) error {
 	return err
 }
 
-// apply takes a row that is gone already for deleted, and inserts one that it cannot update, since a foreign key may have removed either.
+// apply takes a row that is gone already for deleted, and inserts one that it cannot update, since someone else may have removed either.
 func (c *changes) apply(ctx context.Context) error {
+	if err := c.checkOrphans(ctx); err != nil {
+		return err
+	}
 	table := quote(c.table)
 	from := func(op change.Op) string { return fmt.Sprintf("FROM %s AS s WHERE s.%s = %d", c.source, opColumn, op) }
 	insert := fmt.Sprintf("INSERT INTO %s (%s) %s SELECT %s ", table, columnsOf("", c.held), c.db.overriding(), c.staged(c.held))
-	var all statements
+	all := statements{cascades: len(c.selfReferences) > 0}
 	if c.counts.Deletes > 0 && c.printed {
 		all.remove = fmt.Sprintf("DELETE FROM %s WHERE %s IN (SELECT s.%s %s)", table, c.db.rowID(), atColumn, from(change.OpDelete))
 	} else if c.counts.Deletes > 0 {
@@ -165,14 +172,14 @@ func (c *changes) apply(ctx context.Context) error {
 	if c.counts.Inserts > 0 {
 		all.insert = insert + from(change.OpInsert)
 	}
-	updated, err := c.db.apply(ctx, c.table, all)
+	updated, err := c.db.apply(ctx, all)
 	switch {
 	case err != nil || updated >= c.counts.Updates:
 		return err
 	case c.printed:
 		return change.Errorf(change.Unavailable, "something else has changed rows of table %q during the step", c.table)
 	}
-	_, err = c.db.apply(ctx, c.table, statements{insert: fmt.Sprintf("%s%s AND NOT EXISTS (SELECT 1 FROM %s AS t WHERE %s)", insert, from(change.OpUpdate), table, c.finds())})
+	_, err = c.db.apply(ctx, statements{insert: fmt.Sprintf("%s%s AND NOT EXISTS (SELECT 1 FROM %s AS t WHERE %s)", insert, from(change.OpUpdate), table, c.finds())})
 	return err
 }
 

@@ -36,7 +36,7 @@ type database interface {
 	// load keeps no row once it returns. Its error may come with the next call.
 	load(ctx context.Context, rows *load) error
 	// apply runs the statements of one step, and says how many rows it updated.
-	apply(ctx context.Context, table string, statements statements) (updated int64, err error)
+	apply(ctx context.Context, statements statements) (updated int64, err error)
 	commit(ctx context.Context) error
 
 	// isStale reports whether the connection is known to be of no more use.
@@ -80,6 +80,8 @@ type relation struct {
 	columns []heldColumn
 	// keys are its primary key, if it has one, and then its other unique ones.
 	keys [][]string
+	// foreignKeys are those with an action, by which the database itself changes the table's rows.
+	foreignKeys []foreignKey
 }
 
 type heldColumn struct {

@@ -73,7 +73,7 @@ func (p *postgres) explain(err error) error {
 	case is("08", "25006", "25P03", "40", "53", "55P03", "57", "58", "42P01", "42P07", "42710"), is("23505") && refusal.SchemaName == "pg_catalog":
 		return change.Errorf(change.Unavailable, "PostgreSQL says: %s", message)
 	case is("23503", "23001"):
-		return foreignKey(fmt.Sprintf("%q of table %q (%s)", refusal.ConstraintName, refusal.TableName, p.secrets.Quote(refusal.Detail)))
+		return brokenForeignKey(fmt.Sprintf("%q of table %q (%s)", refusal.ConstraintName, refusal.TableName, p.secrets.Quote(refusal.Detail)))
 	case is("23505") && strings.HasPrefix(refusal.ConstraintName, indexPrefix) && strings.Contains(refusal.Detail, ")=("):
 		detail := refusal.Detail[strings.IndexByte(refusal.Detail, '(')+1 : max(strings.LastIndexByte(refusal.Detail, ')'), strings.Index(refusal.Detail, ")=(")+3)]
 		columns, key, _ := strings.Cut(detail, ")=(")
@@ -94,11 +94,6 @@ func (p *postgres) explain(err error) error {
 
 func cannotHold(format string, args ...any) error {
 	return change.Errorf(change.Unsupported, format+": correct it at the source, loosen the copy's column, or leave it out with columns or filter", args...)
-}
-
-// foreignKey is worth a retry: the row that is missing may be on its way from another table, or a later commit may mend the step.
-func foreignKey(which string) error {
-	return change.Errorf(change.Unavailable, "the step would break the foreign key %s, so it is rolled back and tried again", which)
 }
 
 func (p *postgres) exec(ctx context.Context, statement string, args ...any) (int64, error) {
@@ -141,7 +136,23 @@ func (p *postgres) describe(ctx context.Context, table string) (*relation, error
 		WHERE indrelid = to_regclass($1) AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL AND place <= indnkeyatts AND attrelid = indrelid AND attnum = number
 		GROUP BY indexrelid, indisprimary HAVING bool_and(attnotnull) ORDER BY indisprimary DESC, indexrelid`,
 		[]any{quote(table)}, []any{&key}, func() { r.keys = append(r.keys, slices.Clone(key)) })
+	if err == nil {
+		r.foreignKeys, err = p.foreignKeys(ctx, table)
+	}
 	return &r, err
+}
+
+func (p *postgres) foreignKeys(ctx context.Context, table string) (keys []foreignKey, err error) {
+	const (
+		names  = `ARRAY(SELECT attname::text FROM unnest(%s) WITH ORDINALITY AS k (number, place) JOIN pg_attribute ON attrelid = %s AND attnum = number ORDER BY place)`
+		action = `CASE %s WHEN 'c' THEN 'CASCADE' WHEN 'n' THEN 'SET NULL' WHEN 'd' THEN 'SET DEFAULT' ELSE '' END`
+	)
+	var k foreignKey
+	err = p.query(ctx, fmt.Sprintf(`SELECT `+names+`, `+names+`, confrelid::regclass::text, confrelid = conrelid, `+action+`, `+action+` FROM pg_constraint
+		WHERE conrelid = to_regclass($1) AND contype = 'f' AND conparentid = 0 AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r'))`,
+		"conkey", "conrelid", "confkey", "confrelid", "confdeltype", "confupdtype"),
+		[]any{quote(table)}, []any{&k.columns, &k.parentColumns, &k.parent, &k.toItself, &k.onDelete, &k.onUpdate}, func() { keys, k = append(keys, k), foreignKey{} })
+	return keys, err
 }
 
 const indexes = ` FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid JOIN pg_class AS t ON t.oid = indrelid WHERE pg_table_is_visible(t.oid)`
@@ -218,7 +229,7 @@ func (p *postgres) alter(ctx context.Context, table string, actions []string) er
 
 // apply makes one statement of the three, so that a foreign key sees them all, even one to the table itself.
 // Each part counts the rows of the one before, and so runs after it: a unique value is free before it is taken again.
-func (p *postgres) apply(ctx context.Context, _ string, all statements) (updated int64, err error) {
+func (p *postgres) apply(ctx context.Context, all statements) (updated int64, err error) {
 	var parts []string
 	after, result := "", "0"
 	for i, statement := range []string{all.remove, all.update, all.insert} {

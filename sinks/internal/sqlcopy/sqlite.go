@@ -141,7 +141,29 @@ func (s *sqlite) describe(ctx context.Context, table string) (*relation, error) 
 	if primary != nil {
 		r.keys = slices.Insert(r.keys, 0, primary)
 	}
+	if err == nil {
+		r.foreignKeys, err = s.foreignKeys(ctx, table)
+	}
 	return &r, err
+}
+
+// foreignKeys gives the parent's primary key to one that names no columns there.
+func (s *sqlite) foreignKeys(ctx context.Context, table string) (keys []foreignKey, err error) {
+	const action = `iif(%[1]s IN ('NO ACTION', 'RESTRICT'), '', %[1]s)`
+	var k foreignKey
+	var place int
+	var from, to string
+	err = s.query(ctx, `SELECT seq, "from", coalesce("to", (SELECT name FROM pragma_table_info("table", 'main') WHERE pk = seq + 1), ''), "table", "table" = $1 COLLATE NOCASE, `+
+		fmt.Sprintf(action, "on_delete")+` AS deleting, `+fmt.Sprintf(action, "on_update")+` AS updating
+		FROM pragma_foreign_key_list($1, 'main') WHERE deleting || updating <> '' ORDER BY id, seq`,
+		[]any{table}, []any{&place, &from, &to, &k.parent, &k.toItself, &k.onDelete, &k.onUpdate}, func() {
+			if place == 0 {
+				keys = append(keys, k)
+			}
+			last := &keys[len(keys)-1]
+			last.columns, last.parentColumns = append(last.columns, from), append(last.parentColumns, to)
+		})
+	return keys, err
 }
 
 func (s *sqlite) indexOf(ctx context.Context, table string) (index string, err error) {
@@ -195,15 +217,10 @@ func (s *sqlite) alter(ctx context.Context, table string, actions []string) (err
 }
 
 // apply deletes first, which frees unique values. But a delete cascades at once, so where rows refer to each other they move first.
-func (s *sqlite) apply(ctx context.Context, table string, all statements) (updated int64, err error) {
+func (s *sqlite) apply(ctx context.Context, all statements) (updated int64, err error) {
 	order := []string{all.remove, all.update, all.insert}
-	if all.remove != "" {
-		cascades, err := queryRow(ctx, s, `SELECT 1 FROM pragma_foreign_key_list($1, 'main') WHERE "table" = $1 COLLATE NOCASE AND on_delete = 'CASCADE'`, []any{table}, new(int))
-		if err != nil {
-			return 0, err
-		} else if cascades {
-			order = []string{all.update, all.insert, all.remove}
-		}
+	if all.cascades && all.remove != "" {
+		order = []string{all.update, all.insert, all.remove}
 	}
 	for _, statement := range slices.DeleteFunc(order, func(statement string) bool { return statement == "" }) {
 		affected, err := s.exec(ctx, statement)
@@ -225,7 +242,7 @@ func (s *sqlite) commit(ctx context.Context) error {
 	var child, column, parent string
 	_, err = queryRow(ctx, s, `SELECT broken."table", k."from", broken.parent FROM pragma_foreign_key_check AS broken, pragma_foreign_key_list(broken."table") AS k
 		WHERE k.id = broken.fkid LIMIT 1`, nil, &child, &column, &parent)
-	return errors.Join(foreignKey(fmt.Sprintf("from column %q of table %q to table %q", column, child, parent)), err)
+	return errors.Join(brokenForeignKey(fmt.Sprintf("from column %q of table %q to table %q", column, child, parent)), err)
 }
 
 func (s *sqlite) isStale() bool {

@@ -140,15 +140,21 @@ func (r *replica) changed() error {
 	return change.Errorf(change.Unavailable, "the copy %q has been dropped, renamed, restored or written by another process", r.table)
 }
 
-// verify notices that the copy is no longer as the sink left it.
+// verify notices that the copy is no longer as the sink left it, or has been given a foreign key that may change it.
 func (r *replica) verify(ctx context.Context, db database) error {
 	// Looking for the table first covers a database that has lost feedd_sinks too.
 	if err := r.verifyTable(ctx, db); err != nil {
 		return err
 	}
 	row, err := r.readState(ctx, db)
-	if err == nil && row != r.saved {
+	if err != nil {
+		return err
+	} else if row != r.saved {
 		return r.changed()
+	}
+	held, err := r.describe(ctx, db)
+	if err == nil {
+		_, err = held.selfReferences(r.layout)
 	}
 	return err
 }
