@@ -85,7 +85,10 @@ func (c *checkpointCommand) withStore(command *cobra.Command, needed access, use
 
 func withStore(command *cobra.Command, settings config.Config, needed access, use func(checkpoint.Store) error) (err error) {
 	var store checkpoint.Store
-	if flags := command.Flags(); flags.Changed("nats-url") && !flags.Changed("data-dir") || settings.Checkpoints.Shared() {
+	if usesNATS(settings) {
+		if settings.NATS.Outside.URL == "" {
+			return config.ErrNoSharedNATS
+		}
 		js, err := connectJetStream(settings.NATS.Outside, nil)
 		if err != nil {
 			return err
@@ -104,6 +107,12 @@ func withStore(command *cobra.Command, settings config.Config, needed access, us
 		err = journal.AnnounceEdit(command.Context(), store)
 	}
 	return cmp.Or(err, store.Close())
+}
+
+// usesNATS takes a URL alone to name the store. A flag wins over the variables, which may be those of a server with a folder.
+func usesNATS(settings config.Config) bool {
+	return settings.Checkpoints.Shared() || settings.HasFlag("nats.url") && !settings.HasFlag("data_dir") ||
+		settings.Overrides("nats.url") && !settings.Overrides("data_dir") && !settings.Overrides("checkpoints.store")
 }
 
 // listCheckpoints leaves out what is only a signal to servers.

@@ -63,8 +63,9 @@ and show what a gRPC subscriber receives. A usual port that is taken gives way t
 
 func (c *demoCommand) run(command *cobra.Command, _ []string) (err error) {
 	ctx, notes := command.Context(), command.ErrOrStderr()
-	settings, err := c.load()
-	if err != nil {
+	// The variables of a real server must not lead the demo to its NATS or its checkpoints.
+	settings, err := config.Load(c.file, c.given())
+	if err = cmp.Or(err, settings.CheckNATS()); err != nil {
 		return err
 	}
 	if c.folder == "" {

@@ -50,7 +50,7 @@ func reachFeed(ctx context.Context, settings config.Config, table string, needed
 
 func (o *openedFeed) open(ctx context.Context, settings config.Config, table string, needed reach) error {
 	catalogs := sources.NewCatalogs()
-	catalogs.Guess = needed != everyVersion || settings.Overrides("guess_version") && settings.Guesses()
+	catalogs.Guess = needed != everyVersion || settings.OverridesEntries("guess_version") && settings.Guesses()
 	o.closers = append(o.closers, catalogs.Close)
 	source, err := catalogs.Find(ctx, settings, table)
 	if err != nil {

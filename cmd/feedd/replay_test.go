@@ -2,8 +2,10 @@ package main
 
 import (
 	"io"
+	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/server/embedded/natsserver"
@@ -26,4 +28,30 @@ func TestAReplayIsDeletedAfterItsTable(t *testing.T) {
 	w.Drop()
 	require.NoError(t, run("--delete"))
 	require.ErrorContains(t, run("--delete"), "there is no replay checkpoint")
+}
+
+func TestCommandsFindAServerByItsVariables(t *testing.T) {
+	server, err := natsserver.Start(natsserver.Options{Addr: "127.0.0.1:0", Dir: t.TempDir()})
+	require.NoError(t, err)
+	defer server.Close()
+	w := tw.New(t, tw.Options{Columns: "n int"})
+	w.Append(tw.Row{"n": 1})
+	run := func(args ...string) string {
+		var out strings.Builder
+		command := newRootCommand()
+		command.PersistentPreRunE = func(command *cobra.Command, _ []string) error { return readEnvironment(command.Flags()) }
+		command.SetOut(&out)
+		command.SetErr(io.Discard)
+		command.SetArgs(args)
+		require.NoError(t, command.ExecuteContext(t.Context()))
+		return out.String()
+	}
+	t.Setenv("FEEDD_NATS_ADDR", strings.TrimPrefix(server.URL(), "nats://"))
+	t.Setenv("FEEDD_DATA_DIR", t.TempDir())
+	run("replay", "db.t="+w.Dir())
+	require.Contains(t, run("checkpoint", "list", "--nats-url", server.URL()), `"kind":"replay"`)
+
+	t.Setenv("FEEDD_NATS_URL", server.URL())
+	t.Setenv("FEEDD_CHECKPOINTS", "nats")
+	require.Contains(t, run("checkpoint", "list"), `"kind":"replay"`)
 }

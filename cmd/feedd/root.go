@@ -2,15 +2,10 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/feedd/feedd/internal/version"
-	"github.com/feedd/feedd/server/config"
 )
 
 func newRootCommand() *cobra.Command {
@@ -45,29 +40,6 @@ Any flag can also be a variable: FEEDD_DATA_DIR for --data-dir.`,
 	)
 	root.AddCommand(newBrakeCommands()...)
 	return root
-}
-
-// readEnvironment gives each flag that is not on the command line the value of its FEEDD_* variable.
-func readEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		variable := "FEEDD_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		value := strings.TrimRight(os.Getenv(variable), "\r\n")
-		if err != nil || flag.Changed || value == "" || flag.Name == "help" || flag.Name == "version" {
-			return
-		}
-		if flag.Value.Type() == "bool" {
-			if on, err := config.ParseBool(value); err == nil {
-				value = strconv.FormatBool(on)
-			}
-		}
-		if setting, ok := flag.Value.(*settingValue); ok {
-			setting.Origin = variable
-		}
-		if flag.Changed = true; flag.Value.Set(value) != nil {
-			err = fmt.Errorf("%s is not a value that --%s takes", variable, flag.Name)
-		}
-	})
-	return err
 }
 
 // needs accepts from least to most arguments, or any number from least if most is negative.

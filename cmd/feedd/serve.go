@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
@@ -13,35 +14,6 @@ import (
 	"github.com/feedd/feedd/server"
 	"github.com/feedd/feedd/server/config"
 	"github.com/feedd/feedd/server/sources"
-)
-
-var (
-	listenSettings = []setting{
-		{"grpc-addr", "grpc.addr", "serve gRPC at `HOST:PORT` (default " + config.DefaultGRPCAddr + ")"},
-		{"http-addr", "http.addr", "serve HTTP at `HOST:PORT` (default " + config.DefaultHTTPAddr + ")"},
-		{"nats-addr", "nats.addr", "run the embedded NATS server at `HOST:PORT` (default 127.0.0.1:4222)"},
-		{"no-nats", "nats.off", "serve without NATS"},
-	}
-	securitySettings = []setting{
-		{"tls-cert", "tls.cert_file", "serve TLS on every listener, with the certificate chain in `FILE`"},
-		{"tls-key", "tls.key_file", "the `FILE` with that certificate's key"},
-		{"tls-client-ca", "tls.client_ca_file", "require client certificates from the authorities in `FILE`"},
-		{"allow-unauthenticated", "allow_unauthenticated", "listen beyond loopback even without tokens or client certificates"},
-	}
-	storeSettings = []setting{
-		{"data-dir", "data_dir", "keep checkpoints, streams and spill files in `DIR` (default feedd-data)"},
-		{"checkpoints", "checkpoints.store", "the checkpoint `STORE`: file, or nats to share tables among replicas (default file)"},
-		{"nats-url", "nats.url", "use the NATS server at `URL` instead of the embedded one"},
-		{"nats-creds", "nats.credentials_file", "the credentials `FILE` for that server"},
-	}
-	serveSettings = []setting{
-		{"from", "from", "where NATS and sinks start without a checkpoint: any `POSITION` (default current)"},
-		{"exclude", "exclude", "leave the tables of these `PATTERNS` out"},
-		{"protect", "protect", "tag the snapshots that durable readers need, so that expiry leaves them"},
-		{"max-step-rows", "max_step_rows", "hold a step of more than `N` rows until it is released (default no limit)"},
-		{"nats-format", "stream.format", "the `FORMAT` of NATS messages: jsonl, debezium, avro, protobuf or arrow (default jsonl)"},
-		{"pprof", "http.pprof", "serve Go's profiles under /debug/pprof/"},
-	}
 )
 
 func newServeCommand() *cobra.Command {
@@ -61,8 +33,7 @@ entry wins over both. SIGHUP reads that file again, and SIGTERM drains and stops
 			return serve(command, func() (config.Config, error) { return loadWithTables(&given, args) })
 		},
 	}
-	given.bind(command.Flags(), catalogSettings, branchSettings, viewSettings, followSettings, guessSettings, engineSettings,
-		listenSettings, securitySettings, storeSettings, serveSettings, logSettings)
+	given.bind(command.Flags(), serverSettings)
 	return command
 }
 
@@ -71,7 +42,7 @@ func loadWithTables(given *settings, args []string) (config.Config, error) {
 	for _, arg := range args {
 		loaded.Tables = append(loaded.Tables, sources.ParseArgument(arg))
 	}
-	return loaded, err
+	return loaded, cmp.Or(err, loaded.CheckNATS())
 }
 
 func serve(command *cobra.Command, load func() (config.Config, error)) error {

@@ -1,67 +1,33 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"log/slog"
+	"os"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/feedd/feedd/server/config"
 )
 
-// setting is a flag that overrides a key of the config file.
-type setting struct {
-	flag, key, usage string
-}
-
-// The groups of settings that commands choose from. One whose usage names no `VALUE` is a switch.
-var (
-	catalogSettings = []setting{
-		{"catalog", "catalog", "the catalog's `URI`, or its name in the config file or .pyiceberg.yaml"},
-		{"property", "properties", "a catalog or storage property as `NAME=VALUE`, such as s3.endpoint=http://localhost:9000 (repeatable)"},
-		{"relocate", "relocate", "`OLD=NEW` reads files recorded under OLD from NEW (repeatable)"},
-	}
-	branchSettings = []setting{
-		{"branch", "branch", "the `BRANCH` to read (default main)"},
-	}
-	viewSettings = []setting{
-		{"key", "key", "the `COLUMNS` that pair a removed and an added row into an update"},
-		{"columns", "columns", "the `COLUMNS` to deliver (default all)"},
-		{"exclude-columns", "exclude_columns", "leave these `COLUMNS` out, and with them the updates that touch no other"},
-		{"filter", "filter", "deliver only rows for which `EXPR` holds, such as \"origin = 'LHR' AND delay_min > 30\""},
-		{"ops", "ops", "deliver only these `OPS` of insert, update and delete"},
-		{"upsert", "upsert", "deliver equality deletes as keys alone, and read no old rows"},
-		{"trust-compactions", "trust_compactions", "take replace commits to change no row, and read none of their files"},
-		{"verify-rewrites", "verify_rewrites", "check compactions, as is the default"},
-	}
-	followSettings = []setting{
-		{"poll", "poll", "the `TIME` between two looks at the catalog (default 1s, and up to 30s while the table is idle)"},
-		{"on-lost-history", "on_lost_history", "the `POLICY` when the position has expired: stop, or reset to today's rows (default stop)"},
-	}
-	guessSettings = []setting{
-		{"guess-version", "guess_version", "follow the newest metadata file in the folder of a catalog's table, although its commit may have failed"},
-	}
-	engineSettings = []setting{
-		{"memory", "memory", "the `SIZE` of the memory budget, past which diffs spill to disk (default 256MiB)"},
-		{"threads", "threads", "use at most `N` cores for diffs (default all)"},
-	}
-	logSettings = []setting{
-		{"log-level", "log.level", "log from this `LEVEL` up: debug, info, warn or error (default info)"},
-		{"log-format", "log.format", "the logs' `FORMAT`: text or json (default text)"},
-	}
-)
-
 // settings are a command's config file and the flags that override it.
 type settings struct {
 	file   string
+	flags  *pflag.FlagSet
 	values []*settingValue
+	// topOnly is for a command that must see each table as a server with the same flags would.
+	topOnly bool
 }
 
 func (s *settings) bind(flags *pflag.FlagSet, groups ...[]setting) {
+	s.flags = flags
 	flags.StringVar(&s.file, "config", "", "the YAML `FILE` of settings, which flags override")
 	for _, group := range groups {
 		for _, one := range group {
-			value := &settingValue{Override: config.Override{Key: one.key, Origin: "--" + one.flag}}
+			value := &settingValue{Override: config.Override{Key: one.key, Origin: "--" + one.flag, TopOnly: s.topOnly}}
 			flag := flags.VarPF(value, one.flag, "", one.usage)
 			if _, usage := pflag.UnquoteUsage(flag); usage == one.usage {
 				value.isSwitch, flag.NoOptDefVal = true, "true"
@@ -71,15 +37,26 @@ func (s *settings) bind(flags *pflag.FlagSet, groups ...[]setting) {
 	}
 }
 
-// load reads the file as it is now.
+// load reads the file as it is now. A server's variables count even where the command has no flag for them,
+// so that a command which is run beside a server finds its NATS, its checkpoints and its view of each table.
 func (s *settings) load() (config.Config, error) {
 	var overrides []config.Override
+	for _, one := range serverSettings {
+		if name, value := variableOf(one.flag); value != "" && s.flags.Lookup(one.flag) == nil {
+			overrides = append(overrides, config.Override{Key: one.key, Origin: name, Values: []string{value}, TopOnly: true})
+		}
+	}
+	return config.Load(s.file, append(overrides, s.given()...))
+}
+
+// given returns the overrides of the command's own flags.
+func (s *settings) given() (overrides []config.Override) {
 	for _, value := range s.values {
 		if len(value.Values) > 0 {
 			overrides = append(overrides, value.Override)
 		}
 	}
-	return config.Load(s.file, overrides)
+	return overrides
 }
 
 // settingValue keeps a flag's text for package config to read, as it reads the file's.
@@ -108,4 +85,32 @@ func newLogger(settings config.Log, out io.Writer) *slog.Logger {
 		return slog.New(slog.NewJSONHandler(out, options))
 	}
 	return slog.New(slog.NewTextHandler(out, options))
+}
+
+// variableOf returns the name and the value of a flag's variable.
+func variableOf(flag string) (name, value string) {
+	name = "FEEDD_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+	return name, strings.TrimRight(os.Getenv(name), "\r\n")
+}
+
+// readEnvironment gives each flag that is not on the command line the value of its FEEDD_* variable.
+func readEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		variable, value := variableOf(flag.Name)
+		if err != nil || flag.Changed || value == "" || flag.Name == "help" || flag.Name == "version" {
+			return
+		}
+		if flag.Value.Type() == "bool" {
+			if on, err := config.ParseBool(value); err == nil {
+				value = strconv.FormatBool(on)
+			}
+		}
+		if setting, ok := flag.Value.(*settingValue); ok {
+			setting.Origin = variable
+		}
+		if flag.Changed = true; flag.Value.Set(value) != nil {
+			err = fmt.Errorf("%s is not a value that --%s takes", variable, flag.Name)
+		}
+	})
+	return err
 }

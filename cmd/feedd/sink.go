@@ -27,7 +27,7 @@ type sinkCommand struct {
 }
 
 func newSinkCommand() *cobra.Command {
-	var c sinkCommand
+	c := sinkCommand{settings: settings{topOnly: true}}
 	command := &cobra.Command{
 		Use:   "sink",
 		Short: "Compare a copy with its table, and mend it",

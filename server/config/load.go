@@ -24,6 +24,8 @@ type Override struct {
 	Key, Origin string
 	// Values are the items of a list, NAME=VALUE pairs to add to properties, or else one value.
 	Values []string
+	// TopOnly leaves the tables' own entries alone, as a server does.
+	TopOnly bool
 }
 
 // Load reads the file at path, if there is a path, and then applies the overrides.
@@ -85,6 +87,11 @@ func (c Config) Overrides(key string) bool {
 	return slices.ContainsFunc(c.overrides, func(o Override) bool { return o.Key == key })
 }
 
+// OverridesEntries reports whether one has set it for the tables' own entries too.
+func (c Config) OverridesEntries(key string) bool {
+	return slices.ContainsFunc(c.overrides, func(o Override) bool { return o.Key == key && !o.TopOnly })
+}
+
 // HasFlag reports whether a flag itself, and not its variable, has set the key.
 func (c Config) HasFlag(key string) bool {
 	return slices.ContainsFunc(c.overrides, func(o Override) bool { return o.Key == key && strings.HasPrefix(o.Origin, "--") })
@@ -94,6 +101,9 @@ func (c Config) HasFlag(key string) bool {
 func (c Config) Overridden(own Settings) (Settings, error) {
 	scratch := Config{Settings: own}
 	for _, override := range c.overrides {
+		if override.TopOnly {
+			continue
+		}
 		if err := override.apply(&scratch); err != nil {
 			return own, err
 		}

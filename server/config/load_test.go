@@ -128,7 +128,6 @@ func TestMistakesGetTheirLine(t *testing.T) {
 		"grpc:\n\taddr: x":                             "indent with spaces",
 		"version: 2\nnovelty: 1":                       "upgrade feedd",
 		"poll: 1s\n---\npoll: 2s":                      "a second YAML document",
-		"checkpoints: {store: nats}":                   "--nats-url",
 		"catalogs:\n  a: &a\n    <<: *a":               "line ",
 		"catalogs:\n  a: ${FEEDD_TEST_SECRET}":         "line 2: catalogs.a must be indented keys",
 		"sinks:\n  - {name: s, table: t, type: queue}": "line 2: ",

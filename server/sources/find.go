@@ -13,7 +13,7 @@ import (
 
 // Find resolves a command's TABLE. A name that the settings serve gets its entry's catalog and settings, unless flags override them.
 func (c *Catalogs) Find(ctx context.Context, settings config.Config, text string) (Source, error) {
-	if settings.Overrides("catalog") && settings.Catalog != "" {
+	if settings.OverridesEntries("catalog") && settings.Catalog != "" {
 		settings.Tables = movedTo(settings.Catalog, settings.Tables)
 	}
 	source, err := c.find(ctx, settings, text)
