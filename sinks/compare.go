@@ -17,6 +17,8 @@ import (
 )
 
 type (
+	// Comparison says what to do with the rows in which a copy differs.
+	Comparison = keyed.Handling
 	// Difference is a row in which a copy differs from its table.
 	Difference = keyed.Difference
 	// Result is what a comparison has found.
@@ -25,30 +27,23 @@ type (
 	Checked = keyed.Checked
 )
 
-// Comparison says what to do with the rows in which a copy differs. Found and Progress may be nil.
-type Comparison struct {
-	Repair   bool
-	Found    func(Difference)
-	Progress func(Result)
-}
-
 // Compare compares a copy with its table at the copy's own snapshot, whether or not the sink runs. The job needs no store.
 func Compare(ctx context.Context, job Job, what Comparison) (Result, error) {
-	if !job.Config.IsCopy() {
+	if !job.Config.sinkType().isCopy {
 		return Result{}, invalid("sink %q keeps changes, and only a copy can be compared with its table: name a sql, kafka, opensearch or valkey sink", job.Config.Name)
 	}
-	destination, release, err := job.prepare()
+	destination, err := job.prepare()
 	if err != nil {
 		return Result{}, err
 	}
-	defer release()
-	return job.compare(ctx, destination, what)
+	defer job.release()
+	return job.compare(ctx, destination.(copier), what)
 }
 
 // compare starts again if the sink or the network gets in its way.
 func (j Job) compare(ctx context.Context, destination copier, what Comparison) (_ Result, err error) {
 	defer panics.Recover(&err)
-	c := &keyed.Comparison{Feed: j.Feed, Options: j.Options, Key: j.key(), Repair: what.Repair, Found: what.Found, Progress: what.Progress}
+	c := &keyed.Comparison{Feed: j.Feed, Options: j.Options, Key: j.key(), Handling: what}
 	err = retry.Request.While(ctx, retry.Unavailable, func() error {
 		c.Result = Result{}
 		return destination.Compare(ctx, c)

@@ -2,7 +2,6 @@ package sinks
 
 import (
 	"cmp"
-	"crypto/tls"
 	"fmt"
 	"reflect"
 	"slices"
@@ -11,30 +10,10 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/internal/access/certs"
 	"github.com/feedd/feedd/internal/encoding"
 	"github.com/feedd/feedd/internal/text/units"
-	"github.com/feedd/feedd/sinks/internal/files"
-	"github.com/feedd/feedd/sinks/internal/kafka"
-	"github.com/feedd/feedd/sinks/internal/opensearch"
-	"github.com/feedd/feedd/sinks/internal/sqlcopy"
-	"github.com/feedd/feedd/sinks/internal/valkey"
-	"github.com/feedd/feedd/sinks/internal/webhook"
 	"github.com/feedd/feedd/table/filter"
 )
-
-// The types of sink.
-const (
-	typeFiles      = "files"
-	typeWebhook    = "webhook"
-	typeSQL        = "sql"
-	typeKafka      = "kafka"
-	typeOpenSearch = "opensearch"
-	typeValkey     = "valkey"
-)
-
-// copyTypes keep the table's rows, where the others keep its changes.
-var copyTypes = []string{typeSQL, typeKafka, typeOpenSearch, typeValkey}
 
 // Config describes one sink, or with a pattern one for each table that matches. Zero values mean the defaults.
 // A setting's documentation starts with the types that have it, unless all do.
@@ -107,11 +86,6 @@ func invalid(format string, args ...any) error {
 	return change.Errorf(change.InvalidArgument, format, args...)
 }
 
-func (c Config) kind() string { return strings.ToLower(strings.TrimSpace(c.Type)) }
-
-// IsCopy reports whether the sink keeps the table's rows, and so can be checked and repaired.
-func (c Config) IsCopy() bool { return slices.Contains(copyTypes, c.kind()) }
-
 func (c Config) check() error {
 	if c.Table == "" {
 		return invalid("table is not set: name the table to read")
@@ -126,57 +100,38 @@ func (c Config) check() error {
 		}
 	}
 	switch {
-	case !c.IsCopy() && c.kind() != typeFiles && c.kind() != typeWebhook:
+	case !c.sinkType().exists():
 		return invalid("%q is not a type of sink: use files, webhook, sql, kafka, opensearch or valkey", c.Type)
 	case c.RollSize < 0 || c.RollAfter < 0 || c.BatchSize < 0 || c.Timeout < 0 || c.CheckEvery < 0 || min(int(c.RollRows), c.BatchRows, c.Connections, c.Partitions) < 0:
 		return invalid("a size, count or duration is negative: leave it out for its default")
-	case c.IsCopy() && !from.IsZero() && from != feed.Current() && from != feed.Earliest():
+	case c.sinkType().isCopy && !from.IsZero() && from != feed.Current() && from != feed.Earliest():
 		return invalid("a copy that starts from %q would lack the rows before it: use current or earliest", c.From)
 	case (c.CertFile == "") != (c.KeyFile == ""):
 		return invalid("cert_file and key_file go together: set both")
 	}
 	if c.IsPattern() {
-		return cmp.Or(c.checkStrays(), c.checkTemplate(), c.forTable("namespace.table").checkDestination())
+		return cmp.Or(c.checkForeignSettings(), c.checkTemplate(), c.forTable("namespace.table").sinkType().validate())
 	} else if len(c.Exclude) > 0 {
 		return invalid("exclude is for a pattern, and %q is one table: remove it", c.Table)
 	}
-	return cmp.Or(c.checkStrays(), c.checkDestination())
+	return cmp.Or(c.checkForeignSettings(), c.sinkType().validate())
 }
 
-func (c Config) checkDestination() error {
-	switch c.kind() {
-	case typeFiles:
-		return c.files().Validate()
-	case typeWebhook:
-		return c.webhook().Validate()
-	case typeSQL:
-		return c.sql().Validate()
-	case typeKafka:
-		return c.kafka(nil).Validate()
-	case typeValkey:
-		return valkey.Validate(c.url(), c.target())
-	}
-	if c.CAFile+c.CertFile != "" && !strings.HasPrefix(c.url(), "https:") {
-		return invalid("certificates need a url that starts with https://")
-	}
-	return opensearch.Validate(c.url(), c.target(), c.Headers)
-}
-
-// checkStrays refuses a setting that this type of sink would ignore.
-func (c Config) checkStrays() error {
+// checkForeignSettings refuses a setting that this type of sink would ignore.
+func (c Config) checkForeignSettings() error {
 	for field, value := range reflect.ValueOf(c).Fields() {
 		start, _, _ := strings.Cut(field.Tag.Get("doc"), ":")
 		types := strings.Split(start, ", ")
 		isSet := !value.IsZero() && (value.Kind() != reflect.Slice && value.Kind() != reflect.Map || value.Len() > 0)
-		if last := (Config{Type: types[len(types)-1]}); isSet && (last.IsCopy() || last.Type == typeFiles || last.Type == typeWebhook) && !slices.Contains(types, c.kind()) {
+		if listsTypes := (Config{Type: types[len(types)-1]}).sinkType().exists(); isSet && listsTypes && !slices.Contains(types, c.kind()) {
 			return invalid("%s is a setting of %s sinks, and this is a %s sink: remove it", field.Tag.Get("yaml"), strings.Join(types, " and "), c.kind())
 		}
 	}
 	return nil
 }
 
-// reading lays the sink's own choices over the table's.
-func (c Config) reading(options feed.Options) (feed.Options, error) {
+// readerOptions lays the sink's own choices over the table's.
+func (c Config) readerOptions(options feed.Options) (feed.Options, error) {
 	from, err := feed.ParsePosition(c.From, time.Now())
 	if err != nil {
 		return options, err
@@ -190,7 +145,7 @@ func (c Config) reading(options feed.Options) (feed.Options, error) {
 	if len(c.Ops) > 0 {
 		options.Ops = c.Ops
 	}
-	if c.IsCopy() {
+	if c.sinkType().isCopy {
 		// A copy needs every change, with the whole of its old row.
 		options.Ops, options.Upsert, options.Net, options.ForCopy = nil, false, !c.EveryCommit, true
 		if from != feed.Earliest() {
@@ -201,43 +156,4 @@ func (c Config) reading(options feed.Options) (feed.Options, error) {
 	options.Filter, options.Branch = cmp.Or(c.Filter, options.Filter), cmp.Or(c.Branch, options.Branch)
 	options.Follow = true
 	return options, nil
-}
-
-func (c Config) files() files.Options {
-	return files.Options{
-		Path: c.target(), Format: cmp.Or(c.Format, encoding.Parquet),
-		RollBytes: cmp.Or(int64(c.RollSize), 128<<20), RollRows: c.RollRows, RollAfter: c.RollAfter.Or(time.Minute),
-	}
-}
-
-func (c Config) url() string { return strings.TrimSpace(c.URL) }
-
-func (c Config) sql() sqlcopy.Options {
-	return sqlcopy.Options{URL: c.url(), Target: c.target(), Keyless: c.PrimaryKey != nil && !*c.PrimaryKey}
-}
-
-func (c Config) kafka(secure *tls.Config) kafka.Options {
-	format, err := encoding.ParseFormat(string(cmp.Or(c.Format, encoding.JSONL)))
-	if err != nil {
-		format = c.Format
-	}
-	return kafka.Options{
-		Brokers: c.Brokers, Topic: c.target(), Partitions: c.Partitions, Format: format, Registry: strings.TrimSpace(c.Registry),
-		SASL: c.SASL, Username: c.Username, Password: c.Password, TLS: secure,
-	}
-}
-
-// secure returns nil unless the settings ask for TLS.
-func (c Config) secure() (*tls.Config, error) {
-	if !c.TLS && c.CAFile == "" && c.CertFile == "" {
-		return nil, nil
-	}
-	return certs.Client(c.CAFile, c.CertFile, c.KeyFile)
-}
-
-func (c Config) webhook() webhook.Options {
-	return webhook.Options{
-		URL: c.target(), Secret: strings.TrimSpace(c.Secret), Headers: c.Headers, Format: cmp.Or(c.Format, encoding.JSONL),
-		BatchRows: cmp.Or(c.BatchRows, 1000), BatchBytes: cmp.Or(int(c.BatchSize), 512<<10), Timeout: c.Timeout.Or(30 * time.Second),
-	}
 }

@@ -1,14 +1,11 @@
 package sinks
 
 import (
-	"cmp"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/feedd/feedd/internal/text/names"
-	"github.com/feedd/feedd/sinks/internal/opensearch"
 )
 
 // IsPattern reports whether the sink stands for one on each table that matches.
@@ -36,58 +33,44 @@ func (c Config) forTable(table string) Config {
 	return c
 }
 
-// template returns the setting that says where in its destination a table goes, and what makes a table's name fit to stand there.
-func (c Config) template() (setting, text string, fit func(string) string) {
-	same := func(part string) string { return part }
-	switch c.kind() {
-	case typeFiles:
-		return "path", c.Path, func(part string) string {
-			return escape(part, func(r rune) bool { return !strings.ContainsRune(`/\:?#%`, r) && strings.Trim(part, ".") != "" })
+// escaping returns a function that spells each character which may not stand as "x" and its number, then "_".
+func escaping(allowed func(rune) bool) func(string) string {
+	return func(part string) string {
+		var out strings.Builder
+		for _, r := range part {
+			if r >= ' ' && allowed(r) {
+				out.WriteRune(r)
+			} else {
+				fmt.Fprintf(&out, "x%02x_", r)
+			}
 		}
-	case typeWebhook:
-		return "url", c.url(), func(part string) string { return strings.ReplaceAll(url.QueryEscape(part), "+", "%20") }
-	case typeKafka:
-		return "topic", cmp.Or(c.Topic, "{name}"), func(part string) string {
-			return escape(part, func(r rune) bool {
-				return strings.ContainsRune("._-0123456789", r) || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
-			})
-		}
-	case typeOpenSearch:
-		return "index", cmp.Or(c.Index, "{name}"), func(part string) string {
-			return escape(strings.ToLower(part), func(r rune) bool { return !strings.ContainsRune(opensearch.Forbidden, r) })
-		}
-	case typeValkey:
-		return "prefix", cmp.Or(c.Prefix, "{name}:"), func(part string) string { return escape(part, func(r rune) bool { return r != ':' }) }
-	default:
-		return "target_table", cmp.Or(c.TargetTable, "{table}"), same
+		return out.String()
 	}
 }
 
-// escape spells a character that may not stand as "x" and its number, then "_".
-func escape(part string, allowed func(rune) bool) string {
-	var out strings.Builder
-	for _, r := range part {
-		if r >= ' ' && allowed(r) {
-			out.WriteRune(r)
-		} else {
-			fmt.Fprintf(&out, "x%02x_", r)
-		}
-	}
-	return out.String()
+func noneOf(characters string) func(rune) bool {
+	return func(r rune) bool { return !strings.ContainsRune(characters, r) }
 }
 
-// target fills the template in.
+// escapePath also escapes a name that has only dots, which would lead out of the folder.
+func escapePath(part string) string {
+	if strings.Trim(part, ".") == "" {
+		return escaping(noneOf("."))(part)
+	}
+	return escaping(noneOf(`/\:?#%`))(part)
+}
+
+// target fills in the template of the sink's type.
 func (c Config) target() string {
-	_, text, fit := c.template()
-	dot := strings.LastIndexByte(c.Table, '.')
-	return strings.NewReplacer("{name}", fit(c.Table), "{namespace}", fit(c.Table[:max(dot, 0)]), "{table}", fit(c.Table[dot+1:])).Replace(text)
+	t, dot := c.sinkType(), strings.LastIndexByte(c.Table, '.')
+	return strings.NewReplacer("{name}", t.escape(c.Table), "{namespace}", t.escape(c.Table[:max(dot, 0)]), "{table}", t.escape(c.Table[dot+1:])).Replace(t.template)
 }
 
-// checkTemplate lets only a webhook, whose batches name their table, take all tables in one place.
+// checkTemplate refuses a pattern whose tables would all go to one place, where they could not be told apart.
 func (c Config) checkTemplate() error {
-	setting, text, _ := c.template()
-	if c.kind() == typeWebhook || text == "" || strings.Contains(text, "{name}") || strings.Contains(text, "{table}") {
+	t := c.sinkType()
+	if t.namesTables || t.template == "" || strings.Contains(t.template, "{name}") || strings.Contains(t.template, "{table}") {
 		return nil
 	}
-	return invalid("every table of the pattern would go to the same %s: put {name} or {table} in it", setting)
+	return invalid("every table of the pattern would go to the same %s: put {name} or {table} in it", t.setting)
 }

@@ -5,40 +5,32 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"hash"
-	"os"
 	"time"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/encoding"
 	"github.com/feedd/feedd/internal/storage"
+	"github.com/feedd/feedd/sinks/internal/tempfile"
 )
 
 // draft is an unfinished file on local disk.
 type draft struct {
-	file       *os.File
+	file       *tempfile.File
 	digest     hash.Hash
 	encoder    encoding.Writer
 	schema     *change.Schema
 	started    time.Time
 	size, rows int64
-	// named says that the system would not remove the file while it is open.
-	named bool
 }
 
 func newDraft(dir string, format encoding.Format, schema *change.Schema) (*draft, error) {
-	if dir != "" {
-		if err := os.MkdirAll(dir, 0o777); err != nil {
-			return nil, diskError(err)
-		}
-	}
-	file, err := os.CreateTemp(dir, "feedd-sink-*")
+	file, err := tempfile.New(dir)
 	if err != nil {
 		return nil, diskError(err)
 	}
-	// A file without a name goes with the process, however that ends.
-	d := &draft{file: file, digest: sha256.New(), schema: schema, started: time.Now(), named: os.Remove(file.Name()) != nil}
+	d := &draft{file: file, digest: sha256.New(), schema: schema, started: time.Now()}
 	if d.encoder, err = encoding.NewWriter(format, d, encoding.Options{Schema: schema}); err != nil {
-		d.discard()
+		file.Discard()
 		return nil, err
 	}
 	return d, nil
@@ -61,13 +53,6 @@ func (d *draft) Write(p []byte) (int, error) {
 func (d *draft) finish() (digest string, err error) {
 	err = d.encoder.Close()
 	return hex.EncodeToString(d.digest.Sum(nil)), err
-}
-
-func (d *draft) discard() {
-	_ = d.file.Close()
-	if d.named {
-		_ = os.Remove(d.file.Name())
-	}
 }
 
 // digestOf reads a finished file back.

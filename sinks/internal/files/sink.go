@@ -29,26 +29,6 @@ const (
 	mostCandidates = 32
 )
 
-// Options say where files go and when one is finished.
-type Options struct {
-	Path   string
-	Format encoding.Format
-	// RollRows may be zero for no limit.
-	RollBytes, RollRows int64
-	RollAfter           time.Duration
-}
-
-// Validate says what is wrong with the options.
-func (o Options) Validate() error {
-	if strings.TrimSpace(o.Path) == "" {
-		return change.Errorf(change.InvalidArgument, "path is not set: name the folder for the files")
-	}
-	if format, err := encoding.ParseFormat(string(o.Format)); err != nil || format == encoding.Table || format == encoding.Protobuf {
-		return change.Errorf(change.InvalidArgument, "%q is not a format for files: use parquet, avro, jsonl, debezium, csv or arrow", o.Format)
-	}
-	return nil
-}
-
 // state is the sink's own part of its journal, whose Sequence counts the files before its position.
 type state struct {
 	Candidates []candidate `json:"candidates,omitempty"`
@@ -61,11 +41,8 @@ type candidate struct {
 	End    change.Cursor `json:"end"`
 }
 
-// Sink is for one goroutine.
-type Sink struct {
-	options Options
-	store   storage.Store
-	dir     string
+type sink struct {
+	Folder
 	session *delivery.Session
 	state   state
 	// draft holds the events after the position, up to written. It is nil when there are none.
@@ -73,12 +50,12 @@ type Sink struct {
 	written change.Cursor
 }
 
-// Open finds out where the sink is. Drafts go in dir.
-func Open(ctx context.Context, options Options, store storage.Store, dir string, session *delivery.Session) (_ *Sink, err error) {
-	if options.Format, err = encoding.ParseFormat(string(options.Format)); err != nil {
+// Open finds out where the sink is.
+func (f Folder) Open(ctx context.Context, session *delivery.Session) (_ delivery.Destination, err error) {
+	if f.Format, err = encoding.ParseFormat(string(f.Format)); err != nil {
 		return nil, err
 	}
-	s := &Sink{options: options, store: store, dir: dir, session: session}
+	s := &sink{Folder: f, session: session}
 	newest, number, err := s.newest(ctx)
 	// A file is in the journal before it is in the folder, so one that has just arrived shows as a change of the journal.
 	if err == nil {
@@ -90,45 +67,45 @@ func Open(ctx context.Context, options Options, store storage.Store, dir string,
 	if number > 0 && !session.Exists() {
 		return nil, change.Errorf(change.Conflict,
 			"%q holds change files but the sink has no checkpoint, so it would repeat them: import its latest checkpoint, name an empty folder, or go on there with truncate and the table's rows by %s",
-			options.Path, session.Command("reset"))
+			f.Path, session.Command("reset"))
 	}
-	if _, err := s.settle(ctx); err != nil {
+	if _, err := s.confirmArrived(ctx); err != nil {
 		return nil, err
 	}
 	if session.Reset {
 		session.Sequence, s.state = max(session.Sequence, number), state{}
 	}
 	if number > session.Sequence {
-		return nil, s.ahead(newest)
+		return nil, s.errAhead(newest)
 	}
 	return s, nil
 }
 
 // newest returns the folder's last change file and its number, which is 0 if there is none.
-func (s *Sink) newest(ctx context.Context) (path string, last uint64, err error) {
-	entries, err := s.store.List(ctx, s.options.Path)
+func (s *sink) newest(ctx context.Context) (path string, last uint64, err error) {
+	entries, err := s.Store.List(ctx, s.Path)
 	for _, entry := range entries {
 		stem, _, _ := strings.Cut(entry.Name, ".")
 		digits, ours := strings.CutPrefix(stem, namePrefix)
 		if number, err := strconv.ParseUint(digits, 10, 63); ours && err == nil && number > last {
-			path, last = storage.Join(s.options.Path, entry.Name), number
+			path, last = storage.Join(s.Path, entry.Name), number
 		}
 	}
 	return path, last, err
 }
 
-// ahead does not advise moving the file away, since the sink would then write its changes again.
-func (s *Sink) ahead(path string) error {
+// errAhead does not advise moving the file away, since the sink would then write its changes again.
+func (s *sink) errAhead(path string) error {
 	return change.Errorf(change.Conflict, "%q is ahead of the sink's checkpoint, which is an older one unless something else writes there: "+
 		"import the latest checkpoint, or go on after that file with truncate and the table's rows by %s", path, s.session.Command("reset"))
 }
 
-// settle moves the journal past the next file, if one of its candidates has arrived.
-func (s *Sink) settle(ctx context.Context) (arrived bool, err error) {
+// confirmArrived moves the journal past the next file, if one of its candidates has arrived.
+func (s *sink) confirmArrived(ctx context.Context) (arrived bool, err error) {
 	digests := map[string]string{}
 	for _, c := range s.state.Candidates {
 		if _, known := digests[c.Path]; !known {
-			if digests[c.Path], err = digestOf(ctx, s.store, c.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if digests[c.Path], err = digestOf(ctx, s.Store, c.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return false, err
 			}
 		}
@@ -142,15 +119,15 @@ func (s *Sink) settle(ctx context.Context) (arrived bool, err error) {
 	return false, nil
 }
 
-func (s *Sink) confirm(ctx context.Context, arrived candidate) error {
+func (s *sink) confirm(ctx context.Context, arrived candidate) error {
 	s.state = state{}
 	s.session.Sequence++
 	return s.session.Confirm(ctx, arrived.End)
 }
 
 // Write adds the event to the draft, and finishes files as they fill or the schema changes.
-func (s *Sink) Write(ctx context.Context, e change.Event) error {
-	if s.draft != nil && s.options.Format.OnlyRows() && !encoding.SameShape(s.draft.schema, e.Step.Schema) {
+func (s *sink) Write(ctx context.Context, e change.Event) error {
+	if s.draft != nil && s.Format.OnlyRows() && !encoding.SameShape(s.draft.schema, e.Step.Schema) {
 		if err := s.Flush(ctx); err != nil {
 			return err
 		}
@@ -158,7 +135,7 @@ func (s *Sink) Write(ctx context.Context, e change.Event) error {
 	if e.IsRows() {
 		return s.writeRows(ctx, e)
 	}
-	if s.draft != nil || e.Op == change.OpTruncate || s.options.Format == encoding.JSONL {
+	if s.draft != nil || e.Op == change.OpTruncate || s.Format == encoding.JSONL {
 		return s.add(e)
 	}
 	if e.Op == change.OpCommit {
@@ -168,7 +145,7 @@ func (s *Sink) Write(ctx context.Context, e change.Event) error {
 	return nil
 }
 
-func (s *Sink) writeRows(ctx context.Context, e change.Event) error {
+func (s *sink) writeRows(ctx context.Context, e change.Event) error {
 	for from := 0; from < e.Len(); {
 		// A full file waits for the next row, so that it still takes the commit event of its step.
 		if s.draft != nil && s.full() {
@@ -177,7 +154,7 @@ func (s *Sink) writeRows(ctx context.Context, e change.Event) error {
 			}
 		}
 		count := int64(e.Len() - from)
-		if room := s.options.RollRows; room > 0 && s.draft != nil {
+		if room := s.RollRows; room > 0 && s.draft != nil {
 			count = min(count, room-s.draft.rows)
 		} else if room > 0 {
 			count = min(count, room)
@@ -192,13 +169,13 @@ func (s *Sink) writeRows(ctx context.Context, e change.Event) error {
 	return nil
 }
 
-func (s *Sink) full() bool {
-	return s.draft.size >= s.options.RollBytes || s.options.RollRows > 0 && s.draft.rows >= s.options.RollRows
+func (s *sink) full() bool {
+	return s.draft.size >= s.RollBytes || s.RollRows > 0 && s.draft.rows >= s.RollRows
 }
 
-func (s *Sink) add(e change.Event) (err error) {
+func (s *sink) add(e change.Event) (err error) {
 	if s.draft == nil {
-		if s.draft, err = newDraft(s.dir, s.options.Format, e.Step.Schema); err != nil {
+		if s.draft, err = newDraft(s.Dir, s.Format, e.Step.Schema); err != nil {
 			return err
 		}
 	}
@@ -208,34 +185,34 @@ func (s *Sink) add(e change.Event) (err error) {
 }
 
 // Due returns when the draft is to be finished. Time alone never cuts a step in two.
-func (s *Sink) Due() time.Time {
+func (s *sink) Due() time.Time {
 	switch {
 	case s.draft == nil || !s.written.Done:
 		return time.Time{}
 	case s.full():
 		return s.draft.started
 	default:
-		return s.draft.started.Add(s.options.RollAfter)
+		return s.draft.started.Add(s.RollAfter)
 	}
 }
 
 // Flush makes the draft the next file.
-func (s *Sink) Flush(ctx context.Context) error {
+func (s *sink) Flush(ctx context.Context) error {
 	defer s.Close()
 	digest, err := s.draft.finish()
 	if err != nil {
 		return err
 	}
-	name := fmt.Sprintf("%s%010d%s", namePrefix, s.session.Sequence+1, s.options.Format.Extension())
-	own := candidate{Path: storage.Join(s.options.Path, name), Digest: digest, End: s.written}
+	name := fmt.Sprintf("%s%010d%s", namePrefix, s.session.Sequence+1, s.Format.Extension())
+	own := candidate{Path: storage.Join(s.Path, name), Digest: digest, End: s.written}
 	earlier := s.state.Candidates[max(0, len(s.state.Candidates)-mostCandidates+1):]
 	s.state.Candidates = append(earlier, own)
 	if err := s.session.Save(ctx); err != nil {
 		return err
 	}
-	err = s.session.Retry(ctx, func() error { return s.store.Create(ctx, own.Path, s.draft.file, true) })
+	err = s.session.Retry(ctx, func() error { return s.Store.Create(ctx, own.Path, s.draft.file.File, true) })
 	if errors.Is(err, fs.ErrExist) {
-		return s.acceptRival(ctx, own)
+		return s.resolveTakenName(ctx, own)
 	}
 	if err != nil {
 		return err
@@ -243,14 +220,14 @@ func (s *Sink) Flush(ctx context.Context) error {
 	return s.confirm(ctx, own)
 }
 
-// acceptRival deals with a name that is taken: by this very upload, whose answer was lost, by an earlier one, or by a stranger.
-func (s *Sink) acceptRival(ctx context.Context, own candidate) error {
-	arrived, err := s.settle(ctx)
+// resolveTakenName deals with a name that is taken: by this very upload, whose answer was lost, by an earlier one, or by another program.
+func (s *sink) resolveTakenName(ctx context.Context, own candidate) error {
+	arrived, err := s.confirmArrived(ctx)
 	switch {
 	case err != nil:
 		return err
 	case !arrived:
-		return s.ahead(own.Path)
+		return s.errAhead(own.Path)
 	case s.session.Position != own.End:
 		return change.Errorf(change.Unavailable, "an earlier upload of %q arrived late, so the sink goes on from its end", own.Path)
 	default:
@@ -259,9 +236,9 @@ func (s *Sink) acceptRival(ctx context.Context, own candidate) error {
 }
 
 // Close discards the draft. Its changes are read again by the next run.
-func (s *Sink) Close() {
+func (s *sink) Close() {
 	if s.draft != nil {
-		s.draft.discard()
+		s.draft.file.Discard()
 		s.draft = nil
 	}
 }

@@ -29,13 +29,13 @@ import (
 
 const (
 	stateTopic = "feedd_sinks"
-	// patience is how long a batch or a commit may take.
-	patience = 30 * time.Second
-	// strayMark starts the key, for a comparison, of a message that lies in another partition than its key's. That partition follows.
-	strayMark = "\xffstray"
+	// requestTimeout is how long a batch or a commit may take.
+	requestTimeout = 30 * time.Second
+	// misplacedMark starts the key, for a comparison, of a message that lies in another partition than its key's. That partition follows.
+	misplacedMark = "\xffstray"
 )
 
-var creation = retry.Policy{First: 20 * time.Millisecond, Longest: time.Second, Within: 10 * time.Second}
+var creationRetries = retry.Policy{First: 20 * time.Millisecond, Longest: time.Second, Within: 10 * time.Second}
 
 // state knows the topic by its ID, which another of the same name lacks.
 type state struct {
@@ -47,20 +47,20 @@ type state struct {
 
 type store struct {
 	Options
-	client   *kgo.Client
-	registry *sr.Client
-	secrets  redact.Secrets
-	largest  atomic.Int32
-	murmur2  kgo.TopicPartitioner
-	envelope debezium.Encoder
+	client        *kgo.Client
+	registry      *sr.Client
+	secrets       redact.Secrets
+	maxBatchBytes atomic.Int32
+	murmur2       kgo.TopicPartitioner
+	envelope      debezium.Encoder
 
 	// committed is the newest state that is known, and offset how far the states' topic has been read.
 	committed state
 	offset    int64
 	// next goes out with the open transaction. failure is that of its first message that had one.
-	next    state
-	begun   bool
-	failure atomic.Pointer[error]
+	next          state
+	inTransaction bool
+	failure       atomic.Pointer[error]
 	// step is the one last written, and entries how many it has had.
 	step    *change.Step
 	entries int64
@@ -69,12 +69,12 @@ type store struct {
 // Store returns the topic. It connects to nothing yet.
 func (o Options) Store() (_ kv.Store, err error) {
 	s := &store{Options: o, secrets: redact.Secrets{}.With(o.Password), murmur2: kgo.StickyKeyPartitioner(nil).ForTopic(o.Topic)}
-	if s.largest.Store(1_000_000); o.Registry != "" {
+	if s.maxBatchBytes.Store(1_000_000); o.Registry != "" {
 		if err := s.connectRegistry(); err != nil {
 			return nil, err
 		}
 	}
-	if s.client, err = o.connect(func(string) int32 { return s.largest.Load() }); err != nil {
+	if s.client, err = o.connect(func(string) int32 { return s.maxBatchBytes.Load() }); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -112,7 +112,7 @@ func (s *store) Load(ctx context.Context, settled bool) (kv.State, error) {
 
 func (s *store) Claim(ctx context.Context) (kv.State, error) {
 	// A new topic, and a new cluster's coordinator, take a moment to be known.
-	err := creation.While(ctx, retry.Unavailable, func() error {
+	err := creationRetries.While(ctx, retry.Unavailable, func() error {
 		rows, states, err := s.describe(ctx)
 		if err == nil && (rows.leaders == nil || states.leaders == nil) {
 			err = cmp.Or(s.create(ctx, false, rows, states), error(kerr.LeaderNotAvailable))
@@ -136,9 +136,9 @@ func (s *store) partitionOf(message *kgo.Record, partitions int) int32 {
 	return int32(s.murmur2.Partition(message, partitions))
 }
 
-// watch gives up on messages that take too long, which the client would try to deliver for ever.
-func (s *store) watch(ctx context.Context) (_ context.Context, done func()) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// withTimeout gives up on messages that take too long, which the client would try to deliver for ever.
+func (s *store) withTimeout(ctx context.Context) (_ context.Context, done func()) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	stop := context.AfterFunc(ctx, func() {
 		s.failure.CompareAndSwap(nil, new(ctx.Err()))
 		s.client.UnsafeAbortBufferedRecords()
@@ -150,11 +150,11 @@ func (s *store) watch(ctx context.Context) (_ context.Context, done func()) {
 }
 
 func (s *store) produce(message *kgo.Record) error {
-	if !s.begun {
+	if !s.inTransaction {
 		if err := s.client.BeginTransaction(); err != nil {
 			return err
 		}
-		s.begun = true
+		s.inTransaction = true
 	}
 	s.client.Produce(context.Background(), message, s.delivered)
 	return s.failed()
@@ -174,7 +174,7 @@ func (s *store) delivered(message *kgo.Record, err error) {
 }
 
 func (s *store) Write(ctx context.Context, step *change.Step, entries []kv.Entry, next kv.State) error {
-	_, done := s.watch(ctx)
+	_, done := s.withTimeout(ctx)
 	defer done()
 	s.next.State = next
 	if s.step != step {
@@ -189,8 +189,8 @@ func (s *store) Write(ctx context.Context, step *change.Step, entries []kv.Entry
 		}
 		message := &messages[i]
 		message.Topic, message.Key, message.Value, message.Headers = s.Topic, entry.Key, entry.Value, headers[entry.Op]
-		if stray, marked := bytes.CutPrefix(entry.Key, []byte(strayMark)); marked {
-			message.Partition, message.Key = int32(binary.BigEndian.Uint32(stray)), stray[4:]
+		if misplaced, marked := bytes.CutPrefix(entry.Key, []byte(misplacedMark)); marked {
+			message.Partition, message.Key = int32(binary.BigEndian.Uint32(misplaced)), misplaced[4:]
 		} else {
 			message.Partition = s.partitionOf(message, s.next.Partitions)
 		}
@@ -213,7 +213,7 @@ func (s *store) Write(ctx context.Context, step *change.Step, entries []kv.Entry
 
 // Commit writes the state last, since no sink can read its own past another's open transaction.
 func (s *store) Commit(ctx context.Context) error {
-	ctx, done := s.watch(ctx)
+	ctx, done := s.withTimeout(ctx)
 	defer done()
 	value, err := json.Marshal(s.next)
 	if err == nil {
@@ -229,7 +229,7 @@ func (s *store) Commit(ctx context.Context) error {
 		err = s.client.EndTransaction(ctx, kgo.TryCommit)
 	}
 	if err == nil {
-		s.begun, s.committed = false, s.next
+		s.inTransaction, s.committed = false, s.next
 	}
 	return s.explain(err)
 }
@@ -242,7 +242,7 @@ func (s *store) Scan(ctx context.Context, each func(key, value []byte) error) er
 			if key == nil {
 				return nil
 			} else if s.partitionOf(message, now.Partitions) != partition {
-				key = append(binary.BigEndian.AppendUint32([]byte(strayMark), uint32(partition)), key...)
+				key = append(binary.BigEndian.AppendUint32([]byte(misplacedMark), uint32(partition)), key...)
 			}
 			if s.Format == encoding.Debezium && message.Value != nil {
 				return each(key, debezium.After(message.Value))
@@ -255,7 +255,7 @@ func (s *store) Scan(ctx context.Context, each func(key, value []byte) error) er
 
 // Close leaves an open transaction to be aborted by the next claim, but tries to spare the topic's readers the wait.
 func (s *store) Close() {
-	if s.begun {
+	if s.inTransaction {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
 		if s.client.AbortBufferedRecords(ctx) == nil {

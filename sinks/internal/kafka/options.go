@@ -3,8 +3,6 @@ package kafka
 import (
 	"crypto/tls"
 	"errors"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +16,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/encoding"
 	"github.com/feedd/feedd/sinks/internal/kv"
+	"github.com/feedd/feedd/sinks/internal/web"
 )
 
 // Options name a topic, and say how to reach it.
@@ -33,22 +32,24 @@ type Options struct {
 	TLS *tls.Config
 }
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
+// FitsTopic reports whether a topic's name may have the character.
+func FitsTopic(r rune) bool {
+	return strings.ContainsRune("._-0123456789", r) || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
+}
 
 // Validate says what is wrong with the options. It repeats none that may be secret.
 func (o Options) Validate() error {
-	registry, err := url.Parse(o.Registry)
 	var problem string
 	switch {
 	case len(o.Brokers) == 0 || slices.ContainsFunc(o.Brokers, func(broker string) bool { return broker == "" || strings.ContainsAny(broker, "/@, ") }):
 		problem = "brokers must list addresses, as in [kafka1:9092, kafka2:9092]"
-	case !topicName.MatchString(o.Topic) || len(o.Topic) > 249 || o.Topic == stateTopic || strings.Trim(o.Topic, ".") == "":
+	case strings.ContainsFunc(o.Topic, func(r rune) bool { return !FitsTopic(r) }) || len(o.Topic) > 249 || o.Topic == stateTopic || strings.Trim(o.Topic, ".") == "":
 		return change.Errorf(change.InvalidArgument, "%q cannot name a topic: set topic to a name of up to 249 letters, digits, dots, dashes and underscores", o.Topic)
 	case !slices.Contains([]encoding.Format{encoding.JSONL, encoding.Debezium, encoding.Avro}, o.Format):
 		return change.Errorf(change.InvalidArgument, "%q is not a format for Kafka: use json, debezium or avro", o.Format)
 	case (o.Format == encoding.Avro) != (o.Registry != ""):
 		problem = "the format avro needs a registry, and no other format takes one"
-	case o.Registry != "" && (err != nil || registry.Host == "" || registry.Scheme != "http" && registry.Scheme != "https"):
+	case o.Registry != "" && !web.IsURL(o.Registry):
 		problem = "registry is not an address: write one such as https://USER:PASSWORD@HOST:8081"
 	case (o.SASL != "" || o.Username != "" || o.Password != "") && (o.mechanism() == nil || o.Username == "" || o.Password == ""):
 		problem = "to sign in, set username, password, and sasl to plain, scram-sha-256 or scram-sha-512"
@@ -77,11 +78,11 @@ func (o Options) mechanism() sasl.Mechanism {
 func (o Options) transactionalID() string { return "feedd-" + o.Topic }
 
 // connect leaves long waits to the sink's own retries, which show in status.
-func (o Options) connect(largest func(topic string) int32) (*kgo.Client, error) {
+func (o Options) connect(maxBatchBytes func(topic string) int32) (*kgo.Client, error) {
 	options := []kgo.Opt{
 		kgo.SeedBrokers(o.Brokers...), kgo.ClientID("feedd"), kgo.DisableClientMetrics(), kgo.RetryTimeout(5 * time.Second), kgo.MetadataMinAge(100 * time.Millisecond),
 		kgo.TransactionalID(o.transactionalID()), kgo.TransactionTimeout(time.Minute), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.MaxBufferedRecords(1 << 15), kgo.ProducerBatchMaxBytesFn(largest), kgo.StopProducerOnDataLossDetected(),
+		kgo.MaxBufferedRecords(1 << 15), kgo.ProducerBatchMaxBytesFn(maxBatchBytes), kgo.StopProducerOnDataLossDetected(),
 	}
 	if o.TLS != nil {
 		options = append(options, kgo.DialTLSConfig(o.TLS))
@@ -106,7 +107,7 @@ func (s *store) explain(err error) error {
 	}
 	switch message := s.secrets.Quote(err.Error()); {
 	case is(kerr.ProducerFenced, kerr.InvalidProducerEpoch):
-		return kv.Deposed(s)
+		return kv.Fenced(s)
 	case is(kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
 		return change.Errorf(change.Denied, "Kafka says: %s: correct sasl, username and password", message)
 	case is(kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed):

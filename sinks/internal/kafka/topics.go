@@ -98,7 +98,7 @@ func (s *store) setting(ctx context.Context, topic, name string) string {
 
 func (s *store) learnLimit(ctx context.Context) {
 	if limit, err := strconv.Atoi(s.setting(ctx, s.Topic, "max.message.bytes")); err == nil {
-		s.largest.Store(int32(min(max(limit, 1024), 64<<20)))
+		s.maxBatchBytes.Store(int32(min(max(limit, 1024), 64<<20)))
 	}
 }
 
@@ -156,7 +156,7 @@ func (s *store) firstOffset(ctx context.Context, t topic, partition int32) (int6
 	return found.Offset, kerr.ErrorForCode(found.ErrorCode)
 }
 
-// Probe asks the cluster for the user's rights. Claiming the transactional ID would depose the running sink, so it only looks that up.
+// Probe asks the cluster for the user's rights. Claiming the transactional ID would fence the running sink, so it only looks that up.
 func (s *store) Probe(ctx context.Context) error {
 	rows, states, err := s.describe(ctx)
 	if err == nil {

@@ -34,16 +34,20 @@ type Result struct {
 // Differing returns the number of rows that differ.
 func (r Result) Differing() int64 { return r.Missing + r.Changed + r.Extra }
 
+// Handling says what to do with the rows that differ. Found and Progress may be nil.
+type Handling struct {
+	Repair   bool
+	Found    func(Difference)
+	Progress func(Result)
+}
+
 // Comparison is one check or repair of a copy, against the table at the copy's own position.
 type Comparison struct {
 	Feed    *feed.Feed
 	Options feed.Options
 	// Key names the sink.
-	Key    checkpoint.Key
-	Repair bool
-	// Found and Progress may be nil.
-	Found    func(Difference)
-	Progress func(Result)
+	Key checkpoint.Key
+	Handling
 	Result
 }
 

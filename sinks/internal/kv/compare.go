@@ -32,35 +32,35 @@ type comparison struct {
 
 // Compare checks the store while the sink goes on, and leaves out the keys that the sink changes meanwhile. A repair has the sink wait.
 func (c Copy) Compare(ctx context.Context, with *keyed.Comparison) (err error) {
-	run := &comparison{writer: writer{sink: with.Key}, Comparison: with, sorted: newSorter(c.Dir)}
-	if run.store, err = c.Connect(); err != nil {
+	r := &comparison{writer: writer{sink: with.Key}, Comparison: with, sorted: newSorter(c.Dir)}
+	if r.store, err = c.Connect(); err != nil {
 		return err
 	}
-	defer run.store.Close()
-	defer run.sorted.close()
-	if err := run.awaitEnd(ctx); err != nil {
+	defer r.store.Close()
+	defer r.sorted.close()
+	if err := r.awaitEnd(ctx); err != nil {
 		return err
 	}
 	if !with.Repair {
-		return run.compare(ctx)
+		return r.compare(ctx)
 	}
-	if err := run.claim(ctx, false); err != nil {
+	if err := r.claim(ctx, false); err != nil {
 		return err
 	}
-	if !run.state.Cursor.Done {
-		return Deposed(run.store)
+	if !r.state.Cursor.Done {
+		return Fenced(r.store)
 	}
-	run.state.Compared = run.state.next().Revision
-	if err = run.lease(ctx, repairLease); err == nil {
-		err = run.compare(ctx)
+	r.state.Compared = r.state.next().Revision
+	if err = r.lease(ctx, repairLease); err == nil {
+		err = r.compare(ctx)
 	}
 	// What is mended stays so, even if the rest cannot be.
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	if err != nil {
-		run.entries = nil
+		r.entries = nil
 	}
-	return cmp.Or(err, run.lease(last, 0))
+	return cmp.Or(err, r.lease(last, 0))
 }
 
 // awaitEnd waits until the store is at the end of a step.
@@ -75,7 +75,7 @@ func (c *comparison) awaitEnd(ctx context.Context) error {
 			return keyed.NoCopy(name)
 		case state.Cursor.Done:
 			c.state = state
-			return c.admit(state, false)
+			return c.checkWritable(state, false)
 		case state != c.state:
 			c.state, moved = state, time.Now()
 		case time.Since(moved) > stuckAfter:
@@ -127,13 +127,13 @@ func (c *comparison) compare(ctx context.Context) error {
 	// A way that leads back to its start tells of none of the keys on it.
 	moved := after.Revision != c.state.Revision
 	if after.Compared != c.state.Compared || after.Cursor.IsZero() || moved && after.Cursor.To == c.state.Cursor.To {
-		return Deposed(c.store)
+		return Fenced(c.store)
 	}
 	if err := c.ReadTable(ctx, c.state.Cursor, func(e change.Event) error { return c.addTable(ctx, e) }); err != nil {
 		return err
 	}
 	if moved {
-		if err := c.addTouched(ctx, after.Cursor); err != nil {
+		if err := c.addChangedMeanwhile(ctx, after.Cursor); err != nil {
 			return err
 		}
 	}
@@ -141,10 +141,10 @@ func (c *comparison) compare(ctx context.Context) error {
 		if g.counts[inTable] > 1 {
 			return keyed.Repeated(c.key.String(), c.show(g.key))
 		}
-		c.Skipped += int64(min(g.counts[touched], 1))
-		if op := mendOf(g); op != 0 {
+		c.Skipped += int64(min(g.counts[changedMeanwhile], 1))
+		if op := repairOf(g); op != 0 {
 			if c.Note(op, c.describe(g)); c.Repair {
-				c.mend(op, g)
+				c.repair(op, g)
 			}
 		}
 		return c.tick(ctx, 1)
@@ -152,12 +152,12 @@ func (c *comparison) compare(ctx context.Context) error {
 }
 
 func (c *comparison) addTable(ctx context.Context, e change.Event) error {
-	if c.rows == nil {
+	if c.stepCodec == nil {
 		key, err := keyed.Declared(ctx, c.Feed, e.Step)
 		if err != nil {
 			return err
 		}
-		if c.rows, err = rowsOf(ctx, c.store, e.Step, key, nil); err != nil {
+		if c.stepCodec, err = codecOf(ctx, c.store, e.Step, key, nil); err != nil {
 			return err
 		}
 		if name, _ := c.store.Names(); c.shape != c.state.Shape {
@@ -166,29 +166,29 @@ func (c *comparison) addTable(ctx context.Context, e change.Event) error {
 	}
 	err := c.sortRows(c.sorted, inTable, e, c.Value)
 	if err == nil && c.Binary && c.Found != nil {
-		err = c.sortRows(c.sorted, shown, e, values.NewObject(e.Step.Schema.Fields).Append)
+		err = c.sortRows(c.sorted, readable, e, values.NewObject(e.Step.Schema.Fields).Append)
 	}
 	return cmp.Or(err, c.tick(ctx, e.Batch.Len()))
 }
 
-// addTouched notes the keys of every commit up to where the sink has come, since it may have stopped at any.
-func (c *comparison) addTouched(ctx context.Context, until change.Cursor) error {
+// addChangedMeanwhile notes the keys of every commit up to where the sink has come, since it may have stopped at any.
+func (c *comparison) addChangedMeanwhile(ctx context.Context, until change.Cursor) error {
 	options := c.Options
 	options.From, options.To, options.Net, options.ForCopy = feed.AtCursor(c.state.Cursor), feed.AtCursor(until), false, false
 	var data []byte
-	r := c.rows
+	r := c.stepCodec
 	return keyed.Read(ctx, c.Feed, options, func(e change.Event) (err error) {
 		if e.Op == change.OpTruncate {
-			return Deposed(c.store)
+			return Fenced(c.store)
 		}
-		if r, err = rowsOf(ctx, c.store, e.Step, keyed.NewKey(e.Step.Schema, c.key.IDs()), r); err != nil {
+		if r, err = codecOf(ctx, c.store, e.Step, keyed.NewKey(e.Step.Schema, c.key.IDs()), r); err != nil {
 			return err
 		}
 		for row := 0; row < e.Batch.Len() && err == nil; row++ {
 			before, after := values.Images(e.Batch, row)
 			// A row without a key is in no store.
 			if data, err = r.Key(data[:0], cmp.Or(after, before), row); err == nil {
-				err = c.sorted.add(touched, data, nil)
+				err = c.sorted.add(changedMeanwhile, data, nil)
 			} else {
 				err = nil
 			}
@@ -202,7 +202,7 @@ func (c *comparison) describe(g *group) keyed.Difference {
 	for _, image := range []struct {
 		into  *json.RawMessage
 		value []byte
-	}{{&d.Want, g.values[inTable]}, {&d.Want, g.values[shown]}, {&d.Have, g.values[inStore]}} {
+	}{{&d.Want, g.values[inTable]}, {&d.Want, g.values[readable]}, {&d.Have, g.values[inStore]}} {
 		if json.Valid(image.value) {
 			*image.into = append(json.RawMessage{}, image.value...)
 		} else if image.value != nil {

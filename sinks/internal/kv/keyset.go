@@ -14,6 +14,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/sinks/internal/keyed"
+	"github.com/feedd/feedd/sinks/internal/tempfile"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 // In memory it takes about a byte for every five keys.
 type keySet struct {
 	dir  string
-	file *spool
+	file *tempfile.File
 	// firsts has the rank at the start of each block.
 	firsts      []uint64
 	recent      map[xxh3.Uint128]bool
@@ -35,7 +36,7 @@ type keySet struct {
 }
 
 // readKeys reads the keys of the snapshot at which a step ends, and refuses one that is repeated or null.
-func readKeys(ctx context.Context, source *feed.Feed, options feed.Options, r *rows, dir string) (*keySet, error) {
+func readKeys(ctx context.Context, source *feed.Feed, options feed.Options, r *stepCodec, dir string) (*keySet, error) {
 	version, err := source.Table(ctx)
 	if err != nil {
 		return nil, err
@@ -98,9 +99,9 @@ type repeatedKey struct{ error }
 func (r repeatedKey) Unwrap() error { return r.error }
 
 func (s *keySet) rewrite(source func(put func(xxh3.Uint128)) error) error {
-	file, err := newSpool(s.dir)
+	file, err := tempfile.New(s.dir)
 	if err != nil {
-		return err
+		return diskFault(err)
 	}
 	out, count := bufio.NewWriterSize(file, 64<<10), 0
 	var firsts []uint64
@@ -111,7 +112,7 @@ func (s *keySet) rewrite(source func(put func(xxh3.Uint128)) error) error {
 		_, _ = out.Write(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(out.AvailableBuffer(), hash.Hi), hash.Lo))
 	})
 	if err = cmp.Or(err, diskFault(out.Flush())); err != nil {
-		file.close()
+		file.Discard()
 		return err
 	}
 	s.close()
@@ -161,7 +162,7 @@ func (s *keySet) note(hash xxh3.Uint128, present bool) error {
 	}
 	slices.SortFunc(added, func(a, b xxh3.Uint128) int { return cmp.Compare(a.Hi, b.Hi) })
 	return s.rewrite(func(put func(xxh3.Uint128)) error {
-		in, data := s.file.reader(), make([]byte, hashBytes)
+		in, data := readFromStart(s.file), make([]byte, hashBytes)
 		_, err := io.ReadFull(in, data)
 		for ; err == nil; _, err = io.ReadFull(in, data) {
 			old := hashAt(data)
@@ -184,6 +185,6 @@ func (s *keySet) note(hash xxh3.Uint128, present bool) error {
 
 func (s *keySet) close() {
 	if s != nil && s.file != nil {
-		s.file.close()
+		s.file.Discard()
 	}
 }

@@ -8,56 +8,23 @@ import (
 	"time"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/checkpoint"
-	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/sinks/internal/keyed"
 )
-
-// checkEvery is how often a waiting sink looks at its store.
-const checkEvery = 5 * time.Second
-
-// Copy is one sink's store.
-type Copy struct {
-	// Connect returns the store, which need not have been reached yet.
-	Connect func() (Store, error)
-	// Dir holds temporary files. Empty means the system's folder.
-	Dir string
-}
 
 type sink struct {
 	writer
 	dir     string
 	session *keyed.Session
-	checked time.Time
-	// keys are the table's, once an insert has called for them. ahead says that they are those of the step's end already.
-	keys  *keySet
-	ahead bool
-	text  []byte
+	// keys are the table's, once an insert has called for them. keysAtEnd says that they are those of the step's end already.
+	keys      *keySet
+	keysAtEnd bool
+	text      []byte
 
 	// inStep says that a step has begun, whole that it has all rows, and promised that the store's state names it.
 	inStep, whole, promised bool
 	// sorted gathers the rows of a whole step, unless the store is empty.
 	sorted *sorter
-}
-
-// Open claims the store, and finds out where it is.
-func (c Copy) Open(ctx context.Context, session *delivery.Session) (_ delivery.Destination, err error) {
-	s := &sink{writer: writer{sink: session.Key}, dir: c.Dir, checked: time.Now()}
-	if s.session, err = keyed.NewSession(session); err != nil {
-		return nil, err
-	}
-	if s.store, err = c.Connect(); err != nil {
-		return nil, err
-	}
-	if err = s.claim(ctx, s.session.MayTakeOver()); err == nil {
-		err = s.session.Settle(ctx, s.position())
-	}
-	if err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
 }
 
 // position is zero unless the store's rows are those of some step, or of part of one.
@@ -71,17 +38,17 @@ func (s *sink) position() change.Cursor {
 	return s.state.Cursor
 }
 
-func (s *sink) Due() time.Time { return s.checked.Add(checkEvery) }
+func (s *sink) Due() time.Time { return s.session.Due() }
 
-// Flush notices between steps what has become of the store, which a quiet table would hide.
+// Flush notices between steps what has become of the store.
 func (s *sink) Flush(ctx context.Context) error {
-	defer func() { s.checked = time.Now() }()
+	defer s.session.Verified()
 	if s.inStep || s.state.Cursor.IsZero() {
 		return s.commitIfDue(ctx)
 	}
 	now, err := s.store.Load(ctx, false)
 	if err == nil && (now.Revision != s.state.Revision || now.Cursor.IsZero()) {
-		return Deposed(s.store)
+		return Fenced(s.store)
 	}
 	return err
 }
@@ -119,19 +86,19 @@ func (s *sink) begin(ctx context.Context, step *change.Step) error {
 	if now, err := s.store.Load(ctx, false); err != nil {
 		return err
 	} else if s.owns(s.state) && s.uncommitted.IsZero() && now.Cursor.IsZero() {
-		return Deposed(s.store)
+		return Fenced(s.store)
 	}
 	key, err := keyed.Declared(ctx, s.session.Feed, step)
 	if err != nil {
 		return err
 	}
-	if s.rows, err = rowsOf(ctx, s.store, step, key, s.rows); err != nil {
+	if s.stepCodec, err = codecOf(ctx, s.store, step, key, s.stepCodec); err != nil {
 		return err
 	}
 	s.whole = step.Kind() == change.StepReset || s.state.Filling || !s.owns(s.state)
 	switch fits := s.shape == s.state.Shape && keyed.IsPaired(step); {
 	case s.whole:
-		err = s.survey(ctx)
+		err = s.prepareWhole(ctx)
 	case !fits && s.state.Cursor.Done:
 		return s.session.AskReset("the columns, the key or the format have changed")
 	case !fits:
@@ -141,8 +108,8 @@ func (s *sink) begin(ctx context.Context, step *change.Step) error {
 	return err
 }
 
-// survey reads what the store has, and checks the keys that it is to have, before a whole step writes any.
-func (s *sink) survey(ctx context.Context) error {
+// prepareWhole reads what the store has, and checks the keys that it is to have, before a whole step writes any.
+func (s *sink) prepareWhole(ctx context.Context) error {
 	if err := s.commit(ctx); err != nil {
 		return err
 	}
@@ -170,14 +137,14 @@ func (s *sink) survey(ctx context.Context) error {
 
 func (s *sink) readKeys(ctx context.Context) (err error) {
 	s.keys.close()
-	s.keys, err = readKeys(ctx, s.session.Feed, s.session.Options, s.rows, s.dir)
-	s.ahead = true
+	s.keys, err = readKeys(ctx, s.session.Feed, s.session.Options, s.stepCodec, s.dir)
+	s.keysAtEnd = true
 	return err
 }
 
 func (s *sink) addRows(ctx context.Context, e change.Event) error {
 	for row, op := range e.Batch.Ops {
-		err := s.track(ctx, e, row, op)
+		err := s.trackKey(ctx, e, row, op)
 		if err == nil {
 			err = s.add(e, row)
 		}
@@ -191,10 +158,10 @@ func (s *sink) addRows(ctx context.Context, e change.Event) error {
 	return nil
 }
 
-// track follows the table's keys, and refuses an insert of one that it has.
-func (s *sink) track(ctx context.Context, e change.Event, row int, op change.Op) (err error) {
+// trackKey follows the table's keys, and refuses an insert of one that it has.
+func (s *sink) trackKey(ctx context.Context, e change.Event, row int, op change.Op) (err error) {
 	switch {
-	case s.ahead || op == change.OpUpdate || op == change.OpDelete && s.keys == nil:
+	case s.keysAtEnd || op == change.OpUpdate || op == change.OpDelete && s.keys == nil:
 		return nil
 	case s.keys == nil:
 		if err := s.commit(ctx); err != nil {
@@ -243,8 +210,8 @@ func (s *sink) flush(ctx context.Context, at change.Cursor) error {
 func (s *sink) end(ctx context.Context, end change.Cursor) (err error) {
 	if s.sorted != nil {
 		err = s.sorted.groups(ctx, func(g *group) error {
-			if op := mendOf(g); op != 0 {
-				s.mend(op, g)
+			if op := repairOf(g); op != 0 {
+				s.repair(op, g)
 			}
 			if s.isFull() {
 				return s.flush(ctx, s.step.Start)
@@ -269,35 +236,11 @@ func (s *sink) dropStep() {
 	if s.sorted != nil {
 		s.sorted.close()
 	}
-	s.sorted, s.entries, s.data, s.inStep, s.promised, s.ahead = nil, nil, nil, false, false, false
+	s.sorted, s.entries, s.data, s.inStep, s.promised, s.keysAtEnd = nil, nil, nil, false, false, false
 }
 
 func (s *sink) Close() {
 	s.dropStep()
 	s.keys.close()
 	s.store.Close()
-}
-
-// Probe tries the connection and the rights. It writes nothing.
-func (c Copy) Probe(ctx context.Context, sink checkpoint.Key, _ *change.Schema, key keyed.Key) (detail string, err error) {
-	w := writer{sink: sink}
-	if w.store, err = c.Connect(); err != nil {
-		return "", err
-	}
-	defer w.store.Close()
-	state, err := w.store.Load(ctx, false)
-	if state.RepairUntil = 0; err == nil {
-		err = w.admit(state, false)
-	}
-	if err == nil {
-		err = w.store.Probe(ctx)
-	}
-	if err == nil && key.IsZero() {
-		err = errNoKey
-	}
-	name, _ := w.store.Names()
-	if state.Cursor.IsZero() || state.Filling {
-		return name + " is yet to be filled", err
-	}
-	return fmt.Sprintf("%s is at snapshot %s", name, cmp.Or(state.Cursor.To.String(), "none")), err
 }

@@ -4,16 +4,15 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"container/heap"
 	"context"
 	"encoding/binary"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/sinks/internal/tempfile"
 )
 
 const (
@@ -31,9 +30,9 @@ type side byte
 const (
 	inStore side = iota
 	inTable
-	// shown is a row of the table as people read it, and touched a key that the sink has changed meanwhile.
-	shown
-	touched
+	// readable is a row of the table as people read it, and changedMeanwhile a key that the sink has changed meanwhile.
+	readable
+	changedMeanwhile
 	sides
 )
 
@@ -42,8 +41,8 @@ type group struct {
 	key    []byte
 	counts [sides]int
 	values [sides][]byte
-	// spare are the values' buffers, which outlast a nil.
-	spare [sides][]byte
+	// buffers hold the values, and outlast a nil.
+	buffers [sides][]byte
 }
 
 // sorter brings together the records of each key, in a few megabytes of memory however many there are.
@@ -56,13 +55,15 @@ type sorter struct {
 	runs []run
 }
 
+// run is a file of records in order. Its level counts the merges that led to it.
 type run struct {
-	*spool
+	*tempfile.File
 	level int
 }
 
 func newSorter(dir string) *sorter { return &sorter{dir: dir, runBytes: runBytes} }
 
+// rankOf is what records are sorted by: the top of their key's hash.
 func rankOf(key []byte) uint64 { return xxh3.Hash128(key).Hi &^ placeMask }
 
 // A record is its side, the length of its key, that of its value plus one or else 0 for nil, its key and its value.
@@ -115,9 +116,9 @@ func (s *sorter) drain(each visitor) error {
 
 // store makes one run, which takes the place of those from first on.
 func (s *sorter) store(first, level int, source func(visitor) error) error {
-	file, err := newSpool(s.dir)
+	file, err := tempfile.New(s.dir)
 	if err != nil {
-		return err
+		return diskFault(err)
 	}
 	out := bufio.NewWriterSize(file, 64<<10)
 	err = source(func(rank uint64, record []byte) error {
@@ -126,7 +127,7 @@ func (s *sorter) store(first, level int, source func(visitor) error) error {
 		return err
 	})
 	for _, merged := range s.runs[first:] {
-		merged.close()
+		merged.Discard()
 	}
 	s.runs = append(s.runs[:first], run{file, level})
 	return diskFault(cmp.Or(err, out.Flush()))
@@ -176,102 +177,20 @@ func (s *sorter) groups(ctx context.Context, each func(*group) error) error {
 
 func (g *group) put(from side, value []byte) {
 	if g.counts[from], g.values[from] = g.counts[from]+1, nil; value != nil {
-		g.spare[from] = append(slices.Grow(g.spare[from][:0], 1), value...)
-		g.values[from] = g.spare[from]
+		g.buffers[from] = append(slices.Grow(g.buffers[from][:0], 1), value...)
+		g.values[from] = g.buffers[from]
 	}
 }
 
 func (s *sorter) close() {
 	for _, r := range s.runs {
-		r.close()
+		r.Discard()
 	}
 	s.runs = nil
 }
 
-// head is a run's next record.
-type head struct {
-	in     *bufio.Reader
-	age    int
-	rank   uint64
-	record []byte
-}
-
-func (h *head) advance() (more bool, err error) {
-	start, err := h.in.Peek(12)
-	if len(start) == 0 && err == io.EOF {
-		return false, nil
-	} else if err != nil {
-		return false, diskFault(err)
-	}
-	length := int(binary.LittleEndian.Uint32(start[8:]))
-	h.rank, h.record = binary.LittleEndian.Uint64(start), slices.Grow(h.record[:0], length)[:length]
-	_, _ = h.in.Discard(len(start))
-	_, err = io.ReadFull(h.in, h.record)
-	return err == nil, diskFault(err)
-}
-
-// heads is a heap, in which the older run wins a tie.
-type heads []*head
-
-func (h heads) Len() int { return len(h) }
-func (h heads) Less(i, j int) bool {
-	return h[i].rank < h[j].rank || h[i].rank == h[j].rank && h[i].age < h[j].age
-}
-func (h heads) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *heads) Push(x any)   { *h = append(*h, x.(*head)) }
-func (h *heads) Pop() any {
-	*h = (*h)[:len(*h)-1]
-	return nil
-}
-
-func merge(runs []run, each visitor) error {
-	var all heads
-	for age, r := range runs {
-		h := &head{in: r.reader(), age: age}
-		if more, err := h.advance(); err != nil {
-			return err
-		} else if more {
-			heap.Push(&all, h)
-		}
-	}
-	for len(all) > 0 {
-		if err := each(all[0].rank, all[0].record); err != nil {
-			return err
-		}
-		if more, err := all[0].advance(); err != nil {
-			return err
-		} else if more {
-			heap.Fix(&all, 0)
-		} else {
-			heap.Pop(&all)
-		}
-	}
-	return nil
-}
-
-// spool is a temporary file. Where the system allows, it has no name, and so goes with the process.
-type spool struct{ *os.File }
-
-func newSpool(dir string) (*spool, error) {
-	dir = cmp.Or(dir, os.TempDir())
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, diskFault(err)
-	}
-	file, err := os.CreateTemp(dir, "feedd-keys-")
-	if err != nil {
-		return nil, diskFault(err)
-	}
-	_ = os.Remove(file.Name())
-	return &spool{file}, nil
-}
-
-func (s *spool) reader() *bufio.Reader {
-	return bufio.NewReaderSize(io.NewSectionReader(s, 0, 1<<62), 16<<10)
-}
-
-func (s *spool) close() {
-	_ = s.Close()
-	_ = os.Remove(s.Name())
+func readFromStart(file *tempfile.File) *bufio.Reader {
+	return bufio.NewReaderSize(io.NewSectionReader(file, 0, 1<<62), 16<<10)
 }
 
 func diskFault(err error) error {

@@ -8,15 +8,10 @@ package kv
 
 import (
 	"context"
-	"fmt"
-	"strconv"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/zeebo/xxh3"
-
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/encoding/values"
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/sinks/internal/keyed"
 )
 
@@ -76,56 +71,8 @@ func (s State) next() State {
 	return s
 }
 
-// Deposed is the error for a write that another process has forestalled. The pause lets a repair say that it is one.
-func Deposed(store Store) error {
+// Fenced is the error for a write to a store that another process has taken. The pause lets a repair say that it is one.
+func Fenced(store Store) error {
 	name, _ := store.Names()
-	return retryLater(change.Errorf(change.Unavailable, "%s has been deleted, restored or written by another process", name))
+	return retry.After(change.Errorf(change.Unavailable, "%s has been deleted, restored or written by another process", name), time.Second)
 }
-
-// Appender adds a row's key or value.
-type Appender func(dst []byte, image arrow.RecordBatch, row int) ([]byte, error)
-
-// Codec turns rows into entries.
-type Codec struct {
-	Key, Value Appender
-	// Format names whatever else than the schema and the key decides the bytes.
-	Format string
-	// KeepsOld asks for the old values of updates and deletes. Binary says that the bytes are not for people.
-	KeepsOld, Binary bool
-}
-
-// JSON returns the codec whose keys are text, and whose values are JSON objects.
-func JSON(schema *change.Schema, key keyed.Key) Codec {
-	return Codec{Key: key.AppendText, Value: values.NewObject(schema.Fields).Append, Format: "json"}
-}
-
-// rows is a store's codec for one step.
-type rows struct {
-	Codec
-	step  *change.Step
-	key   keyed.Key
-	shape string
-}
-
-func rowsOf(ctx context.Context, store Store, step *change.Step, key keyed.Key, last *rows) (*rows, error) {
-	if key.IsZero() {
-		return nil, errNoKey
-	}
-	r := &rows{step: step, key: key}
-	if last != nil && last.step.Schema == step.Schema && last.key.String() == key.String() {
-		r.Codec, r.shape = last.Codec, last.shape
-		return r, nil
-	}
-	var err error
-	if r.Codec, err = store.Codec(ctx, step.Schema, key); err != nil {
-		return nil, err
-	}
-	shape := fmt.Append(nil, r.Format, key.IDs())
-	for column := range step.Schema.Columns() {
-		shape = fmt.Appendf(shape, " %d %q %s", column.ID, column.Name, column.Type.Kind)
-	}
-	r.shape = strconv.FormatUint(xxh3.Hash(shape), 16)
-	return r, nil
-}
-
-var errNoKey = change.Errorf(change.InvalidArgument, "the table has no key among the sink's columns: set key to columns that are unique, or give the table identifier fields")

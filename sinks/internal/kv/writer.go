@@ -7,7 +7,6 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
-	"github.com/feedd/feedd/internal/retry"
 )
 
 const (
@@ -15,8 +14,6 @@ const (
 	// commitEvery bounds a transaction, which a store would give up, and which holds up its readers.
 	commitEvery = 10 * time.Second
 )
-
-func retryLater(fault error) error { return retry.After(fault, time.Second) }
 
 // writer gathers entries into batches, for a sink or a repair.
 type writer struct {
@@ -26,7 +23,7 @@ type writer struct {
 	state       State
 	uncommitted time.Time
 
-	*rows
+	*stepCodec
 	entries []Entry
 	data    []byte
 }
@@ -36,8 +33,8 @@ func (w *writer) owns(state State) bool {
 	return !state.Cursor.IsZero() && state.Table == w.sink.Table && state.Sink == w.sink.Name
 }
 
-// admit says why the store cannot be written now.
-func (w *writer) admit(state State, takeOver bool) error {
+// checkWritable says why the store cannot be written now.
+func (w *writer) checkWritable(state State, takeOver bool) error {
 	name, setting := w.store.Names()
 	switch {
 	case state.Version > stateVersion:
@@ -51,18 +48,18 @@ func (w *writer) admit(state State, takeOver bool) error {
 	return nil
 }
 
-// claim looks before it claims, so as to depose nobody in vain.
+// claim looks before it claims, so as to fence nobody in vain.
 func (w *writer) claim(ctx context.Context, takeOver bool) (err error) {
 	if w.state, err = w.store.Load(ctx, false); err != nil {
 		return err
 	}
-	if err = w.admit(w.state, takeOver); err != nil {
+	if err = w.checkWritable(w.state, takeOver); err != nil {
 		return err
 	}
 	if w.state, err = w.store.Claim(ctx); err != nil {
 		return err
 	}
-	return w.admit(w.state, takeOver)
+	return w.checkWritable(w.state, takeOver)
 }
 
 // keep copies bytes into the batch.
@@ -94,10 +91,10 @@ func (w *writer) add(e change.Event, row int) (err error) {
 	return err
 }
 
-// mendOf returns the operation that makes the store's value the table's, or 0 if it is.
-func mendOf(g *group) change.Op {
+// repairOf returns the operation that makes the store's value the table's, or 0 if it is.
+func repairOf(g *group) change.Op {
 	switch have, want := g.values[inStore], g.values[inTable]; {
-	case g.counts[touched] > 0, have == nil && want == nil:
+	case g.counts[changedMeanwhile] > 0, have == nil && want == nil:
 		return 0
 	case have == nil:
 		return change.OpInsert
@@ -110,7 +107,7 @@ func mendOf(g *group) change.Op {
 	}
 }
 
-func (w *writer) mend(op change.Op, g *group) {
+func (w *writer) repair(op change.Op, g *group) {
 	entry := Entry{Op: op, Key: w.keep(g.key), Value: w.keep(g.values[inTable])}
 	if w.KeepsOld {
 		entry.Old = w.keep(g.values[inStore])
@@ -133,7 +130,7 @@ func (w *writer) write(ctx context.Context, next State) error {
 
 func (w *writer) send(ctx context.Context, entries []Entry, next State) error {
 	var step *change.Step
-	if w.rows != nil {
+	if w.stepCodec != nil {
 		step = w.step
 	}
 	next.Table, next.Sink, next.Revision = w.sink.Table, w.sink.Name, w.state.Revision
@@ -160,18 +157,4 @@ func (w *writer) commit(ctx context.Context) error {
 	}
 	w.uncommitted = time.Time{}
 	return w.store.Commit(ctx)
-}
-
-// sortRows adds the rows of a batch of inserts to a sorter.
-func (r *rows) sortRows(to *sorter, from side, e change.Event, value Appender) (err error) {
-	var key, data []byte
-	for row := 0; row < e.Batch.Len() && err == nil; row++ {
-		if key, err = r.Key(key[:0], e.Batch.After, row); err == nil {
-			data, err = value(data[:0], e.Batch.After, row)
-		}
-		if err == nil {
-			err = to.add(from, key, data)
-		}
-	}
-	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/access/redact"
 	"github.com/feedd/feedd/internal/retry"
+	"github.com/feedd/feedd/sinks/internal/web"
 )
 
 // Pool is the connections that the sinks of one cluster share.
@@ -23,20 +24,16 @@ type Pool struct {
 	base    string
 	headers map[string]string
 	secrets redact.Secrets
-	http    *http.Client
+	http    *web.Client
 }
 
 // NewPool connects to nothing yet. The URL is valid, and secure is nil unless it has certificates of its own.
 func NewPool(address string, headers map[string]string, size int, secure *tls.Config) *Pool {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxConnsPerHost, transport.MaxIdleConnsPerHost, transport.TLSClientConfig, transport.DisableCompression = size, size, secure, true
 	parsed, _ := url.Parse(address)
 	password, _ := parsed.User.Password()
-	p := &Pool{base: strings.TrimSuffix(address, "/"), headers: headers, secrets: redact.Secrets{}.With(password), http: &http.Client{
-		Transport: transport, Timeout: 2 * time.Minute,
-		// A redirect would hand rows to an address that nobody chose.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	p := &Pool{base: strings.TrimSuffix(address, "/"), headers: headers, secrets: redact.Secrets{}.With(password), http: web.NewClient(2*time.Minute, secure)}
+	transport := p.http.Transport
+	transport.MaxConnsPerHost, transport.MaxIdleConnsPerHost, transport.DisableCompression = size, size, true
 	for _, value := range headers {
 		p.secrets = p.secrets.With(value)
 	}
@@ -44,7 +41,7 @@ func NewPool(address string, headers map[string]string, size int, secure *tls.Co
 }
 
 // Close hangs up.
-func (p *Pool) Close() { p.http.CloseIdleConnections() }
+func (p *Pool) Close() { p.http.Close() }
 
 // refusal is what the server says of a request, or of one item in it.
 type refusal struct {
@@ -62,23 +59,23 @@ func (r *refusal) Error() string {
 }
 
 func statusOf(err error) int {
-	if r, ok := errors.AsType[quoted](err); ok {
+	if r, ok := errors.AsType[redactedRefusal](err); ok {
 		return r.status
 	}
 	return 0
 }
 
-// quoted is a refusal that is fit to be shown.
-type quoted struct {
+// redactedRefusal is a refusal that is fit to be shown.
+type redactedRefusal struct {
 	status     int
 	kind, text string
 }
 
-func (q quoted) Error() string { return q.text }
+func (q redactedRefusal) Error() string { return q.text }
 
 // explain gives a refusal its reason. What names the request or the item.
 func (p *Pool) explain(what string, r *refusal) error {
-	cause := quoted{r.status, r.Type, p.secrets.Quote(r.Error())}
+	cause := redactedRefusal{r.status, r.Type, p.secrets.Quote(r.Error())}
 	switch {
 	// A full disk blocks an index until there is room again.
 	case retry.Status(r.status), r.status == http.StatusConflict, r.Type == "cluster_block_exception", r.Type == "search_context_missing_exception":
@@ -109,9 +106,6 @@ func (p *Pool) call(ctx context.Context, method, path string, body, answer any) 
 		request.Header.Set("Content-Type", "application/x-ndjson")
 	}
 	response, err := p.http.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = failure.Err
-	}
 	if err != nil {
 		return change.Errorf(change.Unavailable, "OpenSearch is out of reach: %s", p.secrets.Quote(err.Error()))
 	}

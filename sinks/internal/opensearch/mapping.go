@@ -43,9 +43,9 @@ func (m mapping) lacks(fields []change.Field) object {
 		for t.Kind == change.List {
 			t = t.Fields[0].Type
 		}
-		held, known := m.Properties[field.Name]
+		stored, known := m.Properties[field.Name]
 		if t.Kind == change.Struct {
-			if inner := held.lacks(t.Fields); len(inner) > 0 {
+			if inner := stored.lacks(t.Fields); len(inner) > 0 {
 				lacking[field.Name] = object{"properties": inner}
 			}
 		} else if !known && t.Kind != change.Unknown {

@@ -13,12 +13,11 @@ import (
 	"net/url"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/encoding/values"
 	"github.com/feedd/feedd/sinks/internal/keyed"
 	"github.com/feedd/feedd/sinks/internal/kv"
+	"github.com/feedd/feedd/sinks/internal/web"
 )
 
 const (
@@ -29,19 +28,17 @@ const (
 )
 
 // Validate says what is wrong with a sink's settings. It repeats none that may be secret.
-func Validate(address, index string, headers map[string]string) error {
-	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" || strings.ContainsAny(address, "?#") {
+func Validate(address, index string, headers map[string]string, hasCertificates bool) error {
+	if hasCertificates && !strings.HasPrefix(address, "https:") {
+		return change.Errorf(change.InvalidArgument, "certificates need a url that starts with https://")
+	}
+	if !web.IsURL(address) || strings.ContainsAny(address, "?#") {
 		return change.Errorf(change.InvalidArgument, "url is not an address: write one such as https://USER:PASSWORD@HOST:9200")
 	}
 	if index == "" || len(index) > 255 || index != strings.ToLower(index) || strings.ContainsAny(index, Forbidden) || strings.ContainsAny(index[:1], "_-+.") || index == stateIndex {
 		return change.Errorf(change.InvalidArgument, "%q cannot name an index: set index to a name in lower case, without any of %s, that starts with none of _-+.", index, Forbidden)
 	}
-	for name, value := range headers {
-		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return change.Errorf(change.InvalidArgument, "header %q has a character that HTTP forbids, in its name or its value: remove it", name)
-		}
-	}
-	return nil
+	return web.CheckHeaders(headers)
 }
 
 // state knows the index by its UUID, which another of the same name lacks.
@@ -60,8 +57,8 @@ type stateDocument struct {
 type store struct {
 	*Pool
 	index, path, statePath string
-	// held is the state as it was last claimed or written. It has no term if there is none yet.
-	held    stateDocument
+	// stored is the state as it was last claimed or written. It has no term if there is none yet.
+	stored  stateDocument
 	claimed bool
 	body    []byte
 }
@@ -74,45 +71,45 @@ func (p *Pool) Store(index string) kv.Store {
 func (s *store) Names() (string, string) { return fmt.Sprintf("index %q", s.index), "index" }
 
 // load gives the state the UUID that the index has now, which is "" if there is none.
-func (s *store) load(ctx context.Context) (held stateDocument, err error) {
-	if err := s.call(ctx, http.MethodGet, s.statePath, nil, &held); err != nil && statusOf(err) != http.StatusNotFound {
-		return held, err
+func (s *store) load(ctx context.Context) (stored stateDocument, err error) {
+	if err := s.call(ctx, http.MethodGet, s.statePath, nil, &stored); err != nil && statusOf(err) != http.StatusNotFound {
+		return stored, err
 	}
 	var indexes map[string]struct {
 		Settings struct{ Index struct{ UUID string } }
 	}
 	if err := s.call(ctx, http.MethodGet, s.path+"/_settings/index.uuid", nil, &indexes); err != nil && statusOf(err) != http.StatusNotFound {
-		return held, err
+		return stored, err
 	}
 	if len(indexes) > 1 {
-		return held, change.Errorf(change.Conflict, "%q stands for %d indexes: set index to the name of one", s.index, len(indexes))
+		return stored, change.Errorf(change.Conflict, "%q stands for %d indexes: set index to the name of one", s.index, len(indexes))
 	}
 	uuid := ""
 	for _, index := range indexes {
 		uuid = index.Settings.Index.UUID
 	}
-	if held.Source.Index != uuid {
-		held.Source.Cursor, held.Source.Index = change.Cursor{}, uuid
+	if stored.Source.Index != uuid {
+		stored.Source.Cursor, stored.Source.Index = change.Cursor{}, uuid
 	}
-	return held, nil
+	return stored, nil
 }
 
 func (s *store) Load(ctx context.Context, _ bool) (kv.State, error) {
-	held, err := s.load(ctx)
-	return held.Source.State, err
+	stored, err := s.load(ctx)
+	return stored.Source.State, err
 }
 
 func (s *store) Claim(ctx context.Context) (_ kv.State, err error) {
-	if s.held, err = s.load(ctx); err == nil && s.held.Term == 0 {
+	if s.stored, err = s.load(ctx); err == nil && s.stored.Term == 0 {
 		err = s.create(ctx, "/"+stateIndex, object{"settings": object{"number_of_shards": 1, "auto_expand_replicas": "0-1"}, "mappings": object{"enabled": false}})
 	}
-	if err == nil && s.held.Source.Index == "" {
+	if err == nil && s.stored.Source.Index == "" {
 		if err = s.create(ctx, s.path, object{}); err == nil {
-			s.held, err = s.load(ctx)
+			s.stored, err = s.load(ctx)
 		}
 	}
 	s.claimed = true
-	return s.held.Source.State, err
+	return s.stored.Source.State, err
 }
 
 // create asks first, for a user who may write an index and may not make one.
@@ -121,7 +118,7 @@ func (s *store) create(ctx context.Context, path string, definition object) erro
 		return err
 	}
 	err := s.call(ctx, http.MethodPut, path, definition, nil)
-	if cause, _ := errors.AsType[quoted](err); cause.kind == "resource_already_exists_exception" {
+	if cause, _ := errors.AsType[redactedRefusal](err); cause.kind == "resource_already_exists_exception" {
 		return nil
 	}
 	return err
@@ -137,7 +134,7 @@ func (s *store) Codec(ctx context.Context, schema *change.Schema, key keyed.Key)
 // unlessGone has the sink start again if the index was deleted under it.
 func (s *store) unlessGone(err error) error {
 	if statusOf(err) == http.StatusNotFound {
-		return kv.Deposed(s)
+		return kv.Fenced(s)
 	}
 	return err
 }
@@ -147,20 +144,20 @@ func (s *store) Write(ctx context.Context, _ *change.Step, entries []kv.Entry, n
 		return err
 	}
 	condition := "?op_type=create"
-	if s.held.Term > 0 {
-		condition = fmt.Sprintf("?if_seq_no=%d&if_primary_term=%d", s.held.Sequence, s.held.Term)
+	if s.stored.Term > 0 {
+		condition = fmt.Sprintf("?if_seq_no=%d&if_primary_term=%d", s.stored.Sequence, s.stored.Term)
 	}
-	s.held.Source.State = next
-	err := s.call(ctx, http.MethodPut, s.statePath+condition, s.held.Source, &s.held)
+	s.stored.Source.State = next
+	err := s.call(ctx, http.MethodPut, s.statePath+condition, s.stored.Source, &s.stored)
 	if statusOf(err) == http.StatusConflict {
-		return kv.Deposed(s)
+		return kv.Fenced(s)
 	}
 	return err
 }
 
 func (s *store) bulk(ctx context.Context, entries []kv.Entry) error {
 	s.body = s.body[:0]
-	version := fmt.Sprintf(`,"version":%d,"version_type":"external_gte"}}`+"\n", s.held.Source.Revision)
+	version := fmt.Sprintf(`,"version":%d,"version_type":"external_gte"}}`+"\n", s.stored.Source.Revision)
 	for _, entry := range entries {
 		if len(entry.Key) == 0 || len(entry.Key) > longestID {
 			return change.Errorf(change.Unsupported, "the key %.100q cannot be a document's ID, which has 1 to %d bytes: correct the row, or set key to other columns", entry.Key, longestID)
@@ -260,8 +257,8 @@ func (s *store) Scan(ctx context.Context, each func(key, value []byte) error) er
 
 // Probe deletes a document on a condition that cannot hold. The right to make an index cannot be tried.
 func (s *store) Probe(ctx context.Context) error {
-	held, err := s.load(ctx)
-	if err != nil || held.Source.Index == "" {
+	stored, err := s.load(ctx)
+	if err != nil || stored.Source.Index == "" {
 		return err
 	}
 	if err := s.call(ctx, http.MethodPost, s.path+"/_search", object{"size": 0}, nil); err != nil {

@@ -1,16 +1,14 @@
 package sqlcopy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
+	"slices"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/internal/encoding/values"
 	"github.com/feedd/feedd/sinks/internal/keyed"
-	"github.com/feedd/feedd/sinks/internal/writable"
 )
 
 var silent = slog.New(slog.DiscardHandler)
@@ -21,7 +19,7 @@ func (c Copy) Compare(ctx context.Context, with *keyed.Comparison) error {
 		return keyed.NoCopy(fmt.Sprintf("table %q", c.Target))
 	}
 	return c.Pool.with(ctx, with.Repair, func(db database) error {
-		r, err := c.hold(ctx, db, with)
+		r, err := c.beginAtPosition(ctx, db, with)
 		if err != nil {
 			return err
 		}
@@ -50,7 +48,7 @@ func (c Copy) Compare(ctx context.Context, with *keyed.Comparison) error {
 			err = changes.apply(ctx)
 		}
 		if err == nil {
-			err = dropStage(ctx, db)
+			err = dropTemporaries(ctx, db)
 		}
 		if err != nil {
 			return err
@@ -59,10 +57,10 @@ func (c Copy) Compare(ctx context.Context, with *keyed.Comparison) error {
 	})
 }
 
-// hold opens a transaction in which the copy stays at the position that it returns.
-func (c Copy) hold(ctx context.Context, db database, with *keyed.Comparison) (*replica, error) {
-	find := func() (*replica, error) {
-		r, err := findReplica(ctx, db, with.Key, c.Target, silent)
+// beginAtPosition opens a transaction in which the copy stays at the position that it returns.
+func (c Copy) beginAtPosition(ctx context.Context, db database, with *keyed.Comparison) (*savedCopy, error) {
+	find := func() (*savedCopy, error) {
+		r, err := findCopy(ctx, db, with.Key, c.Target, silent)
 		if err == nil && r.layout == nil {
 			err = keyed.NoCopy(fmt.Sprintf("table %q", c.Target))
 		}
@@ -77,10 +75,10 @@ func (c Copy) hold(ctx context.Context, db database, with *keyed.Comparison) (*r
 		purpose = before.layout.purpose()
 	}
 	if err = db.begin(ctx, purpose); err == nil && with.Repair {
-		_, err = db.exec(ctx, `UPDATE `+stateTable+` SET revision = revision`+ownRow, with.Key.Table, with.Key.Name)
+		_, err = db.exec(ctx, `UPDATE `+stateTable+` SET revision = revision`+whereOwnRow, with.Key.Table, with.Key.Name)
 	}
 	if err == nil {
-		err = db.pin(ctx, before.layout, purpose)
+		err = db.lockTable(ctx, before.layout, purpose)
 	}
 	if err != nil {
 		return nil, err
@@ -92,7 +90,7 @@ func (c Copy) hold(ctx context.Context, db database, with *keyed.Comparison) (*r
 	return r, err
 }
 
-func (r *replica) stageFor(ctx context.Context, db database, with *keyed.Comparison, step *change.Step) (*stage, error) {
+func (r *savedCopy) stageFor(ctx context.Context, db database, with *keyed.Comparison, step *change.Step) (*stage, error) {
 	key, err := keyed.Declared(ctx, with.Feed, step)
 	if err != nil {
 		return nil, err
@@ -104,37 +102,44 @@ func (r *replica) stageFor(ctx context.Context, db database, with *keyed.Compari
 	return newStage(ctx, db, l, step)
 }
 
-func (c Copy) lacksFile() bool {
-	path, isFile := sqlitePath(c.URL)
-	_, err := os.Stat(path)
-	return isFile && os.IsNotExist(err)
+// report notes each change as a difference, with its values as the database spells them.
+func (c *changes) report(ctx context.Context, to *keyed.Comparison) error {
+	if to.Found == nil {
+		to.Missing, to.Changed, to.Extra = c.counts.Inserts, c.counts.Updates, c.counts.Deletes
+		return nil
+	}
+	columns := c.written[:len(c.columns)]
+	shown := func(row string) string {
+		return list(columns, ", ", func(h sqlColumn) string { return c.db.show(row + quote(h.name)) })
+	}
+	var op int64
+	texts, into := cells(2 * len(columns))
+	query := fmt.Sprintf("SELECT %s, %s, s.%s FROM %s AS s LEFT JOIN %s AS t ON %s", shown("s."), shown("t."), opColumn, c.source, quote(c.table), c.matches())
+	return c.db.query(ctx, query, nil, append(into, &op), func() {
+		var d keyed.Difference
+		var key []*string
+		for _, k := range c.keyColumns {
+			key = append(key, texts[slices.Index(columns, k)])
+		}
+		if d.Key = spellKey(key); change.Op(op) != change.OpDelete {
+			d.Want = objectOf(columns, texts)
+		}
+		if change.Op(op) != change.OpInsert {
+			d.Have = objectOf(columns, texts[len(columns):])
+		}
+		to.Note(change.Op(op), d)
+	})
 }
 
-// Probe tries the connection and the rights, and whether a table that the sink is to take on fits. It writes nothing.
-func (c Copy) Probe(ctx context.Context, sink checkpoint.Key, schema *change.Schema, key keyed.Key) (detail string, err error) {
-	if c.lacksFile() {
-		path, _ := sqlitePath(c.URL)
-		return fmt.Sprintf("file %q is yet to be made", path), writable.Check(path)
+func objectOf(columns []sqlColumn, texts []*string) (object []byte) {
+	separator := byte('{')
+	for i, c := range columns {
+		object, separator = append(values.AppendString(append(object, separator), c.name), ':'), ','
+		if texts[i] == nil {
+			object = append(object, "null"...)
+		} else {
+			object = values.AppendString(object, *texts[i])
+		}
 	}
-	detail = fmt.Sprintf("table %q is yet to be filled", c.Target)
-	err = c.Pool.with(ctx, false, func(db database) error {
-		r, err := findReplica(ctx, db, sink, c.Target, silent)
-		if err != nil {
-			return err
-		}
-		if right, err := db.lacks(ctx, r.table); right != "" || err != nil {
-			return cmp.Or(err, change.Errorf(change.Denied, "the sink lacks %s: grant it", right))
-		}
-		if r.layout != nil {
-			detail = fmt.Sprintf("table %q is at snapshot %s", r.table, cmp.Or(r.at.To.String(), "none"))
-			_, err = r.fit(ctx, db, r.layout)
-			return err
-		}
-		l, err := r.layoutOf(key, schema)
-		if err == nil {
-			_, err = r.survey(ctx, db, l, c.Keyless)
-		}
-		return err
-	})
-	return detail, err
+	return append(object, '}')
 }

@@ -2,9 +2,8 @@ package sqlcopy
 
 import (
 	"context"
-	"slices"
+	"fmt"
 	"strings"
-	"sync"
 
 	"github.com/feedd/feedd/change"
 )
@@ -25,8 +24,8 @@ type database interface {
 	lacks(ctx context.Context, table string) (string, error)
 
 	begin(ctx context.Context, purpose purpose) error
-	// pin keeps a name with its table until the transaction ends.
-	pin(ctx context.Context, l *layout, purpose purpose) error
+	// lockTable keeps a name with its table until the transaction ends.
+	lockTable(ctx context.Context, l *layout, purpose purpose) error
 	// create makes the copy. Its key may wait for finish, which follows the first rows.
 	create(ctx context.Context, l *layout, index string) error
 	finish(ctx context.Context, l *layout, index string) error
@@ -56,9 +55,9 @@ type dialect interface {
 	// overriding has an INSERT give its own values to columns that would number themselves.
 	overriding() string
 	// cast makes a staged value fit for a column.
-	cast(value string, to heldColumn) string
+	cast(value string, to sqlColumn) string
 	// differ is true if the row t has other values than the staged row s.
-	differ(columns []heldColumn) string
+	differ(columns []sqlColumn) string
 	// digest is equal for rows with equal values in the columns, and can be sorted.
 	digest(columns []string) string
 	// show makes text of a value.
@@ -72,130 +71,18 @@ const (
 	// comparing sees one state of the database, and holds up no writer.
 	comparing purpose = iota
 	writingByKey
-	writingByFingerprint
+	writingKeyless
 )
 
-// relation is a table as the database has it.
-type relation struct {
-	columns []heldColumn
-	// keys are its primary key, if it has one, and then its other unique ones.
-	keys [][]string
-	// foreignKeys are those with an action, by which the database itself changes the table's rows.
-	foreignKeys []foreignKey
-}
-
-type heldColumn struct {
-	name string
-	// sqlType is the whole type, and base the same without a length or a precision.
-	sqlType, base    string
-	textual, notNull bool
+// execf runs a statement that has no parameters. Its arguments are SQL, so names must be quoted.
+func execf(ctx context.Context, db database, format string, args ...any) error {
+	_, err := db.exec(ctx, fmt.Sprintf(format, args...))
+	return err
 }
 
 func queryRow(ctx context.Context, db database, statement string, args []any, into ...any) (found bool, err error) {
 	err = db.query(ctx, statement, args, into, func() { found = true })
 	return found, err
-}
-
-// Pool is the connections that the sinks of one database share. A sink has one only during a step.
-type Pool struct {
-	url string
-	// slots bounds the connections in use. writer is nil unless the database has one writer at a time.
-	slots, writer chan struct{}
-
-	mu   sync.Mutex
-	idle []database
-}
-
-// NewPool connects to nothing yet.
-func NewPool(url string, size int) *Pool {
-	p := &Pool{url: url, slots: make(chan struct{}, size)}
-	if _, ok := sqlitePath(url); ok {
-		p.writer = make(chan struct{}, 1)
-	}
-	return p
-}
-
-// Close hangs up. No connection may be in use.
-func (p *Pool) Close() {
-	for _, db := range p.idle {
-		db.close()
-	}
-}
-
-// connection is a database that is borrowed from a pool.
-type connection struct {
-	database
-	pool  *Pool
-	holds []chan struct{}
-}
-
-func (p *Pool) acquire(ctx context.Context, writes bool) (_ *connection, err error) {
-	c, needs := &connection{pool: p}, []chan struct{}{p.slots}
-	if writes && p.writer != nil {
-		needs = slices.Insert(needs, 0, p.writer)
-	}
-	for _, limit := range needs {
-		select {
-		case limit <- struct{}{}:
-			c.holds = append(c.holds, limit)
-		case <-ctx.Done():
-			c.release(false)
-			return nil, ctx.Err()
-		}
-	}
-	if c.database = p.takeIdle(); c.database != nil {
-		return c, nil
-	}
-	if path, ok := sqlitePath(p.url); ok {
-		c.database, err = openSQLite(ctx, path)
-	} else {
-		c.database, err = openPostgres(ctx, p.url)
-	}
-	if err != nil {
-		c.release(false)
-		return nil, err
-	}
-	return c, nil
-}
-
-func (p *Pool) takeIdle() database {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for len(p.idle) > 0 {
-		db := p.idle[len(p.idle)-1]
-		if p.idle = p.idle[:len(p.idle)-1]; !db.isStale() {
-			return db
-		}
-		db.close()
-	}
-	return nil
-}
-
-// release keeps the connection for others if it is in no transaction. Otherwise it hangs up, which rolls back.
-func (c *connection) release(clean bool) {
-	if clean {
-		c.pool.mu.Lock()
-		c.pool.idle = append(c.pool.idle, c.database)
-		c.pool.mu.Unlock()
-	} else if c.database != nil {
-		c.close()
-	}
-	for _, limit := range c.holds {
-		<-limit
-	}
-}
-
-// with lends a connection for as long as use runs.
-func (p *Pool) with(ctx context.Context, writes bool, use func(database) error) error {
-	c, err := p.acquire(ctx, writes)
-	if err != nil {
-		return err
-	}
-	clean := false
-	defer func() { c.release(clean) }()
-	err = use(c)
-	clean = err == nil
-	return err
 }
 
 func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

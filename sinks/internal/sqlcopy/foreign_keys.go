@@ -30,7 +30,7 @@ func (r *relation) selfReferences(l *layout) (own []foreignKey, _ error) {
 		neverUpdates := key.onUpdate == "" || len(r.keys) > 0 && slices.Equal(key.parentColumns, r.keys[0])
 		switch {
 		case len(written) == 0 && key.onDelete != "CASCADE":
-		case key.toItself && len(written) == len(key.columns) && neverUpdates && !l.printed:
+		case key.toItself && len(written) == len(key.columns) && neverUpdates && !l.keyless:
 			own = append(own, key)
 		default:
 			action := "ON DELETE " + key.onDelete
@@ -50,14 +50,14 @@ func (c *changes) checkOrphans(ctx context.Context) error {
 		return nil
 	}
 	for _, key := range c.selfReferences {
-		var columns []heldColumn
+		var columns []sqlColumn
 		for _, name := range key.columns {
-			columns = append(columns, c.held[slices.Index(c.names(), name)])
+			columns = append(columns, c.written[slices.Index(c.names(), name)])
 		}
 		deleted := fmt.Sprintf("SELECT %s FROM %s AS t JOIN %s AS s ON %s WHERE s.%s = %d",
-			list(key.parentColumns, ", ", func(name string) string { return "t." + quote(name) }), quote(c.table), c.source, c.finds(), opColumn, change.OpDelete)
+			list(key.parentColumns, ", ", func(name string) string { return "t." + quote(name) }), quote(c.table), c.source, c.matches(), opColumn, change.OpDelete)
 		untouched := fmt.Sprintf("SELECT 1 FROM %s AS t WHERE (%s) IN (%s) AND NOT EXISTS (SELECT 1 FROM %s AS s WHERE %s)",
-			quote(c.table), columnsOf("t.", columns), deleted, c.source, c.finds())
+			quote(c.table), columnsOf("t.", columns), deleted, c.source, c.matches())
 		written := fmt.Sprintf("SELECT 1 FROM %s AS s WHERE s.%s <> %d AND (%s) IN (%s)", c.source, opColumn, change.OpDelete, c.staged(columns), deleted)
 		// Unlike a LIMIT, a count has PostgreSQL choose a plan that is quick to find no row.
 		var orphans int64

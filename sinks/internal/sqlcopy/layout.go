@@ -20,10 +20,10 @@ import (
 
 const (
 	// longestName is where PostgreSQL cuts a name off, without an error.
-	longestName = 63
-	ownPrefix   = "_feedd_"
-	printColumn = ownPrefix + "row"
-	indexPrefix = printColumn + "_"
+	longestName       = 63
+	ownPrefix         = "_feedd_"
+	fingerprintColumn = ownPrefix + "row"
+	indexPrefix       = fingerprintColumn + "_"
 )
 
 // systemColumns are the names that either database has for itself, and that a table cannot have or the sink needs.
@@ -37,8 +37,8 @@ type layout struct {
 	columns    []*column
 	// key is the one that the table declares. It is zero if that lies within a struct.
 	key keyed.Key
-	// printed says that the copy finds its rows by their fingerprints, and not by a key.
-	printed bool
+	// keyless says that the copy finds its rows by their fingerprints, and not by a key.
+	keyless bool
 	hasher  hasher
 }
 
@@ -115,8 +115,8 @@ func (l *layout) names() (names []string) {
 	for _, c := range l.columns {
 		names = append(names, c.sqlName)
 	}
-	if l.printed {
-		names = append(names, printColumn)
+	if l.keyless {
+		names = append(names, fingerprintColumn)
 	}
 	return names
 }
@@ -129,8 +129,8 @@ func (l *layout) keyNames() (names []string) {
 }
 
 func (l *layout) purpose() purpose {
-	if l.printed {
-		return writingByFingerprint
+	if l.keyless {
+		return writingKeyless
 	}
 	return writingByKey
 }
@@ -144,10 +144,10 @@ func (l *layout) definitions(d dialect, constrained bool) string {
 		return ""
 	}
 	text := list(l.columns, ", ", func(c *column) string {
-		return quote(c.sqlName) + " " + d.typeOf(c.Type) + notNull(!l.printed && (c.Required || slices.Contains(l.key.IDs(), c.ID)))
+		return quote(c.sqlName) + " " + d.typeOf(c.Type) + notNull(!l.keyless && (c.Required || slices.Contains(l.key.IDs(), c.ID)))
 	})
-	if l.printed {
-		text += ", " + printColumn + " " + d.typeOf(change.Type{Kind: change.Binary}) + notNull(true)
+	if l.keyless {
+		text += ", " + fingerprintColumn + " " + d.typeOf(change.Type{Kind: change.Binary}) + notNull(true)
 	}
 	return text
 }
@@ -155,15 +155,15 @@ func (l *layout) definitions(d dialect, constrained bool) string {
 // newIndexName identifies one build of a copy. Unlike a table's name or number, it lasts through a rename and a dump.
 func newIndexName() string { return indexPrefix + strings.ToLower(rand.Text()[:16]) }
 
-func (l *layout) printIndex(name string) string {
-	return fmt.Sprintf("CREATE INDEX %s ON %s (%s)", name, quote(l.table), printColumn)
+func (l *layout) fingerprintIndex(name string) string {
+	return fmt.Sprintf("CREATE INDEX %s ON %s (%s)", name, quote(l.table), fingerprintColumn)
 }
 
-// obstacle says why rows that were written in this layout would not be right in the next, or returns "".
-func (l *layout) obstacle(next *layout) string {
+// resetCause says why rows that were written in this layout would not be right in the next, or returns "".
+func (l *layout) resetCause(next *layout) string {
 	for _, old := range l.columns {
 		switch now := next.column(old.ID); {
-		case now == nil && l.printed:
+		case now == nil && l.keyless:
 			return fmt.Sprintf("column %q is dropped", old.Name)
 		case now == nil:
 		case !keepsValues(old.Type, now.Type):

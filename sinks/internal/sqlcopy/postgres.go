@@ -97,20 +97,15 @@ func cannotHold(format string, args ...any) error {
 }
 
 func (p *postgres) exec(ctx context.Context, statement string, args ...any) (int64, error) {
-	if err := p.settle(); err != nil {
+	if err := p.awaitCopy(); err != nil {
 		return 0, err
 	}
 	tag, err := p.conn.Exec(ctx, statement, args...)
 	return tag.RowsAffected(), p.explain(err)
 }
 
-func (p *postgres) run(ctx context.Context, format string, args ...any) error {
-	_, err := p.exec(ctx, fmt.Sprintf(format, args...))
-	return err
-}
-
 func (p *postgres) query(ctx context.Context, statement string, args, into []any, each func()) error {
-	if err := p.settle(); err != nil {
+	if err := p.awaitCopy(); err != nil {
 		return err
 	}
 	rows, _ := p.conn.Query(ctx, statement, args...)
@@ -121,101 +116,43 @@ func (p *postgres) query(ctx context.Context, statement string, args, into []any
 	return p.explain(err)
 }
 
-func (p *postgres) describe(ctx context.Context, table string) (*relation, error) {
-	var r relation
-	var c heldColumn
-	// A cast to a domain would cut a long text short, where an assignment refuses it.
-	err := p.query(ctx, `SELECT attname::text, format_type(atttypid, atttypmod), CASE WHEN typtype = 'd' AND typcategory = 'S' THEN 'text' ELSE format_type(atttypid, -1) END,
-		typcategory = 'S', attnotnull FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped`,
-		[]any{quote(table)}, []any{&c.name, &c.sqlType, &c.base, &c.textual, &c.notNull}, func() { r.columns = append(r.columns, c) })
-	if err != nil || len(r.columns) == 0 {
-		return nil, err
-	}
-	var key []string
-	err = p.query(ctx, `SELECT array_agg(attname::text ORDER BY place) FROM pg_index, unnest(indkey::int2[]) WITH ORDINALITY AS k (number, place), pg_attribute
-		WHERE indrelid = to_regclass($1) AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL AND place <= indnkeyatts AND attrelid = indrelid AND attnum = number
-		GROUP BY indexrelid, indisprimary HAVING bool_and(attnotnull) ORDER BY indisprimary DESC, indexrelid`,
-		[]any{quote(table)}, []any{&key}, func() { r.keys = append(r.keys, slices.Clone(key)) })
-	if err == nil {
-		r.foreignKeys, err = p.foreignKeys(ctx, table)
-	}
-	return &r, err
-}
-
-func (p *postgres) foreignKeys(ctx context.Context, table string) (keys []foreignKey, err error) {
-	const (
-		names  = `ARRAY(SELECT attname::text FROM unnest(%s) WITH ORDINALITY AS k (number, place) JOIN pg_attribute ON attrelid = %s AND attnum = number ORDER BY place)`
-		action = `CASE %s WHEN 'c' THEN 'CASCADE' WHEN 'n' THEN 'SET NULL' WHEN 'd' THEN 'SET DEFAULT' ELSE '' END`
-	)
-	var k foreignKey
-	err = p.query(ctx, fmt.Sprintf(`SELECT `+names+`, `+names+`, confrelid::regclass::text, confrelid = conrelid, `+action+`, `+action+` FROM pg_constraint
-		WHERE conrelid = to_regclass($1) AND contype = 'f' AND conparentid = 0 AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r'))`,
-		"conkey", "conrelid", "confkey", "confrelid", "confdeltype", "confupdtype"),
-		[]any{quote(table)}, []any{&k.columns, &k.parentColumns, &k.parent, &k.toItself, &k.onDelete, &k.onUpdate}, func() { keys, k = append(keys, k), foreignKey{} })
-	return keys, err
-}
-
-const indexes = ` FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid JOIN pg_class AS t ON t.oid = indrelid WHERE pg_table_is_visible(t.oid)`
-
-func (p *postgres) indexOf(ctx context.Context, table string) (index string, err error) {
-	_, err = queryRow(ctx, p, "SELECT i.relname::text"+indexes+" AND t.relname = $1 AND starts_with(i.relname, $2)", []any{table, indexPrefix}, &index)
-	return index, err
-}
-
-func (p *postgres) tableOf(ctx context.Context, index string) (table string, err error) {
-	_, err = queryRow(ctx, p, "SELECT t.relname::text"+indexes+" AND i.relname = $1", []any{index}, &table)
-	return table, err
-}
-
-func (p *postgres) lacks(ctx context.Context, table string) (right string, err error) {
-	_, err = queryRow(ctx, p, `SELECT needed FROM (
-		SELECT 'a server that takes writes' AS needed, current_setting('transaction_read_only') = 'off' AS granted
-		UNION ALL SELECT 'TEMPORARY on the database', has_database_privilege(current_database(), 'TEMPORARY')
-		UNION ALL SELECT CASE WHEN to_regclass(name) IS NULL THEN 'CREATE on a schema of its search_path' ELSE verb || ' on table ' || name END,
-			CASE WHEN to_regclass(name) IS NULL THEN has_schema_privilege(current_schema(), 'CREATE')
-			ELSE has_table_privilege(to_regclass(name), verb) OR name = $2 AND verb = 'DELETE' END
-		FROM unnest(ARRAY[$1::text, $2::text]) AS name, unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) AS verb) AS rights WHERE granted IS NOT TRUE LIMIT 1`,
-		[]any{quote(table), stateTable}, &right)
-	return right, err
-}
-
 // begin has the server give up on a writer that is frozen while it holds the copy.
 func (p *postgres) begin(ctx context.Context, purpose purpose) error {
 	level := "READ COMMITTED"
 	if purpose == comparing {
 		level = "REPEATABLE READ"
 	}
-	return p.run(ctx, `BEGIN ISOLATION LEVEL %s; SET CONSTRAINTS ALL DEFERRED; SET LOCAL jit = off; SET LOCAL timezone = 'UTC';
+	return execf(ctx, p, `BEGIN ISOLATION LEVEL %s; SET CONSTRAINTS ALL DEFERRED; SET LOCAL jit = off; SET LOCAL timezone = 'UTC';
 		SET LOCAL idle_in_transaction_session_timeout = '10min'`, level)
 }
 
-// pin takes the lock that the first statement would. Under a publication, a table without a key needs another identity to be updated.
-func (p *postgres) pin(ctx context.Context, l *layout, purpose purpose) error {
+// lockTable takes the lock that the first statement would. Under a publication, a table without a key needs another identity to be updated.
+func (p *postgres) lockTable(ctx context.Context, l *layout, purpose purpose) error {
 	if purpose == comparing {
-		return p.run(ctx, "LOCK TABLE %s IN ACCESS SHARE MODE", quote(l.table))
+		return execf(ctx, p, "LOCK TABLE %s IN ACCESS SHARE MODE", quote(l.table))
 	}
-	if err := p.run(ctx, "LOCK TABLE %s IN ROW EXCLUSIVE MODE", quote(l.table)); err != nil || !l.printed {
+	if err := execf(ctx, p, "LOCK TABLE %s IN ROW EXCLUSIVE MODE", quote(l.table)); err != nil || !l.keyless {
 		return err
 	}
-	nameless, err := queryRow(ctx, p, `SELECT 1 FROM pg_class WHERE oid = to_regclass($1) AND relreplident = 'd'
+	lacksIdentity, err := queryRow(ctx, p, `SELECT 1 FROM pg_class WHERE oid = to_regclass($1) AND relreplident = 'd'
 		AND NOT EXISTS (SELECT 1 FROM pg_index WHERE indrelid = pg_class.oid AND indisprimary)
 		AND EXISTS (SELECT 1 FROM pg_publication_tables WHERE tablename = relname AND quote_ident(schemaname) = relnamespace::regnamespace::text)`, []any{quote(l.table)}, new(int))
-	if !nameless {
+	if !lacksIdentity {
 		return err
 	}
 	return p.alter(ctx, l.table, []string{"REPLICA IDENTITY FULL"})
 }
 
 func (p *postgres) create(ctx context.Context, l *layout, _ string) error {
-	return p.run(ctx, "CREATE TABLE %s (%s)", quote(l.table), l.definitions(p, true))
+	return execf(ctx, p, "CREATE TABLE %s (%s)", quote(l.table), l.definitions(p, true))
 }
 
 // finish builds the index, which is faster after the first rows than with them.
 func (p *postgres) finish(ctx context.Context, l *layout, index string) error {
-	if l.printed {
-		return p.run(ctx, "%s", l.printIndex(index))
+	if l.keyless {
+		return execf(ctx, p, "%s", l.fingerprintIndex(index))
 	}
-	return p.run(ctx, "ALTER TABLE %s ADD CONSTRAINT %s PRIMARY KEY (%s)", quote(l.table), index, list(l.keyNames(), ", ", quote))
+	return execf(ctx, p, "ALTER TABLE %s ADD CONSTRAINT %s PRIMARY KEY (%s)", quote(l.table), index, list(l.keyNames(), ", ", quote))
 }
 
 // alter does not wait long for its lock, since every new reader would wait behind it.
@@ -223,7 +160,7 @@ func (p *postgres) alter(ctx context.Context, table string, actions []string) er
 	if len(actions) == 0 {
 		return nil
 	}
-	return p.run(ctx, "SET LOCAL lock_timeout = '500ms'; %s; SET LOCAL lock_timeout TO DEFAULT",
+	return execf(ctx, p, "SET LOCAL lock_timeout = '500ms'; %s; SET LOCAL lock_timeout TO DEFAULT",
 		list(actions, "; ", func(action string) string { return "ALTER TABLE " + quote(table) + " " + action }))
 }
 
@@ -250,7 +187,7 @@ func (p *postgres) apply(ctx context.Context, all statements) (updated int64, er
 
 func (p *postgres) commit(ctx context.Context) error {
 	p.buffers = [2][]byte{}
-	return p.run(ctx, "COMMIT")
+	return execf(ctx, p, "COMMIT")
 }
 
 func (p *postgres) isStale() bool { return p.conn.IsClosed() }
@@ -258,7 +195,7 @@ func (p *postgres) isStale() bool { return p.conn.IsClosed() }
 func (p *postgres) close() {
 	if p.copying != nil {
 		_ = p.conn.PgConn().Conn().Close()
-		_ = p.settle()
+		_ = p.awaitCopy()
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()

@@ -76,12 +76,12 @@ func (*postgres) rowID() string { return "ctid" }
 
 func (*postgres) overriding() string { return "OVERRIDING SYSTEM VALUE" }
 
-func (*postgres) cast(value string, to heldColumn) string { return value + "::" + to.base }
+func (*postgres) cast(value string, to sqlColumn) string { return value + "::" + to.base }
 
 // differ compares stored bytes, since json has no equality, and 0.0 equals -0.0. A column that rounds is compared with the rounded value.
-func (*postgres) differ(columns []heldColumn) string {
+func (*postgres) differ(columns []sqlColumn) string {
 	row := func(name string) string {
-		return list(columns, ", ", func(c heldColumn) string {
+		return list(columns, ", ", func(c sqlColumn) string {
 			if c.textual {
 				return name + quote(c.name) + "::" + c.base + "::text"
 			}
@@ -100,7 +100,7 @@ func (*postgres) show(value string) string { return value + "::text" }
 func (p *postgres) literal(ctx context.Context, c *column) (string, error) {
 	value, err := appendBinary(make([]byte, 0, 16), c, c.initial, 0)
 	if err == nil {
-		err = p.settle()
+		err = p.awaitCopy()
 	}
 	if err != nil {
 		return "", err
@@ -117,7 +117,7 @@ func (p *postgres) load(ctx context.Context, l *load) error {
 	into, columns := l.into()
 	data, err := appendRows(append(p.buffers[0][:0], copyHeader...), l, columns)
 	if err == nil {
-		err = p.settle()
+		err = p.awaitCopy()
 	}
 	if err != nil {
 		return err
@@ -130,8 +130,8 @@ func (p *postgres) load(ctx context.Context, l *load) error {
 	return nil
 }
 
-// settle waits for the COPY that is under way.
-func (p *postgres) settle() error {
+// awaitCopy waits for the COPY that is under way.
+func (p *postgres) awaitCopy() error {
 	if p.copying == nil {
 		return nil
 	}
@@ -141,7 +141,7 @@ func (p *postgres) settle() error {
 }
 
 func appendRows(dst []byte, l *load, columns int) (_ []byte, err error) {
-	const null, printBytes = math.MaxUint32, 16
+	const null, fingerprintBytes = math.MaxUint32, 16
 	for _, row := range l.rows {
 		dst = be.AppendUint16(dst, uint16(columns))
 		for i, data := range row.image.Columns() {
@@ -154,14 +154,14 @@ func appendRows(dst []byte, l *load, columns int) (_ []byte, err error) {
 			}
 			be.PutUint32(dst[start-4:], uint32(len(dst)-start))
 		}
-		if l.printed {
-			dst = row.fingerprint.append(be.AppendUint32(dst, printBytes))
+		if l.keyless {
+			dst = row.fingerprint.append(be.AppendUint32(dst, fingerprintBytes))
 		}
 		if l.staged {
 			dst = be.AppendUint32(be.AppendUint32(dst, 4), uint32(row.op))
 		}
-		if l.staged && l.printed {
-			dst = row.old.append(be.AppendUint32(dst, printBytes))
+		if l.staged && l.keyless {
+			dst = row.old.append(be.AppendUint32(dst, fingerprintBytes))
 		}
 	}
 	return be.AppendUint16(dst, math.MaxUint16), nil

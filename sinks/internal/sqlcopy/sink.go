@@ -22,9 +22,6 @@ import (
 	"github.com/feedd/feedd/sinks/internal/keyed"
 )
 
-// checkEvery is how often a waiting sink looks at its copy.
-const checkEvery = 5 * time.Second
-
 // Options name the database and the table in it. Keyless makes a new copy without a primary key, whatever the table declares.
 type Options struct {
 	URL, Target string
@@ -51,9 +48,8 @@ type Copy struct {
 
 type sink struct {
 	Copy
-	*replica
+	*savedCopy
 	session *keyed.Session
-	checked time.Time
 
 	// db is in the transaction of step, and nil between steps. next is the layout after it.
 	db    *connection
@@ -64,13 +60,13 @@ type sink struct {
 
 // Open finds out where the copy is.
 func (c Copy) Open(ctx context.Context, session *delivery.Session) (_ delivery.Destination, err error) {
-	s := &sink{Copy: c, checked: time.Now()}
+	s := &sink{Copy: c}
 	if s.session, err = keyed.NewSession(session); err != nil {
 		return nil, err
 	}
 	err = c.Pool.with(ctx, true, func(db database) (err error) {
 		if err = createStateTable(ctx, db); err == nil {
-			s.replica, err = findReplica(ctx, db, session.Key, c.Target, session.Logger)
+			s.savedCopy, err = findCopy(ctx, db, session.Key, c.Target, session.Logger)
 		}
 		return err
 	})
@@ -80,11 +76,11 @@ func (c Copy) Open(ctx context.Context, session *delivery.Session) (_ delivery.D
 	return s, s.session.Settle(ctx, s.at)
 }
 
-func (s *sink) Due() time.Time { return s.checked.Add(checkEvery) }
+func (s *sink) Due() time.Time { return s.session.Due() }
 
-// Flush notices between steps what has become of the copy, which a quiet table would hide.
+// Flush notices between steps what has become of the copy.
 func (s *sink) Flush(ctx context.Context) error {
-	defer func() { s.checked = time.Now() }()
+	defer s.session.Verified()
 	if s.layout == nil || s.db != nil {
 		return nil
 	}
@@ -121,7 +117,7 @@ func (s *sink) plan(ctx context.Context, step *change.Step) error {
 	if s.step = step; s.isWhole() {
 		return nil
 	}
-	if cause := s.layout.obstacle(s.next); cause != "" {
+	if cause := s.layout.resetCause(s.next); cause != "" {
 		return s.session.AskReset(cause)
 	}
 	return nil
@@ -132,7 +128,7 @@ func (s *sink) isWhole() bool { return s.layout == nil || s.step.Kind() == chang
 
 func (s *sink) write(ctx context.Context, e change.Event) error {
 	if s.db == nil {
-		if err := s.enter(ctx); err != nil {
+		if err := s.begin(ctx); err != nil {
 			return err
 		}
 	}
@@ -154,15 +150,15 @@ func (s *sink) write(ctx context.Context, e change.Event) error {
 	return s.session.Done(ctx, e.Cursor(), whole)
 }
 
-// enter opens the step's transaction. The feed holds a step's first event back until its rows are known, so that is not idle during a long diff.
-func (s *sink) enter(ctx context.Context) (err error) {
+// begin opens the step's transaction. The feed holds a step's first event back until its rows are known, so that is not idle during a long diff.
+func (s *sink) begin(ctx context.Context) (err error) {
 	if s.db, err = s.Pool.acquire(ctx, true); err != nil {
 		return err
 	}
 	var isNew bool
 	var unfit error
 	if s.layout == nil {
-		if isNew, unfit = s.survey(ctx, s.db, s.next, s.Keyless); change.ReasonOf(unfit) == change.Unavailable {
+		if isNew, unfit = s.checkExisting(ctx, s.db, s.next, s.Keyless); change.ReasonOf(unfit) == change.Unavailable {
 			return unfit
 		}
 	}
@@ -184,14 +180,14 @@ func (s *sink) enter(ctx context.Context) (err error) {
 	return err
 }
 
-// survey reports whether the sink has to make its table. One that is there already has to fit as it is.
-func (r *replica) survey(ctx context.Context, db database, l *layout, keyless bool) (isNew bool, err error) {
-	held, err := db.describe(ctx, r.table)
-	if held == nil || err != nil {
-		l.printed = keyless || l.key.IsZero()
+// checkExisting reports whether the sink has to make its table. One that is there already has to fit as it is.
+func (r *savedCopy) checkExisting(ctx context.Context, db database, l *layout, keyless bool) (isNew bool, err error) {
+	existing, err := db.describe(ctx, r.table)
+	if existing == nil || err != nil {
+		l.keyless = keyless || l.key.IsZero()
 		return true, err
 	}
-	_, err = held.fit(l)
+	_, err = existing.fit(l)
 	return false, err
 }
 
@@ -221,7 +217,7 @@ func (s *sink) finish(ctx context.Context) error {
 	if err := changes.apply(ctx); err != nil {
 		return err
 	}
-	return dropStage(ctx, s.db)
+	return dropTemporaries(ctx, s.db)
 }
 
 func (s *sink) alter(ctx context.Context) error {
@@ -229,7 +225,7 @@ func (s *sink) alter(ctx context.Context) error {
 	if s.layout == nil || sameTable && s.layout.schemaText == s.next.schemaText {
 		return nil
 	}
-	held, err := s.describe(ctx, s.db)
+	existing, err := s.describe(ctx, s.db)
 	if err != nil {
 		return err
 	}
@@ -240,7 +236,7 @@ func (s *sink) alter(ctx context.Context) error {
 		return change.Errorf(change.Conflict, "the source has a new column %q, and table %q has one of that name with values of its own: rename that, or if they may be overwritten, run %s",
 			column, s.table, s.session.Command("reset"))
 	}
-	return (&alteration{db: s.db, held: held, from: s.layout, to: s.next, whole: s.isWhole(), sameTable: sameTable, occupied: occupied}).run(ctx)
+	return (&alteration{db: s.db, existing: existing, from: s.layout, to: s.next, whole: s.isWhole(), sameTable: sameTable, occupied: occupied}).run(ctx)
 }
 
 // Close rolls back a step that is not complete, and frees its connection.

@@ -15,7 +15,6 @@ import (
 	codes "modernc.org/sqlite/lib"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/sinks/internal/writable"
 )
 
 type sqlite struct {
@@ -91,11 +90,6 @@ func (s *sqlite) exec(ctx context.Context, statement string, args ...any) (int64
 	return result.RowsAffected()
 }
 
-func (s *sqlite) run(ctx context.Context, format string, args ...any) error {
-	_, err := s.exec(ctx, fmt.Sprintf(format, args...))
-	return err
-}
-
 func (s *sqlite) query(ctx context.Context, statement string, args, into []any, each func()) error {
 	rows, err := s.conn.QueryContext(ctx, statement, args...)
 	if err != nil {
@@ -111,107 +105,40 @@ func (s *sqlite) query(ctx context.Context, statement string, args, into []any, 
 	return s.explain(rows.Err())
 }
 
-func (s *sqlite) describe(ctx context.Context, table string) (*relation, error) {
-	var r relation
-	var c heldColumn
-	var primary []string
-	var place int
-	err := s.query(ctx, `SELECT name, type, "notnull", pk FROM pragma_table_info($1, 'main') ORDER BY pk`, []any{table}, []any{&c.name, &c.sqlType, &c.notNull, &place}, func() {
-		if r.columns = append(r.columns, c); place > 0 {
-			primary = append(primary, c.name)
-		}
-	})
-	if err != nil || len(r.columns) == 0 {
-		return nil, err
-	}
-	var name string
-	err = s.query(ctx, `SELECT c.seqno, coalesce(c.name, '') FROM pragma_index_list($1, 'main') AS i, pragma_index_info(i.name, 'main') AS c
-		WHERE i."unique" AND NOT i.partial AND i.origin <> 'pk' ORDER BY i.seq, c.seqno`, []any{table}, []any{&place, &name}, func() {
-		if place == 0 {
-			r.keys = append(r.keys, nil)
-		}
-		r.keys[len(r.keys)-1] = append(r.keys[len(r.keys)-1], name)
-	})
-	r.keys = slices.DeleteFunc(r.keys, func(key []string) bool {
-		return slices.ContainsFunc(key, func(name string) bool {
-			held, _ := r.column(name)
-			return !held.notNull
-		})
-	})
-	if primary != nil {
-		r.keys = slices.Insert(r.keys, 0, primary)
-	}
-	if err == nil {
-		r.foreignKeys, err = s.foreignKeys(ctx, table)
-	}
-	return &r, err
-}
-
-// foreignKeys gives the parent's primary key to one that names no columns there.
-func (s *sqlite) foreignKeys(ctx context.Context, table string) (keys []foreignKey, err error) {
-	const action = `iif(%[1]s IN ('NO ACTION', 'RESTRICT'), '', %[1]s)`
-	var k foreignKey
-	var place int
-	var from, to string
-	err = s.query(ctx, `SELECT seq, "from", coalesce("to", (SELECT name FROM pragma_table_info("table", 'main') WHERE pk = seq + 1), ''), "table", "table" = $1 COLLATE NOCASE, `+
-		fmt.Sprintf(action, "on_delete")+` AS deleting, `+fmt.Sprintf(action, "on_update")+` AS updating
-		FROM pragma_foreign_key_list($1, 'main') WHERE deleting || updating <> '' ORDER BY id, seq`,
-		[]any{table}, []any{&place, &from, &to, &k.parent, &k.toItself, &k.onDelete, &k.onUpdate}, func() {
-			if place == 0 {
-				keys = append(keys, k)
-			}
-			last := &keys[len(keys)-1]
-			last.columns, last.parentColumns = append(last.columns, from), append(last.parentColumns, to)
-		})
-	return keys, err
-}
-
-func (s *sqlite) indexOf(ctx context.Context, table string) (index string, err error) {
-	_, err = queryRow(ctx, s, "SELECT name FROM sqlite_schema WHERE type = 'index' AND tbl_name = $1 COLLATE NOCASE AND name GLOB $2", []any{table, indexPrefix + "*"}, &index)
-	return index, err
-}
-
-func (s *sqlite) tableOf(ctx context.Context, index string) (table string, err error) {
-	_, err = queryRow(ctx, s, "SELECT tbl_name FROM sqlite_schema WHERE type = 'index' AND name = $1", []any{index}, &table)
-	return table, err
-}
-
-func (s *sqlite) lacks(context.Context, string) (string, error) { return "", writable.Check(s.path) }
-
 // begin leaves foreign keys off for a copy without a key, to which SQLite could not check them.
 func (s *sqlite) begin(ctx context.Context, purpose purpose) error {
 	if purpose == comparing {
-		return s.run(ctx, "BEGIN")
+		return execf(ctx, s, "BEGIN")
 	}
 	// A file that was replaced may lack the table, and the sink then has to start again.
 	if states, err := s.describe(ctx, stateTable); states == nil && err == nil {
 		return change.Errorf(change.Unavailable, "SQLite file %q has been deleted or replaced", s.path)
 	}
-	return s.run(ctx, "PRAGMA foreign_keys = %t; BEGIN IMMEDIATE; PRAGMA defer_foreign_keys = ON", purpose == writingByKey)
+	return execf(ctx, s, "PRAGMA foreign_keys = %t; BEGIN IMMEDIATE; PRAGMA defer_foreign_keys = ON", purpose == writingByKey)
 }
 
-// pin has nothing to do, since a transaction has the whole file.
-func (*sqlite) pin(context.Context, *layout, purpose) error { return nil }
+// lockTable has nothing to do, since a transaction has the whole file.
+func (*sqlite) lockTable(context.Context, *layout, purpose) error { return nil }
 
 // create adds an index that holds no row, since a key of one integer has none to know the table by.
 func (s *sqlite) create(ctx context.Context, l *layout, index string) error {
-	if l.printed {
-		return s.run(ctx, "CREATE TABLE %s (%s)", quote(l.table), l.definitions(s, true))
+	if l.keyless {
+		return execf(ctx, s, "CREATE TABLE %s (%s)", quote(l.table), l.definitions(s, true))
 	}
-	return s.run(ctx, "CREATE TABLE %[1]s (%[2]s, PRIMARY KEY (%[3]s)); CREATE INDEX %[4]s ON %[1]s (%[3]s) WHERE 0",
+	return execf(ctx, s, "CREATE TABLE %[1]s (%[2]s, PRIMARY KEY (%[3]s)); CREATE INDEX %[4]s ON %[1]s (%[3]s) WHERE 0",
 		quote(l.table), l.definitions(s, true), list(l.keyNames(), ", ", quote), index)
 }
 
 func (s *sqlite) finish(ctx context.Context, l *layout, index string) error {
-	if !l.printed {
+	if !l.keyless {
 		return nil
 	}
-	return s.run(ctx, "%s", l.printIndex(index))
+	return execf(ctx, s, "%s", l.fingerprintIndex(index))
 }
 
 func (s *sqlite) alter(ctx context.Context, table string, actions []string) (err error) {
 	for i := 0; i < len(actions) && err == nil; i++ {
-		err = s.run(ctx, "ALTER TABLE %s %s", quote(table), actions[i])
+		err = execf(ctx, s, "ALTER TABLE %s %s", quote(table), actions[i])
 	}
 	return err
 }

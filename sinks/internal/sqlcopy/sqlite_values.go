@@ -36,10 +36,10 @@ func (*sqlite) rowID() string { return "_rowid_" }
 
 func (*sqlite) overriding() string { return "" }
 
-func (*sqlite) cast(value string, _ heldColumn) string { return value }
+func (*sqlite) cast(value string, _ sqlColumn) string { return value }
 
-func (*sqlite) differ(columns []heldColumn) string {
-	return fmt.Sprintf("(%s) IS NOT (%s)", list(columns, ", ", func(c heldColumn) string { return "t." + quote(c.name) + " COLLATE BINARY" }), columnsOf("s.", columns))
+func (*sqlite) differ(columns []sqlColumn) string {
+	return fmt.Sprintf("(%s) IS NOT (%s)", list(columns, ", ", func(c sqlColumn) string { return "t." + quote(c.name) + " COLLATE BINARY" }), columnsOf("s.", columns))
 }
 
 func (*sqlite) digest(columns []string) string {
@@ -124,13 +124,13 @@ func appendParameters(args []driver.NamedValue, l *load, row loadedRow, scratch 
 		}
 		add(value)
 	}
-	if l.printed {
+	if l.keyless {
 		add(row.fingerprint.append(nil))
 	}
 	if l.staged {
 		add(int64(row.op))
 	}
-	if l.staged && l.printed {
+	if l.staged && l.keyless {
 		add(row.old.append(nil))
 	}
 	return args, nil

@@ -39,7 +39,7 @@ func (l *load) into() (text string, columns int) {
 	if l.staged {
 		table, names = stageTable, append(names, opColumn)
 	}
-	if l.staged && l.printed {
+	if l.staged && l.keyless {
 		names = append(names, oldColumn)
 	}
 	return fmt.Sprintf("%s (%s)", table, list(names, ", ", quote)), len(names)
@@ -56,9 +56,8 @@ type stage struct {
 
 func newStage(ctx context.Context, db database, l *layout, step *change.Step) (*stage, error) {
 	s := &stage{db: db, load: load{layout: l, staged: true}, paired: keyed.IsPaired(step) && !l.key.IsZero()}
-	_, err := db.exec(ctx, fmt.Sprintf("CREATE TEMP TABLE %s (%s, %s integer, %s %s)",
-		stageTable, l.definitions(db, false), opColumn, oldColumn, db.typeOf(change.Type{Kind: change.Binary})))
-	return s, err
+	return s, execf(ctx, db, "CREATE TEMP TABLE %s (%s, %s integer, %s %s)",
+		stageTable, l.definitions(db, false), opColumn, oldColumn, db.typeOf(change.Type{Kind: change.Binary}))
 }
 
 func (s *stage) add(ctx context.Context, batch change.Batch) error {
@@ -67,21 +66,21 @@ func (s *stage) add(ctx context.Context, batch change.Batch) error {
 	defer func() { clear(l.rows) }()
 	for at, op := range batch.Ops {
 		row := loadedRow{image: batch.After, at: at, op: op}
-		if l.printed && op != change.OpInsert {
+		if l.keyless && op != change.OpInsert {
 			row.old = l.fingerprint(batch.Before, at)
 		}
-		if l.printed && op != change.OpDelete {
+		if l.keyless && op != change.OpDelete {
 			row.fingerprint = l.fingerprint(batch.After, at)
 		}
 		switch {
 		case op == change.OpDelete:
 			row.image = batch.Before
-		case op == change.OpUpdate && !s.paired && !l.printed:
+		case op == change.OpUpdate && !s.paired && !l.keyless:
 			s.push(loadedRow{image: batch.Before, at: at, op: change.OpDelete})
 			row.op = change.OpInsert
 		}
 		// SQLite would make up a number for a key that is null.
-		for i := 0; i < len(l.key.Columns) && !l.staged && !l.printed; i++ {
+		for i := 0; i < len(l.key.Columns) && !l.staged && !l.keyless; i++ {
 			if _, err := l.key.Cell(row.image, i, at); err != nil {
 				return err
 			}
@@ -111,7 +110,7 @@ func count(counts *change.Counts, op change.Op, rows int64) {
 func (s *stage) changes(ctx context.Context, t target) (*changes, error) {
 	c := &changes{db: s.db, target: t, source: stageTable, counts: s.counts}
 	switch {
-	case t.printed && c.counts.Rows() > c.counts.Inserts:
+	case t.keyless && c.counts.Rows() > c.counts.Inserts:
 		if err := c.derive(ctx, c.locate()); err != nil {
 			return nil, err
 		}
@@ -120,7 +119,7 @@ func (s *stage) changes(ctx context.Context, t target) (*changes, error) {
 			err = change.Errorf(change.Damaged, "table %q lacks a row that the step removes, so something else has changed it: mend it with `feedd sink repair`", t.table)
 		}
 		return c, err
-	case t.printed || c.counts.Inserts == 0:
+	case t.keyless || c.counts.Inserts == 0:
 		return c, nil
 	}
 	if err := c.checkKeys(ctx, fmt.Sprintf("%s <> %d", opColumn, change.OpDelete)); err != nil {
@@ -137,10 +136,10 @@ func (s *stage) changes(ctx context.Context, t target) (*changes, error) {
 // difference returns what makes the copy equal to the staged rows.
 func (s *stage) difference(ctx context.Context, t target) (*changes, error) {
 	c := &changes{db: s.db, target: t, source: stageTable}
-	if t.printed {
+	if t.keyless {
 		return c, c.derive(ctx, c.bagDifference())
 	}
-	if _, err := s.db.exec(ctx, fmt.Sprintf("CREATE INDEX %[1]s_key ON %[1]s (%s)", stageTable, columnsOf("", t.keyColumns))); err != nil {
+	if err := execf(ctx, s.db, "CREATE INDEX %[1]s_key ON %[1]s (%s)", stageTable, columnsOf("", t.keyColumns)); err != nil {
 		return nil, err
 	}
 	if err := c.checkKeys(ctx, "true"); err != nil {
@@ -149,7 +148,6 @@ func (s *stage) difference(ctx context.Context, t target) (*changes, error) {
 	return c, c.derive(ctx, c.keyDifference())
 }
 
-func dropStage(ctx context.Context, db database) error {
-	_, err := db.exec(ctx, fmt.Sprintf("DROP TABLE IF EXISTS %s; DROP TABLE IF EXISTS %s", stageTable, changesTable))
-	return err
+func dropTemporaries(ctx context.Context, db database) error {
+	return execf(ctx, db, "DROP TABLE IF EXISTS %s; DROP TABLE IF EXISTS %s", stageTable, changesTable)
 }

@@ -13,9 +13,9 @@ import (
 const (
 	stateTable = "feedd_sinks"
 	// A version covers the state's columns, the naming and types of the copy's, and how its rows are found.
-	printedVersion, keyedVersion = 1, 2
+	keylessVersion, keyedVersion = 1, 2
 
-	ownRow = ` WHERE source_table = $1 AND sink = $2`
+	whereOwnRow = ` WHERE source_table = $1 AND sink = $2`
 )
 
 // state is a sink's row in feedd_sinks, or zero if it has none.
@@ -27,8 +27,8 @@ type state struct {
 	target, index, cursor, schema string
 }
 
-// replica is a sink's copy, as it was last committed.
-type replica struct {
+// savedCopy is a sink's copy, as it was last committed.
+type savedCopy struct {
 	sink   checkpoint.Key
 	target string
 	// table is the copy's name, which is target unless someone has renamed it, and index what the sink knows it by.
@@ -39,15 +39,15 @@ type replica struct {
 	layout *layout
 }
 
-func (r *replica) readState(ctx context.Context, db database) (row state, err error) {
-	_, err = queryRow(ctx, db, `SELECT version, revision, target_table, row_index, feed_cursor, iceberg_schema FROM `+stateTable+ownRow,
+func (r *savedCopy) readState(ctx context.Context, db database) (row state, err error) {
+	_, err = queryRow(ctx, db, `SELECT version, revision, target_table, row_index, feed_cursor, iceberg_schema FROM `+stateTable+whereOwnRow,
 		[]any{r.sink.Table, r.sink.Name}, &row.version, &row.revision, &row.target, &row.index, &row.cursor, &row.schema)
 	return row, err
 }
 
 func createStateTable(ctx context.Context, db database) error {
-	held, err := db.describe(ctx, stateTable)
-	if err == nil && held == nil {
+	existing, err := db.describe(ctx, stateTable)
+	if err == nil && existing == nil {
 		_, err = db.exec(ctx, `CREATE TABLE IF NOT EXISTS `+stateTable+` (source_table text NOT NULL, sink text NOT NULL, version integer NOT NULL,
 			revision bigint NOT NULL, target_table text NOT NULL, row_index text NOT NULL, snapshot_id bigint, feed_cursor text NOT NULL,
 			iceberg_schema text NOT NULL, PRIMARY KEY (source_table, sink))`)
@@ -55,9 +55,9 @@ func createStateTable(ctx context.Context, db database) error {
 	return err
 }
 
-// findReplica finds a sink's copy, or makes sure that no other sink has the table that is to become it. It writes nothing.
-func findReplica(ctx context.Context, db database, sink checkpoint.Key, target string, logger *slog.Logger) (*replica, error) {
-	r := &replica{sink: sink, target: target, table: target}
+// findCopy finds a sink's copy, or makes sure that no other sink has the table that is to become it. It writes nothing.
+func findCopy(ctx context.Context, db database, sink checkpoint.Key, target string, logger *slog.Logger) (*savedCopy, error) {
+	r := &savedCopy{sink: sink, target: target, table: target}
 	if states, err := db.describe(ctx, stateTable); states == nil || err != nil {
 		return r, err
 	}
@@ -86,7 +86,7 @@ func findReplica(ctx context.Context, db database, sink checkpoint.Key, target s
 }
 
 // resume goes on with the table that the sink has filled.
-func (r *replica) resume(table string, logger *slog.Logger) (err error) {
+func (r *savedCopy) resume(table string, logger *slog.Logger) (err error) {
 	if r.target != table && r.target != r.saved.target {
 		return change.Errorf(change.Conflict,
 			"this sink's copy is table %q, not %q: rename the table, set target_table to its name, or give the sink another name for a second copy", table, r.target)
@@ -95,22 +95,22 @@ func (r *replica) resume(table string, logger *slog.Logger) (err error) {
 		logger.Info("the copy has been renamed, and is kept under that name", "target_table", r.target, "name", table)
 	}
 	r.table, r.index = table, r.saved.index
-	held := new(change.Schema)
+	schema := new(change.Schema)
 	if r.at, err = change.ParseCursor(r.saved.cursor); err == nil {
-		err = json.Unmarshal([]byte(r.saved.schema), held)
+		err = json.Unmarshal([]byte(r.saved.schema), schema)
 	}
 	if err != nil {
 		return change.Errorf(change.Damaged, "the row of %q in %s cannot be read: restore it, or delete it to have the sink start over", table, stateTable)
 	}
-	if r.layout, err = newLayout(table, held, keyed.Key{}); err == nil {
-		r.layout.printed = r.saved.version == printedVersion
+	if r.layout, err = newLayout(table, schema, keyed.Key{}); err == nil {
+		r.layout.keyless = r.saved.version == keylessVersion
 	}
 	return err
 }
 
 // checkVacant reports whether a table has the target's name, and refuses one that is another sink's.
-func (r *replica) checkVacant(ctx context.Context, db database) (exists bool, err error) {
-	if held, err := db.describe(ctx, r.target); err != nil || held == nil {
+func (r *savedCopy) checkVacant(ctx context.Context, db database) (exists bool, err error) {
+	if existing, err := db.describe(ctx, r.target); err != nil || existing == nil {
 		return false, err
 	}
 	if r.index, err = db.indexOf(ctx, r.target); err != nil {
@@ -127,21 +127,21 @@ func (r *replica) checkVacant(ctx context.Context, db database) (exists bool, er
 }
 
 // layoutOf returns the layout that the copy has after a step, or would be made in.
-func (r *replica) layoutOf(key keyed.Key, schema *change.Schema) (*layout, error) {
+func (r *savedCopy) layoutOf(key keyed.Key, schema *change.Schema) (*layout, error) {
 	l, err := newLayout(r.table, schema, key)
 	if err == nil && r.layout != nil {
-		l.printed = r.layout.printed
+		l.keyless = r.layout.keyless
 	}
 	return l, err
 }
 
 // changed has the sink start again from what the database holds.
-func (r *replica) changed() error {
+func (r *savedCopy) changed() error {
 	return change.Errorf(change.Unavailable, "the copy %q has been dropped, renamed, restored or written by another process", r.table)
 }
 
 // verify notices that the copy is no longer as the sink left it, or has been given a foreign key that may change it.
-func (r *replica) verify(ctx context.Context, db database) error {
+func (r *savedCopy) verify(ctx context.Context, db database) error {
 	// Looking for the table first covers a database that has lost feedd_sinks too.
 	if err := r.verifyTable(ctx, db); err != nil {
 		return err
@@ -152,14 +152,14 @@ func (r *replica) verify(ctx context.Context, db database) error {
 	} else if row != r.saved {
 		return r.changed()
 	}
-	held, err := r.describe(ctx, db)
+	existing, err := r.describe(ctx, db)
 	if err == nil {
-		_, err = held.selfReferences(r.layout)
+		_, err = existing.selfReferences(r.layout)
 	}
 	return err
 }
 
-func (r *replica) verifyTable(ctx context.Context, db database) error {
+func (r *savedCopy) verifyTable(ctx context.Context, db database) error {
 	if r.index == "" {
 		_, err := r.describe(ctx, db)
 		return err
@@ -171,26 +171,26 @@ func (r *replica) verifyTable(ctx context.Context, db database) error {
 	return err
 }
 
-func (r *replica) describe(ctx context.Context, db database) (*relation, error) {
-	held, err := db.describe(ctx, r.table)
-	if err == nil && held == nil {
+func (r *savedCopy) describe(ctx context.Context, db database) (*relation, error) {
+	existing, err := db.describe(ctx, r.table)
+	if err == nil && existing == nil {
 		err = r.changed()
 	}
-	return held, err
+	return existing, err
 }
 
 // fit describes the copy as it is now.
-func (r *replica) fit(ctx context.Context, db database, l *layout) (target, error) {
-	held, err := r.describe(ctx, db)
+func (r *savedCopy) fit(ctx context.Context, db database, l *layout) (target, error) {
+	existing, err := r.describe(ctx, db)
 	if err != nil {
 		return target{}, err
 	}
-	return held.fit(l)
+	return existing.fit(l)
 }
 
-// claim starts a transaction's work. Taking the sink's row keeps out a second writer, and pinning the table a rename.
-func (r *replica) claim(ctx context.Context, db database) error {
-	statement := `UPDATE ` + stateTable + ` SET revision = revision` + ownRow + ` AND revision = $3 AND row_index = $4 AND feed_cursor = $5`
+// claim starts a transaction's work. Taking the sink's row keeps out a second writer, and locking the table a rename.
+func (r *savedCopy) claim(ctx context.Context, db database) error {
+	statement := `UPDATE ` + stateTable + ` SET revision = revision` + whereOwnRow + ` AND revision = $3 AND row_index = $4 AND feed_cursor = $5`
 	args := []any{r.sink.Table, r.sink.Name, r.saved.revision, r.saved.index, r.saved.cursor}
 	if r.saved == (state{}) {
 		statement, args = `INSERT INTO `+stateTable+` (source_table, sink, version, revision, target_table, row_index, feed_cursor, iceberg_schema)
@@ -205,23 +205,23 @@ func (r *replica) claim(ctx context.Context, db database) error {
 	case r.layout == nil:
 		return nil
 	}
-	if err := db.pin(ctx, r.layout, r.layout.purpose()); err != nil {
+	if err := db.lockTable(ctx, r.layout, r.layout.purpose()); err != nil {
 		return err
 	}
 	return r.verifyTable(ctx, db)
 }
 
 // commit ends a step's transaction, with the row that says where the copy is.
-func (r *replica) commit(ctx context.Context, db database, l *layout, end change.Cursor) error {
+func (r *savedCopy) commit(ctx context.Context, db database, l *layout, end change.Cursor) error {
 	row := state{version: keyedVersion, revision: r.saved.revision + 1, target: r.target, index: r.index, cursor: end.String(), schema: l.schemaText}
-	if l.printed {
-		row.version = printedVersion
+	if l.keyless {
+		row.version = keylessVersion
 	}
 	var snapshot any
 	if end.To.Valid {
 		snapshot = end.To.ID
 	}
-	_, err := db.exec(ctx, `UPDATE `+stateTable+` SET version = $3, revision = $4, target_table = $5, row_index = $6, feed_cursor = $7, iceberg_schema = $8, snapshot_id = $9`+ownRow,
+	_, err := db.exec(ctx, `UPDATE `+stateTable+` SET version = $3, revision = $4, target_table = $5, row_index = $6, feed_cursor = $7, iceberg_schema = $8, snapshot_id = $9`+whereOwnRow,
 		r.sink.Table, r.sink.Name, row.version, row.revision, row.target, row.index, row.cursor, row.schema, snapshot)
 	if err == nil {
 		err = db.commit(ctx)

@@ -18,11 +18,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/encoding"
 	"github.com/feedd/feedd/internal/retry"
+	"github.com/feedd/feedd/sinks/internal/web"
 )
 
 const (
@@ -44,7 +43,7 @@ type Options struct {
 
 // Validate says what is wrong with the options. It repeats none that may be secret.
 func (o Options) Validate() error {
-	if address, err := url.Parse(o.URL); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+	if !web.IsURL(o.URL) {
 		return change.Errorf(change.InvalidArgument, "url is not an address: write one such as https://example.com/hook")
 	}
 	if format, _ := encoding.ParseFormat(string(o.Format)); format != encoding.JSONL && format != encoding.Debezium {
@@ -53,16 +52,13 @@ func (o Options) Validate() error {
 	if o.BatchBytes > largestBatch {
 		return change.Errorf(change.InvalidArgument, "batch_size is above the limit of 64MiB: lower it")
 	}
-	for name, value := range o.Headers {
-		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return change.Errorf(change.InvalidArgument, "header %q has a character that HTTP forbids, in its name or its value: remove it", name)
-		}
+	for name := range o.Headers {
 		if slices.Contains(ownHeaders, http.CanonicalHeaderKey(name)) {
 			return change.Errorf(change.InvalidArgument, "header %q is set by the sink: remove it", name)
 		}
 	}
 	_, err := signingKey(o.Secret)
-	return err
+	return cmp.Or(web.CheckHeaders(o.Headers), err)
 }
 
 func signingKey(secret string) (key []byte, err error) {
@@ -84,20 +80,14 @@ type client struct {
 	key     []byte
 	// host stands for the address in errors, since a webhook's path is often a secret too.
 	host string
-	http *http.Client
+	http *web.Client
 }
 
-func newClient(options Options) (*client, error) {
-	if err := options.Validate(); err != nil {
-		return nil, err
-	}
+// newClient takes valid options.
+func newClient(options Options) *client {
 	address, _ := url.Parse(options.URL)
 	key, _ := signingKey(options.Secret)
-	return &client{options: options, key: key, host: address.Host, http: &http.Client{
-		Transport: http.DefaultTransport.(*http.Transport).Clone(), Timeout: options.Timeout,
-		// A redirect would hand rows to an address that nobody chose, or turn the POST into a GET that succeeds.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}, nil
+	return &client{options: options, key: key, host: address.Host, http: web.NewClient(options.Timeout, nil)}
 }
 
 // sign follows the Standard Webhooks specification.
@@ -124,9 +114,6 @@ func (c *client) post(ctx context.Context, id string, body []byte) error {
 	header.Set("Webhook-Timestamp", now)
 	header.Set("Webhook-Signature", sign(c.key, id, now, body))
 	response, err := c.http.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = failure.Err
-	}
 	if err != nil {
 		return change.Errorf(change.Unavailable, "the webhook at %s does not answer: %w", c.host, err)
 	}

@@ -1,6 +1,6 @@
 // Package webhook delivers a feed as signed HTTP requests, one at a time and in order.
 //
-// A batch is a run of one step's events. Its number and its bounds go into the
+// A batch is some of one step's events. Its number and its bounds go into the
 // journal before it is sent, so a batch that is sent again, even by another
 // process with other limits, has the same key and the same events.
 //
@@ -39,8 +39,7 @@ func (s state) key(start, end change.Cursor) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// Sink is for one goroutine.
-type Sink struct {
+type sink struct {
 	options Options
 	client  *client
 	encoder encoding.Messages
@@ -57,9 +56,9 @@ type Sink struct {
 }
 
 // Open finds out where the sink is. It sends nothing.
-func Open(options Options, session *delivery.Session) (_ *Sink, err error) {
-	s := &Sink{options: options, session: session}
-	if s.options.Format, err = encoding.ParseFormat(string(options.Format)); err != nil {
+func (o Options) Open(_ context.Context, session *delivery.Session) (_ delivery.Destination, err error) {
+	s := &sink{options: o, client: newClient(o), session: session}
+	if s.options.Format, err = encoding.ParseFormat(string(o.Format)); err != nil {
 		return nil, err
 	}
 	if s.encoder, err = encoding.NewMessages(s.options.Format); err != nil {
@@ -74,12 +73,11 @@ func Open(options Options, session *delivery.Session) (_ *Sink, err error) {
 	if s.state.LastKey == "" || session.Reset {
 		s.state.LastKey = rand.Text()
 	}
-	s.client, err = newClient(options)
-	return s, err
+	return s, nil
 }
 
 // abandon gives up a batch in doubt, which can never be made again. Its number is spent.
-func (s *Sink) abandon() {
+func (s *sink) abandon() {
 	if !s.state.End.IsZero() {
 		s.state.End = change.Cursor{}
 		s.session.Sequence++
@@ -87,7 +85,7 @@ func (s *Sink) abandon() {
 }
 
 // Write adds the event to the batch, and sends each batch that is full or ends its step.
-func (s *Sink) Write(ctx context.Context, e change.Event) (err error) {
+func (s *sink) Write(ctx context.Context, e change.Event) (err error) {
 	if e.Step.Start != s.end.Start() {
 		// A reset can cut a step short. Its truncate makes up for whatever was held of that.
 		s.events, s.rows, s.start = s.events[:0], 0, change.Cursor{}
@@ -112,7 +110,7 @@ func (s *Sink) Write(ctx context.Context, e change.Event) (err error) {
 }
 
 // add takes the event that is in scratch.
-func (s *Sink) add(ctx context.Context, e change.Event, row int) error {
+func (s *sink) add(ctx context.Context, e change.Event, row int) error {
 	full := s.rows >= s.options.BatchRows || s.rows > 0 && len(s.events)+len(s.scratch) > s.options.BatchBytes
 	if e.IsRows() && full && s.state.End.IsZero() {
 		if err := s.send(ctx, e.Step); err != nil {
@@ -136,7 +134,7 @@ func (s *Sink) add(ctx context.Context, e change.Event, row int) error {
 	return nil
 }
 
-func (s *Sink) send(ctx context.Context, step *change.Step) error {
+func (s *sink) send(ctx context.Context, step *change.Step) error {
 	start, end, events := s.start, s.end, s.events
 	s.events, s.rows, s.start = s.events[:0], 0, change.Cursor{}
 	if len(events) == 0 {
@@ -171,11 +169,9 @@ func (s *Sink) send(ctx context.Context, step *change.Step) error {
 	return s.session.Confirm(ctx, end)
 }
 
-// Due implements [delivery.Destination]. No batch outlasts its step.
-func (s *Sink) Due() time.Time { return time.Time{} }
+// Due is never, since no batch outlasts its step.
+func (s *sink) Due() time.Time { return time.Time{} }
 
-// Flush implements [delivery.Destination].
-func (s *Sink) Flush(context.Context) error { return nil }
+func (s *sink) Flush(context.Context) error { return nil }
 
-// Close hangs up.
-func (s *Sink) Close() { s.client.http.CloseIdleConnections() }
+func (s *sink) Close() { s.client.http.Close() }

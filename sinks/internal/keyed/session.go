@@ -2,6 +2,7 @@ package keyed
 
 import (
 	"context"
+	"time"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/delivery"
@@ -9,10 +10,14 @@ import (
 	"github.com/feedd/feedd/feed"
 )
 
+// verifyEvery is how often a waiting sink looks at its copy.
+const verifyEvery = 5 * time.Second
+
 // Session is a copy's attempt.
 type Session struct {
 	*delivery.Session
-	own struct {
+	verified time.Time
+	own      struct {
 		// TakeOver outlasts the request for a reset, until that reset is done.
 		TakeOver bool `json:"take_over,omitempty"`
 	}
@@ -20,7 +25,7 @@ type Session struct {
 
 // NewSession refuses a move that would leave the copy with other rows than the table's.
 func NewSession(session *delivery.Session) (*Session, error) {
-	s := &Session{Session: session}
+	s := &Session{Session: session, verified: time.Now()}
 	if s.Move != "" && s.Move != feed.Current().String() {
 		return nil, change.Errorf(change.InvalidArgument, "a copy that is moved to %.100s would not be the table's: run %s", s.Move, s.Command("move", "--to", "current"))
 	}
@@ -28,6 +33,12 @@ func NewSession(session *delivery.Session) (*Session, error) {
 	s.own.TakeOver = s.own.TakeOver || s.Reset
 	return s, err
 }
+
+// Due returns when the sink is to look at its copy again. A quiet table would otherwise hide what has become of that.
+func (s *Session) Due() time.Time { return s.verified.Add(verifyEvery) }
+
+// Verified notes that the sink has looked.
+func (s *Session) Verified() { s.verified = time.Now() }
 
 // MayTakeOver reports whether an operator has asked for a reset, and so allows the sink to change data that it did not write.
 func (s *Session) MayTakeOver() bool { return s.own.TakeOver }
