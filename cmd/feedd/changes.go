@@ -73,14 +73,10 @@ func (c *changesCommand) run(command *cobra.Command, args []string) error {
 		}
 		defer stop()
 	}
-	settings, err := c.load()
-	if err != nil {
-		return err
-	}
 	if !c.follow {
 		buffer.PreferHugePages()
 	}
-	opened, err := openFeed(ctx, settings, args[0], c.follow && !c.dryRun)
+	opened, err := c.openFeed(ctx, args[0], following(c.follow && !c.dryRun))
 	if err != nil {
 		return err
 	}
@@ -114,11 +110,8 @@ func (c *changesCommand) options(options feed.Options, keyChosen bool) (_ feed.O
 	if keyChosen {
 		options.Key = options.DefaultKey
 	}
-	if options.From, err = feed.ParsePosition(c.from, time.Now()); err != nil {
-		return options, fmt.Errorf("--from: %w", err)
-	}
-	if options.To, err = feed.ParsePosition(c.to, time.Now()); err != nil {
-		return options, fmt.Errorf("--to: %w", err)
+	if err := parseRange(&options, c.from, c.to); err != nil {
+		return options, err
 	}
 	if c.part != "" {
 		if options.Part, err = differ.ParsePart(c.part); err != nil {
@@ -129,6 +122,16 @@ func (c *changesCommand) options(options feed.Options, keyChosen bool) (_ feed.O
 	}
 	options.Part.Unpaired = c.unpaired
 	return options, nil
+}
+
+func parseRange(into *feed.Options, from, to string) (err error) {
+	if into.From, err = feed.ParsePosition(from, time.Now()); err != nil {
+		return fmt.Errorf("--from: %w", err)
+	}
+	if into.To, err = feed.ParsePosition(to, time.Now()); err != nil {
+		return fmt.Errorf("--to: %w", err)
+	}
+	return nil
 }
 
 func startProfile(path string) (stop func(), err error) {

@@ -18,6 +18,7 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/client"
 	"github.com/feedd/feedd/cmd/feedd/demo"
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/internal/text/units"
 	"github.com/feedd/feedd/internal/wire/subject"
 	"github.com/feedd/feedd/server"
@@ -28,8 +29,8 @@ import (
 const (
 	demoTable = "demo.flights"
 	demoPoll  = 50 * time.Millisecond
-	// demoPatience is how long the rollback waits for a publisher that may be paused.
-	demoPatience = 20 * time.Second
+	// demoPublishWait is how long the rollback waits for a publisher that may be paused.
+	demoPublishWait = 20 * time.Second
 )
 
 type demoCommand struct {
@@ -92,7 +93,7 @@ func (c *demoCommand) run(command *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	defer func() { _ = subscriber.Close() }()
-	invite(notes, running.Addresses(), flights.Dir())
+	printDemoHints(notes, running.Addresses(), flights.Dir())
 	events := subscriber.Subscribe(client.Request{Table: demoTable, From: "earliest"}).Events(ctx)
 	writer.live, writer.endless = true, true
 	return writer.writeEvents(ctx, c.commitBetween(ctx, events, flights, running, notes))
@@ -122,9 +123,9 @@ func (c *demoCommand) commitBetween(ctx context.Context, events iter.Seq2[change
 	var made uint
 	var done demo.Commit
 	commit := func(after time.Duration) (err error) {
-		pause(ctx, after)
-		for waited := after; done.Mistake && waited < demoPatience && !running.Published(demoTable, done.SnapshotID); waited += demoPoll {
-			pause(ctx, demoPoll)
+		_ = retry.Sleep(ctx, after) // an interrupt fails the commit
+		for waited := after; done.Mistake && waited < demoPublishWait && !running.Published(demoTable, done.SnapshotID); waited += demoPoll {
+			_ = retry.Sleep(ctx, demoPoll)
 		}
 		done, err = flights.Commit(ctx)
 		if made++; err == nil {
@@ -152,14 +153,7 @@ func (c *demoCommand) commitBetween(ctx context.Context, events iter.Seq2[change
 	}
 }
 
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
-	}
-}
-
-func invite(notes io.Writer, at server.Addresses, folder string) {
+func printDemoHints(notes io.Writer, at server.Addresses, folder string) {
 	self := os.Args[0]
 	// "go run" builds into a folder of its own.
 	if executable, _ := os.Executable(); strings.Contains(executable, "go-build") {

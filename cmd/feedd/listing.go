@@ -4,11 +4,8 @@ import (
 	"bufio"
 	"encoding/json"
 	"io"
-	"os"
 	"strings"
 	"text/tabwriter"
-
-	"golang.org/x/term"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/encoding"
@@ -66,9 +63,4 @@ func (l *listing) close() error {
 		return l.err
 	}
 	return l.out.Flush()
-}
-
-func isTerminal(out io.Writer) bool {
-	file, ok := out.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
@@ -65,11 +64,7 @@ func (c *logCommand) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	settings, err := c.load()
-	if err != nil {
-		return err
-	}
-	opened, err := openFeed(ctx, settings, args[0], false)
+	opened, err := c.openFeed(ctx, args[0], currentVersion)
 	if err != nil {
 		return err
 	}
@@ -159,11 +154,4 @@ func describeFiles(added, removed feed.FileCount) string {
 		return "-"
 	}
 	return strings.Join(parts, ", ")
-}
-
-func plural(count int64, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(count) + " " + noun
 }

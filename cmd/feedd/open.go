@@ -17,30 +17,41 @@ import (
 // openedFeed is the feed of a command that reads one table. Its defaults are the table's settings.
 type openedFeed struct {
 	*feed.Feed
+	// config is the command's, and settings are the table's.
+	config   config.Config
 	settings config.Settings
 	closers  []func()
 }
 
-// reach is how much of a table a command needs.
-type reach int
+// tableNeed is how much of a table a command needs.
+type tableNeed int
 
 const (
 	// nameOnly makes a feed that cannot be read, of a table that need not exist.
-	nameOnly reach = iota
+	nameOnly tableNeed = iota
 	currentVersion
 	everyVersion
 )
 
-// openFeed finds TABLE. Unless it is watched, the feed has the version that is current now.
-func openFeed(ctx context.Context, settings config.Config, table string, watched bool) (*openedFeed, error) {
-	if watched {
-		return reachFeed(ctx, settings, table, everyVersion)
+// following is what a command needs that may follow its table.
+func following(follow bool) tableNeed {
+	if follow {
+		return everyVersion
 	}
-	return reachFeed(ctx, settings, table, currentVersion)
+	return currentVersion
 }
 
-func reachFeed(ctx context.Context, settings config.Config, table string, needed reach) (*openedFeed, error) {
-	opened := &openedFeed{}
+// openFeed loads the settings, and finds TABLE.
+func (s *settings) openFeed(ctx context.Context, table string, needed tableNeed) (*openedFeed, error) {
+	loaded, err := s.load()
+	if err != nil {
+		return nil, err
+	}
+	return openFeed(ctx, loaded, table, needed)
+}
+
+func openFeed(ctx context.Context, settings config.Config, table string, needed tableNeed) (*openedFeed, error) {
+	opened := &openedFeed{config: settings}
 	if err := opened.open(ctx, settings, table, needed); err != nil {
 		opened.Close()
 		return nil, err
@@ -48,7 +59,7 @@ func reachFeed(ctx context.Context, settings config.Config, table string, needed
 	return opened, nil
 }
 
-func (o *openedFeed) open(ctx context.Context, settings config.Config, table string, needed reach) error {
+func (o *openedFeed) open(ctx context.Context, settings config.Config, table string, needed tableNeed) error {
 	catalogs := sources.NewCatalogs()
 	catalogs.Guess = needed != everyVersion || settings.OverridesEntries("guess_version") && settings.Guesses()
 	o.closers = append(o.closers, catalogs.Close)

@@ -44,7 +44,7 @@ func csvRows(t *testing.T, dir string) (rows string) {
 // writeFlights is interrupted after so many events, or never if that is negative.
 func writeFlights(t *testing.T, dir, from string, events int, wholeSteps bool) (notes string, err error) {
 	t.Helper()
-	opened, err := openFeed(t.Context(), config.Config{}, flightsDir, false)
+	opened, err := openFeed(t.Context(), config.Config{}, flightsDir, currentVersion)
 	require.NoError(t, err)
 	defer opened.Close()
 	options := opened.Defaults()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/server/status"
+	"github.com/feedd/feedd/sinks"
 )
 
 const (
@@ -56,4 +57,23 @@ func describeProgress(step *status.Progress) string {
 		line += ", up to " + describeSeconds(step.LeftSeconds) + " left"
 	}
 	return line
+}
+
+// showComparison keeps a line up to date on a terminal, and elsewhere prints one now and then.
+func showComparison(out io.Writer, table string) (progress func(sinks.Result), erase func()) {
+	every, before, after, last := 10*time.Second, "", "\n", time.Now()
+	if isTerminal(out) {
+		every, before, after = progressEvery, clearLine, ""
+	}
+	progress = func(so sinks.Result) {
+		if time.Since(last) < every {
+			return
+		}
+		line := fmt.Sprintf("%s: read %s rows of the table", printable(table), humanize.Comma(so.Rows))
+		if last = time.Now(); so.Entries > 0 {
+			line += fmt.Sprintf(" and %s of the copy", humanize.Comma(so.Entries))
+		}
+		_, _ = io.WriteString(out, before+line+after)
+	}
+	return progress, func() { _, _ = io.WriteString(out, before) }
 }

@@ -5,21 +5,15 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
-	"os"
 	"strings"
-	"time"
 	"unicode"
 
-	natsjs "github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint/natskv"
 	"github.com/feedd/feedd/emitter/jetstream"
-	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/wire/subject"
-	"github.com/feedd/feedd/server/config"
 	"github.com/feedd/feedd/server/embedded/natsserver"
 )
 
@@ -63,25 +57,20 @@ Its checkpoint is kept in NATS, so the same command goes on where it was stopped
 
 func (c *replayCommand) run(command *cobra.Command, args []string) error {
 	ctx := command.Context()
-	settings, err := c.load()
-	if err != nil {
-		return err
-	}
-	needed := currentVersion
+	needed := following(c.follow)
 	if c.delete {
 		needed = nameOnly // a replay outlives its table
-	} else if c.follow {
-		needed = everyVersion
 	}
-	opened, err := reachFeed(ctx, settings, args[0], needed)
+	opened, err := c.openFeed(ctx, args[0], needed)
 	if err != nil {
 		return err
 	}
 	defer opened.Close()
-	job, err := c.job(opened, settings)
+	job, err := c.job(opened)
 	if err != nil {
 		return err
 	}
+	settings := opened.config
 	connection := settings.NATS.Outside
 	connection.URL = cmp.Or(connection.URL, settings.NATS.Addr, natsserver.DefaultAddr)
 	if job.JS, err = connectJetStream(connection, job.Logger); err != nil {
@@ -98,16 +87,13 @@ func (c *replayCommand) run(command *cobra.Command, args []string) error {
 	return replay(ctx, job, command.ErrOrStderr())
 }
 
-func (c *replayCommand) job(opened *openedFeed, settings config.Config) (job jetstream.Job, err error) {
-	job = jetstream.Job{Config: opened.settings.Stream, Replay: true}
-	job.Feed, job.Options, job.Logger = opened.Feed, opened.Defaults(), newLogger(settings.Log, os.Stderr)
+func (c *replayCommand) job(opened *openedFeed) (jetstream.Job, error) {
+	job := jetstream.Job{Config: opened.settings.Stream, Replay: true}
+	job.Feed, job.Options, job.Logger = opened.Feed, opened.Defaults(), opened.Defaults().Logger
 	job.Options.Net, job.Options.Follow = c.net, c.follow
 	from := cmp.Or(strings.TrimSpace(c.from), "earliest")
-	if job.Options.From, err = feed.ParsePosition(from, time.Now()); err != nil {
-		return job, fmt.Errorf("--from: %w", err)
-	}
-	if job.Options.To, err = feed.ParsePosition(c.to, time.Now()); err != nil {
-		return job, fmt.Errorf("--to: %w", err)
+	if err := parseRange(&job.Options, from, c.to); err != nil {
+		return job, err
 	}
 	name := cmp.Or(strings.TrimSpace(c.name), replayName(from))
 	if strings.Contains(name, ".") || subject.CheckPrefix(name) != nil {
@@ -115,14 +101,6 @@ func (c *replayCommand) job(opened *openedFeed, settings config.Config) (job jet
 	}
 	job.Config.Prefix = cmp.Or(job.Config.Prefix, subject.DefaultPrefix) + "-replay." + name
 	return job, job.Config.Validate()
-}
-
-func connectJetStream(connection jetstream.Connection, logger *slog.Logger) (natsjs.JetStream, error) {
-	conn, err := connection.Connect(logger)
-	if err != nil {
-		return nil, err
-	}
-	return connection.JetStream(conn)
 }
 
 // replayName makes a token of a position. A cursor's end holds its checksum.

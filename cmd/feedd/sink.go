@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/feedd/feedd/change"
@@ -120,7 +118,7 @@ func (c *sinkCommand) find(ctx context.Context, settings config.Config, name str
 func (c *sinkCommand) compare(command *cobra.Command, settings config.Config, sink sinks.Config) error {
 	ctx, notes := command.Context(), command.ErrOrStderr()
 	// The feed follows the catalog, since the sink may be at a commit that is made from now on.
-	opened, err := openFeed(ctx, settings, sink.Table, true)
+	opened, err := openFeed(ctx, settings, sink.Table, everyVersion)
 	if err != nil {
 		return err
 	}
@@ -171,23 +169,4 @@ func conclude(notes io.Writer, verb string, sink checkpoint.Key, result sinks.Re
 
 func describeDifferences(result sinks.Result) string {
 	return fmt.Sprintf("%s (%d missing, %d changed, %d extra)", plural(result.Differing(), "row"), result.Missing, result.Changed, result.Extra)
-}
-
-// showComparison keeps a line up to date on a terminal, and elsewhere prints one now and then.
-func showComparison(out io.Writer, table string) (progress func(sinks.Result), erase func()) {
-	every, before, after, last := 10*time.Second, "", "\n", time.Now()
-	if isTerminal(out) {
-		every, before, after = progressEvery, clearLine, ""
-	}
-	progress = func(so sinks.Result) {
-		if time.Since(last) < every {
-			return
-		}
-		line := fmt.Sprintf("%s: read %s rows of the table", printable(table), humanize.Comma(so.Rows))
-		if last = time.Now(); so.Entries > 0 {
-			line += fmt.Sprintf(" and %s of the copy", humanize.Comma(so.Entries))
-		}
-		_, _ = io.WriteString(out, before+line+after)
-	}
-	return progress, func() { _, _ = io.WriteString(out, before) }
 }

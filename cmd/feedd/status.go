@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -78,17 +77,6 @@ func describeLag(commits int, seconds float64) string {
 		return "-"
 	}
 	return plural(int64(commits), "commit") + ", " + describeSeconds(&seconds)
-}
-
-func describeSeconds(seconds *float64) string {
-	switch {
-	case seconds == nil:
-		return ""
-	case *seconds >= 48*60*60:
-		return fmt.Sprintf("%.0fd", *seconds/(24*60*60))
-	default:
-		return (time.Duration(max(0, *seconds)) * time.Second).String()
-	}
 }
 
 func readerNote(reader status.Reader) string {

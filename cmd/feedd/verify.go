@@ -36,23 +36,14 @@ Each step reads the whole table: on a large one, choose a short range or --net.
 	}
 	flags := command.Flags()
 	c.bindRange(flags)
-	var wholeRowSettings []setting
-	for _, one := range viewSettings {
-		if one.flag == "key" || one.flag == "columns" || one.flag == "exclude-columns" || one.flag == "trust-compactions" || one.flag == "verify-rewrites" {
-			wholeRowSettings = append(wholeRowSettings, one)
-		}
-	}
+	wholeRowSettings := only(viewSettings, "key", "columns", "exclude-columns", "trust-compactions", "verify-rewrites")
 	c.settings.bind(flags, catalogSettings, branchSettings, wholeRowSettings, engineSettings)
 	return command
 }
 
 func (c *changesCommand) verify(command *cobra.Command, args []string) error {
 	ctx := command.Context()
-	settings, err := c.load()
-	if err != nil {
-		return err
-	}
-	opened, err := openFeed(ctx, settings, args[0], false)
+	opened, err := c.openFeed(ctx, args[0], currentVersion)
 	if err != nil {
 		return err
 	}
@@ -79,7 +70,7 @@ func (c *changesCommand) verify(command *cobra.Command, args []string) error {
 	return report.finish(options.Redact(verify.Run(ctx, verify.Job{
 		History: version.History(), Events: reader.Events(ctx), End: reader.End(),
 		Replay: func(step *change.Step) verify.Events { return replayStep(ctx, opened.Feed, options, step) },
-		Memory: int64(settings.Memory) / 2, Threads: settings.Threads,
+		Memory: int64(opened.config.Memory) / 2, Threads: opened.config.Threads,
 		Verified: report.verified, Scanned: report.scanned,
 	})))
 }
@@ -128,11 +119,11 @@ func (r *verifyReport) finish(err error) error {
 	fmt.Fprint(r.progress, clearLine)
 	if wrong, ok := errors.AsType[*verify.Mismatch](err); ok {
 		for _, row := range wrong.Rows {
-			verdict := fmt.Sprintf("%d too many", row.Surplus)
+			count := fmt.Sprintf("%d too many", row.Surplus)
 			if row.Surplus < 0 {
-				verdict = fmt.Sprintf("%d missing", -row.Surplus)
+				count = fmt.Sprintf("%d missing", -row.Surplus)
 			}
-			fmt.Fprintf(r.out, "%-10s  %.*s\n", verdict, maxShownRowRunes, printable(row.JSON))
+			fmt.Fprintf(r.out, "%-10s  %.*s\n", count, maxShownRowRunes, printable(row.JSON))
 		}
 	}
 	switch {
