@@ -9,10 +9,13 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/emitter/grpc"
 	"github.com/feedd/feedd/server/config"
 	"github.com/feedd/feedd/server/httpapi"
+	"github.com/feedd/feedd/server/served/nudge"
 )
 
 func (s *Server) listen() (grpcListener, httpListener net.Listener, err error) {
@@ -89,4 +92,17 @@ func (s *Server) checkReady() error {
 	default:
 		return nil
 	}
+}
+
+// listenForNudges has every replica poll, since any of them may have subscribers of the table.
+// It never replies: a sender could name a feed's subject as the place for that.
+func (s *Server) listenForNudges() error {
+	if s.control == nil {
+		return nil
+	}
+	subscription, err := s.control.Conn().Subscribe(nudge.Subject, func(message *nats.Msg) { s.tables.Nudge(nudge.Parse(message.Data)) })
+	if err == nil {
+		s.onClose(func() { _ = subscription.Unsubscribe() })
+	}
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/feedd/feedd/emitter/jetstream"
 	"github.com/feedd/feedd/emitter/jetstream/start"
 	"github.com/feedd/feedd/internal/wire/subject"
+	"github.com/feedd/feedd/server/served"
 )
 
 // prefix starts the subjects that belong to no one table's stream.
@@ -18,8 +19,8 @@ func (s *Server) startsStreams() bool {
 	return *cmp.Or(s.started.NATS.Start.Enabled, new(s.embedded != nil))
 }
 
-// keepOwnStreams runs even where consumers may not ask for streams, so that earlier ones are removed.
-func (s *Server) keepOwnStreams() error {
+// runOwnStreams runs even where consumers may not ask for streams, so that earlier ones are removed.
+func (s *Server) runOwnStreams() error {
 	if s.control == nil {
 		return nil
 	}
@@ -27,7 +28,7 @@ func (s *Server) keepOwnStreams() error {
 		Config: s.started.NATS.Start, Prefix: s.prefix(), JS: s.control, Store: s.store, Admission: subscriber.NewAdmission(s.started.Limits, s.logger),
 		Job: s.ownStreamJob, Own: s.member.Own, Logger: s.logger,
 	})
-	if s.spawn(service.Run); !s.startsStreams() {
+	if s.runUntilClosed(service.Run); !s.startsStreams() {
 		return nil
 	}
 	stop, err := service.Listen()
@@ -42,7 +43,7 @@ func (s *Server) ownStreamJob(table string) (job jetstream.Job, _ error) {
 	case !found && !s.ready.Load():
 		return job, change.Errorf(change.Unavailable, "the server is starting or stopping: try again")
 	case !found:
-		return job, cmp.Or(s.tables.Unlisted(table), change.Errorf(change.NotFound, "table %.200q is not served: feedd status lists those that are", table))
+		return job, cmp.Or(s.tables.Unlisted(table), served.NotServed(table))
 	case !s.publishes(t):
 		return job, change.Errorf(change.Unsupported, "the settings keep table %q off NATS: set its publish, or read it over gRPC", table)
 	default:

@@ -10,7 +10,7 @@ import (
 func TestABackgroundTaskStartsAgainAfterAPanic(t *testing.T) {
 	synctest.Test(t, func(*testing.T) {
 		s, runs, again := &Server{logger: slog.New(slog.DiscardHandler)}, 0, make(chan struct{})
-		s.spawn(func(ctx context.Context) {
+		s.runUntilClosed(func(ctx context.Context) {
 			if runs++; runs == 1 {
 				panic("a bug")
 			}

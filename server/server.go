@@ -1,10 +1,9 @@
 // Package server is "feedd serve": it opens the stores and listeners that the
-// settings name, gives each served table its duties, and closes all in reverse order.
+// settings name, gives each served table its tasks, and closes all in reverse order.
 package server
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -24,6 +23,7 @@ import (
 	"github.com/feedd/feedd/internal/access/auth"
 	"github.com/feedd/feedd/internal/access/certs"
 	"github.com/feedd/feedd/internal/panics"
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/server/cluster"
 	"github.com/feedd/feedd/server/config"
 	"github.com/feedd/feedd/server/served"
@@ -43,7 +43,6 @@ type Addresses struct {
 type Server struct {
 	// started are the settings that a reload cannot change.
 	started   config.Config
-	dataDir   string
 	logger    *slog.Logger
 	addresses Addresses
 
@@ -56,9 +55,9 @@ type Server struct {
 	// exposed describes the listeners beyond loopback.
 	exposed []string
 
-	// bulk carries the feeds, and control the checkpoints, leases and nudges. Both are nil without NATS.
-	bulk    []natsjs.JetStream
-	control natsjs.JetStream
+	// publishing carries the feeds, and control the checkpoints, leases and nudges. Both are nil without NATS.
+	publishing []natsjs.JetStream
+	control    natsjs.JetStream
 	// clustered says that the NATS server that answered at the start is one of several.
 	clustered bool
 
@@ -92,7 +91,7 @@ func Start(ctx context.Context, settings config.Config, logger *slog.Logger, opt
 	if len(settings.Tables) == 0 {
 		return nil, change.Errorf(change.InvalidArgument, "there is no table to serve: name one, or list some under tables in a --config file")
 	}
-	s := &Server{started: settings, dataDir: settings.Dir(), logger: logger, failed: make(chan error, 2)}
+	s := &Server{started: settings, logger: logger, failed: make(chan error, 2)}
 	for _, option := range options {
 		option(s)
 	}
@@ -131,7 +130,7 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.listenForNudges(); err != nil {
 		return err
 	}
-	if err := s.keepOwnStreams(); err != nil {
+	if err := s.runOwnStreams(); err != nil {
 		return err
 	}
 	s.serve(grpcListener, httpListener)
@@ -140,11 +139,11 @@ func (s *Server) start(ctx context.Context) error {
 
 func (s *Server) onClose(closer func()) { s.closers = append(s.closers, closer) }
 
-// respawnAfter is the pause before work that has panicked starts again.
-const respawnAfter = time.Second
+// restartAfter is the pause before work that has panicked starts again.
+const restartAfter = time.Second
 
-// spawn runs work until the server closes, and again after a panic.
-func (s *Server) spawn(work func(context.Context)) {
+// runUntilClosed runs work until the server closes, and again after a panic.
+func (s *Server) runUntilClosed(work func(context.Context)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	go func() {
@@ -155,10 +154,7 @@ func (s *Server) spawn(work func(context.Context)) {
 				return
 			}
 			s.logger.Error("starting a background task again", "error", err)
-			select {
-			case <-time.After(respawnAfter):
-			case <-ctx.Done():
-			}
+			_ = retry.Sleep(ctx, restartAfter)
 		}
 	}()
 	s.onClose(func() {
@@ -168,8 +164,8 @@ func (s *Server) spawn(work func(context.Context)) {
 }
 
 func (s *Server) lockDataDir() error {
-	lock := flock.New(filepath.Join(s.dataDir, "lock"))
-	locked, err := false, os.MkdirAll(s.dataDir, 0o700)
+	lock := flock.New(filepath.Join(s.started.Dir(), "lock"))
+	locked, err := false, os.MkdirAll(s.started.Dir(), 0o700)
 	if err == nil {
 		locked, err = lock.TryLock()
 	}
@@ -177,27 +173,27 @@ func (s *Server) lockDataDir() error {
 		return change.Errorf(change.Denied, "cannot use the data folder (%w): choose another with --data-dir", err)
 	}
 	if !locked {
-		return change.Errorf(change.Conflict, "another feedd is using %s: stop it, or choose another --data-dir", s.dataDir)
+		return change.Errorf(change.Conflict, "another feedd is using %s: stop it, or choose another --data-dir", s.started.Dir())
 	}
 	s.onClose(func() { _ = lock.Unlock() })
 	return nil
 }
 
 func (s *Server) openTables(ctx context.Context) error {
-	engine, err := differ.New(s.started.Engine(filepath.Join(s.dataDir, "work")))
+	engine, err := differ.New(s.started.Engine(filepath.Join(s.started.Dir(), "work")))
 	if err != nil {
 		return err
 	}
 	s.engine, s.slots = engine, jetstream.NewSlots(engine.Memory())
 	s.onClose(func() { _ = engine.Close() })
 	s.tables = served.New(served.Options{
-		Engine: engine, Store: s.store, Member: s.member, Edits: &s.edits, Duties: s.duties,
+		Engine: engine, Store: s.store, Member: s.member, Edits: &s.edits, Tasks: s.tasks,
 		RequestsPerSecond: s.started.RequestsPerSecond, Logger: s.logger,
 	})
 	s.onClose(s.tables.Close)
 	s.monitor = status.NewMonitor(status.Options{Tables: s.tables, Store: s.store, Member: s.member, Flags: s.started.CheckpointFlags(), Logger: s.logger})
-	s.spawn(s.monitor.Run)
-	s.spawn(func(ctx context.Context) { s.edits.Watch(ctx, s.store) })
+	s.runUntilClosed(s.monitor.Run)
+	s.runUntilClosed(func(ctx context.Context) { s.edits.Watch(ctx, s.store) })
 	return s.apply(ctx, s.started, s.keyring.Load())
 }
 
@@ -210,7 +206,7 @@ func (s *Server) Addresses() Addresses { return s.addresses }
 // Failed yields the error of a listener that has stopped by itself.
 func (s *Server) Failed() <-chan error { return s.failed }
 
-// Close ends every stream and duty, and waits for them.
+// Close ends every stream and task, and waits for them.
 func (s *Server) Close() {
 	s.ready.Store(false)
 	for _, closer := range slices.Backward(s.closers) {
@@ -218,25 +214,4 @@ func (s *Server) Close() {
 	}
 	s.closers = nil
 	s.background.Wait()
-}
-
-// settleTime bounds the wait for the first look at the tables. A catalog that is slower is not a reason to stay down.
-const settleTime = 5 * time.Second
-
-// checkTables fails if every table has an error that no retry cures.
-func (s *Server) checkTables(ctx context.Context) error {
-	bounded, cancel := context.WithTimeout(ctx, settleTime)
-	defer cancel()
-	working, problems := s.tables.Settle(bounded, s.probe)
-	lasting := slices.DeleteFunc(slices.Clone(problems), func(p served.Problem) bool {
-		return change.ReasonOf(p.Err) == change.Unavailable || errors.Is(p.Err, context.DeadlineExceeded)
-	})
-	if ctx.Err() == nil && working == 0 && len(lasting) > 0 && len(lasting) == len(problems) {
-		return lasting[0].Err
-	}
-	for _, problem := range lasting {
-		s.logger.Error("cannot be served", "table", problem.Name, "error", problem.Err)
-	}
-	s.tables.AwaitStarts(bounded)
-	return ctx.Err()
 }

@@ -20,9 +20,9 @@ import (
 // It gives a cluster that has answered quorumWait, since one election can take longer than that.
 const outsideWait, quorumWait = 15 * time.Second, 2 * time.Minute
 
-// embeddedLanes is how many connections the tables share. The embedded server syncs
+// embeddedConnections is how many connections the tables share. The embedded server syncs
 // a batch in the loop that reads its connection, so on one they would all wait for each other's disk.
-const embeddedLanes = 16
+const embeddedConnections = 16
 
 func (s *Server) connectNATS(ctx context.Context) error {
 	settings := s.started.NATS
@@ -32,8 +32,8 @@ func (s *Server) connectNATS(ctx context.Context) error {
 	connect := func() (*nats.Conn, error) { return settings.Outside.Connect(s.logger) }
 	conns := make([]natsjs.JetStream, 2)
 	if settings.Outside.URL == "" {
-		conns = make([]natsjs.JetStream, 1+embeddedLanes)
-		s.embedded = &embedded{prefix: s.prefix(), options: natsserver.Options{Addr: settings.Addr, Dir: filepath.Join(s.dataDir, "nats"), TLS: s.natsTLS(), Logger: s.logger}}
+		conns = make([]natsjs.JetStream, 1+embeddedConnections)
+		s.embedded = &embedded{prefix: s.prefix(), options: natsserver.Options{Addr: settings.Addr, Dir: filepath.Join(s.started.Dir(), "nats"), TLS: s.natsTLS(), Logger: s.logger}}
 		if err := s.embedded.open(s.keyring.Load()); err != nil {
 			return err
 		}
@@ -45,7 +45,7 @@ func (s *Server) connectNATS(ctx context.Context) error {
 		}
 	}
 	for i := range conns {
-		conn, err := patiently(ctx, s.logger, outsideWait, connect)
+		conn, err := awaitNATS(ctx, s.logger, outsideWait, connect)
 		if err != nil {
 			return err
 		}
@@ -55,13 +55,13 @@ func (s *Server) connectNATS(ctx context.Context) error {
 			return err
 		}
 	}
-	s.control, s.bulk = conns[0], conns[1:]
+	s.control, s.publishing = conns[0], conns[1:]
 	return nil
 }
 
 func (s *Server) natsLabel() string {
 	switch {
-	case s.bulk == nil:
+	case s.publishing == nil:
 		return "off"
 	case s.addresses.NATS != "":
 		return s.addresses.NATS
@@ -83,13 +83,13 @@ func (s *Server) openStore(ctx context.Context) error {
 	if s.clustered {
 		wait = quorumWait
 	}
-	store, err := patiently(ctx, s.logger, wait, func() (*natskv.Store, error) { return natskv.Open(ctx, s.control, s.started.Checkpoints.Config) })
+	store, err := awaitNATS(ctx, s.logger, wait, func() (*natskv.Store, error) { return natskv.Open(ctx, s.control, s.started.Checkpoints.Config) })
 	if err != nil {
 		return err
 	}
 	replica := s.started.Cluster
 	replica.Logger = s.logger
-	if s.member, err = patiently(ctx, s.logger, wait, func() (cluster.Member, error) { return cluster.Join(ctx, s.control, replica) }); err != nil {
+	if s.member, err = awaitNATS(ctx, s.logger, wait, func() (cluster.Member, error) { return cluster.Join(ctx, s.control, replica) }); err != nil {
 		return err
 	}
 	s.store = store
@@ -97,8 +97,8 @@ func (s *Server) openStore(ctx context.Context) error {
 	return nil
 }
 
-// patiently tries again for a while after a fault that a retry may cure.
-func patiently[T any](ctx context.Context, logger *slog.Logger, wait time.Duration, open func() (T, error)) (opened T, err error) {
+// awaitNATS tries again for a while after a fault that a retry may cure.
+func awaitNATS[T any](ctx context.Context, logger *slog.Logger, wait time.Duration, open func() (T, error)) (opened T, err error) {
 	warned := false
 	err = retry.Policy{First: 100 * time.Millisecond, Longest: 500 * time.Millisecond, Within: wait}.While(ctx, retry.Unavailable, func() (err error) {
 		if opened, err = open(); retry.Unavailable(err) && ctx.Err() == nil && !warned {

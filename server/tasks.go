@@ -9,32 +9,30 @@ import (
 	"slices"
 	"time"
 
-	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/emitter/jetstream"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/text/units"
-	"github.com/feedd/feedd/internal/wire/subject"
 	"github.com/feedd/feedd/server/config"
 	"github.com/feedd/feedd/server/served"
 	"github.com/feedd/feedd/sinks"
 )
 
-// duties returns a table's durable readers: its publisher and its sinks.
-func (s *Server) duties(t *served.Table, settings config.Config) []served.Duty {
-	var duties []served.Duty
+// tasks returns a table's durable readers: its publisher and its sinks.
+func (s *Server) tasks(t *served.Table, settings config.Config) []served.Task {
+	var tasks []served.Task
 	if s.publishes(t) {
-		duties = append(duties, s.publisher(t))
+		tasks = append(tasks, s.publisher(t))
 	}
 	for _, sink := range settings.SinksOf(t.Name) {
-		duties = append(duties, s.sink(t, sink))
+		tasks = append(tasks, s.sink(t, sink))
 	}
-	return duties
+	return tasks
 }
 
 func (s *Server) publishes(t *served.Table) bool {
-	return s.bulk != nil && t.Source().Settings.Published()
+	return s.publishing != nil && t.Source().Settings.Published()
 }
 
 func (s *Server) job(t *served.Table) delivery.Job {
@@ -42,8 +40,8 @@ func (s *Server) job(t *served.Table) delivery.Job {
 }
 
 func (s *Server) publishJob(t *served.Table) jetstream.Job {
-	lane := s.bulk[int(crc32.ChecksumIEEE([]byte(t.Name)))%len(s.bulk)]
-	job := jetstream.Job{Job: s.job(t), JS: lane, Config: t.Source().Settings.Stream, Embedded: s.embedded != nil, Expiry: t.StepExpiry, Slots: s.slots}
+	js := s.publishing[int(crc32.ChecksumIEEE([]byte(t.Name)))%len(s.publishing)]
+	job := jetstream.Job{Job: s.job(t), JS: js, Config: t.Source().Settings.Stream, Embedded: s.embedded != nil, Expiry: t.StepExpiry, Slots: s.slots}
 	if job.Embedded {
 		// The embedded server syncs before it acknowledges.
 		job.Config.SyncInterval = units.Duration(time.Second)
@@ -51,7 +49,7 @@ func (s *Server) publishJob(t *served.Table) jetstream.Job {
 	return job
 }
 
-func (s *Server) publisher(t *served.Table) served.Duty {
+func (s *Server) publisher(t *served.Table) served.Task {
 	job, settings := s.publishJob(t), t.Source().Settings.Reading()
 	start := startOf(t, job.Key(), settings.Branch, settings.From)
 	run := func(ctx context.Context, report func(served.Report)) (err error) {
@@ -65,10 +63,10 @@ func (s *Server) publisher(t *served.Table) served.Duty {
 		job.Report = func(status jetstream.Status) { report(served.Report{Status: status.Status, Stream: &status}) }
 		return jetstream.Publish(ctx, job)
 	}
-	return served.Duty{Key: job.Key(), HasStart: settings.From != "", Settings: []any{settings, job.Config}, Run: run}
+	return served.Task{Key: job.Key(), HasStart: settings.From != "", Settings: []any{settings, job.Config}, Run: run}
 }
 
-func (s *Server) sink(t *served.Table, sink sinks.Config) served.Duty {
+func (s *Server) sink(t *served.Table, sink sinks.Config) served.Task {
 	key, settings := sinks.CheckpointKey(t.Name, sink.Name), t.Source().Settings.Reading()
 	start := startOf(t, key, cmp.Or(sink.Branch, settings.Branch), cmp.Or(sink.From, settings.From))
 	run := func(ctx context.Context, report func(served.Report)) error {
@@ -80,22 +78,22 @@ func (s *Server) sink(t *served.Table, sink sinks.Config) served.Duty {
 		if settings.From = from; sink.From != "" {
 			sink.From = from
 		}
-		job := sinks.Job{Job: s.job(t), Config: sink, Pools: &s.pools, Dir: filepath.Join(s.dataDir, "sinks")}
+		job := sinks.Job{Job: s.job(t), Config: sink, Pools: &s.pools, Dir: filepath.Join(s.started.Dir(), "sinks")}
 		if job.Options, err = durableOptions(t, key, settings); err != nil {
 			return err
 		}
 		job.Observe = func(status delivery.Status) { report(served.Report{Status: status}) }
 		return sinks.Run(ctx, job)
 	}
-	return served.Duty{Key: key, Type: sink.Type, HasStart: cmp.Or(sink.From, settings.From) != "", Settings: []any{settings, sink}, Run: run}
+	return served.Task{Key: key, Type: sink.Type, HasStart: cmp.Or(sink.From, settings.From) != "", Settings: []any{settings, sink}, Run: run}
 }
 
-// startOf returns a function that gives the text of a duty's start, with "latest" settled.
-func startOf(t *served.Table, duty checkpoint.Key, branch, from string) func(context.Context) (string, error) {
+// startOf returns a function that gives the text of a task's start, with "latest" settled.
+func startOf(t *served.Table, task checkpoint.Key, branch, from string) func(context.Context) (string, error) {
 	if position, _ := feed.ParsePosition(from, time.Now()); position != feed.Latest() {
 		return func(context.Context) (string, error) { return from, nil }
 	}
-	latest := t.Latest(duty, branch)
+	latest := t.Latest(task, branch)
 	return func(ctx context.Context) (string, error) {
 		position, err := latest(ctx)
 		return position.String(), err
@@ -109,32 +107,6 @@ func durableOptions(t *served.Table, key checkpoint.Key, settings config.Setting
 	return options, err
 }
 
-// probe says what would stop a table at once: a table, a column or a start that does not exist.
-func (s *Server) probe(ctx context.Context, t *served.Table) error {
-	if _, err := t.Feed.Describe(ctx); err != nil || !s.publishes(t) {
-		return err
-	}
-	options, err := t.Source().Settings.Options()
-	if err != nil || options.From.IsZero() {
-		return err
-	}
-	// A checkpoint wins over the start, and so does a stream that has outlived its checkpoint.
-	job := s.publishJob(t)
-	if _, found, err := s.store.Get(ctx, job.Key()); found || err != nil || s.hasStream(ctx, job) {
-		return nil
-	}
-	reader, err := t.Feed.Open(ctx, options)
-	if err == nil {
-		reader.Close()
-	}
-	return err
-}
-
-func (s *Server) hasStream(ctx context.Context, job jetstream.Job) bool {
-	_, err := subject.FindStream(ctx, s.control, cmp.Or(job.Config.Prefix, subject.DefaultPrefix), job.Feed.Name())
-	return change.ReasonOf(err) != change.NotFound
-}
-
 // Published reports whether NATS has the table up to the end of the snapshot, or is not to get the table at all.
 func (s *Server) Published(table string, snapshot int64) bool {
 	t, found := s.tables.Table(table)
@@ -142,7 +114,7 @@ func (s *Server) Published(table string, snapshot int64) bool {
 		return true
 	}
 	key := s.publishJob(t).Key()
-	return slices.ContainsFunc(t.Duties(), func(duty served.DutyStatus) bool {
-		return duty.Key == key && duty.Cursor.Done && duty.Cursor.To.ID == snapshot
+	return slices.ContainsFunc(t.Tasks(), func(task served.TaskStatus) bool {
+		return task.Key == key && task.Cursor.Done && task.Cursor.To.ID == snapshot
 	})
 }

@@ -9,15 +9,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ"
+	"github.com/feedd/feedd/internal/access/auth"
+	"github.com/feedd/feedd/internal/access/certs"
 	"github.com/feedd/feedd/internal/access/redact"
 	"github.com/feedd/feedd/server/config"
 	"github.com/feedd/feedd/server/sources"
@@ -89,7 +89,7 @@ func Run(ctx context.Context, settings config.Config, timeout time.Duration) ([]
 		found := c.catalog(ctx, reference)
 		findings, broken[reference] = append(findings, found), found.Status == Failed
 	}
-	var served roster
+	var served servedNames
 	for _, entry := range settings.Tables {
 		if broken[cmp.Or(entry.Catalog, sources.DefaultCatalog(settings))] && !strings.Contains(entry.Table, "/") {
 			// It would only repeat what is wrong with its catalog, and may take as long.
@@ -97,7 +97,7 @@ func Run(ctx context.Context, settings config.Config, timeout time.Duration) ([]
 		}
 		findings = append(findings, c.expand(ctx, entry, &served)...)
 	}
-	tables, clashes := served.settle(settings)
+	tables, clashes := served.assign(settings)
 	if !slices.ContainsFunc(findings, func(found Finding) bool { return found.Status == Failed && found.Kind != "access" }) {
 		// Otherwise some tables are unknown.
 		clashes = append(clashes, sinksWithoutTable(settings, tables)...)
@@ -138,8 +138,8 @@ func (c checker) namesTablesIn(reference string) bool {
 	})
 }
 
-// expand adds the tables that an entry stands for to the roster.
-func (c checker) expand(ctx context.Context, entry config.Table, served *roster) (findings []Finding) {
+// expand adds the tables that an entry stands for to the served names.
+func (c checker) expand(ctx context.Context, entry config.Table, served *servedNames) (findings []Finding) {
 	source, err := c.catalogs.Resolve(ctx, c.settings, entry)
 	if err != nil {
 		return []Finding{Finding{Kind: "table", Name: redact.URI(entry.Table)}.ended("", err)}
@@ -166,32 +166,15 @@ func (c checker) expand(ctx context.Context, entry config.Table, served *roster)
 	return append([]Finding{pattern}, findings...)
 }
 
-// tables returns the findings about each table, and then one for each store that works.
-func (c checker) tables(ctx context.Context, tables []sources.Source) []Finding {
-	findings, stores := make([]Finding, len(tables)), make([][]string, len(tables))
-	var group errgroup.Group
-	group.SetLimit(parallelTables)
-	for i, source := range tables {
-		group.Go(func() error {
-			var stale bool
-			findings[i] = Finding{Kind: "table", Name: source.Name}.ended(c.within(ctx, func(ctx context.Context) (detail string, err error) {
-				detail, stores[i], err = c.table(ctx, source)
-				stale = errors.Is(err, errStaleStart) || errors.Is(err, errNeedsRecord)
-				return detail, err
-			}))
-			if stale {
-				findings[i].Status = Warning
-			}
-			return nil
-		})
+// access reads the files of the tokens and of TLS, where the settings have any.
+func access(settings config.Config) (findings []Finding) {
+	if len(settings.Tokens) > 0 {
+		_, err := auth.Load(settings.Tokens)
+		findings = append(findings, Finding{Kind: "access", Name: "tokens"}.ended(fmt.Sprintf("%d can be used", len(settings.Tokens)), err))
 	}
-	_ = group.Wait()
-	files := map[string]int{}
-	for _, store := range slices.Concat(stores...) {
-		files[store]++
-	}
-	for _, store := range slices.Sorted(maps.Keys(files)) {
-		findings = append(findings, Finding{Status: OK, Kind: "store", Name: store, Detail: fmt.Sprintf("data and delete files read: %d", files[store])})
+	if settings.TLS.On() {
+		_, err := certs.Open(settings.TLS, slog.New(slog.DiscardHandler))
+		findings = append(findings, Finding{Kind: "access", Name: "tls"}.ended("the certificate and its key match", err))
 	}
 	return findings
 }

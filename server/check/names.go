@@ -8,12 +8,12 @@ import (
 	"github.com/feedd/feedd/server/sources"
 )
 
-// roster gives out names as the server does: to the entry that names a table, or else to the first pattern that finds it.
-type roster struct {
+// servedNames gives out names as the server does: to the entry that names a table, or else to the first pattern that finds it.
+type servedNames struct {
 	named, found []sources.Source
 }
 
-func (r *roster) name(source sources.Source, entry config.Table) []Finding {
+func (r *servedNames) name(source sources.Source, entry config.Table) []Finding {
 	if slices.ContainsFunc(r.named, func(other sources.Source) bool { return other.Name == source.Name }) {
 		return []Finding{Finding{Kind: "table", Name: source.Name}.ended("", sources.NameTaken(source.Name, entry))}
 	}
@@ -21,8 +21,8 @@ func (r *roster) name(source sources.Source, entry config.Table) []Finding {
 	return nil
 }
 
-// settle returns the tables that would be served, and a finding for each that another's name would keep out.
-func (r *roster) settle(settings config.Config) (tables []sources.Source, clashes []Finding) {
+// assign returns the tables that would be served, and a finding for each that another's name would keep out.
+func (r *servedNames) assign(settings config.Config) (tables []sources.Source, clashes []Finding) {
 	tables = slices.Clone(r.named)
 	owners := map[string]sources.Source{}
 	for _, source := range r.named {

@@ -4,8 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
@@ -127,4 +131,34 @@ func storeOf(path string) string {
 	scheme, rest, _ := strings.Cut(path, "://")
 	bucket, _, _ := strings.Cut(rest, "/")
 	return scheme + "://" + bucket
+}
+
+// tables returns the findings about each table, and then one for each store that works.
+func (c checker) tables(ctx context.Context, tables []sources.Source) []Finding {
+	findings, stores := make([]Finding, len(tables)), make([][]string, len(tables))
+	var group errgroup.Group
+	group.SetLimit(parallelTables)
+	for i, source := range tables {
+		group.Go(func() error {
+			var stale bool
+			findings[i] = Finding{Kind: "table", Name: source.Name}.ended(c.within(ctx, func(ctx context.Context) (detail string, err error) {
+				detail, stores[i], err = c.table(ctx, source)
+				stale = errors.Is(err, errStaleStart) || errors.Is(err, errNeedsRecord)
+				return detail, err
+			}))
+			if stale {
+				findings[i].Status = Warning
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	files := map[string]int{}
+	for _, store := range slices.Concat(stores...) {
+		files[store]++
+	}
+	for _, store := range slices.Sorted(maps.Keys(files)) {
+		findings = append(findings, Finding{Status: OK, Kind: "store", Name: store, Detail: fmt.Sprintf("data and delete files read: %d", files[store])})
+	}
+	return findings
 }

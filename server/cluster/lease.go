@@ -68,14 +68,14 @@ func (l lease) outranks(other lease, id tableID) bool {
 	return xxh3.HashStringSeed(l.name, uint64(id)) > xxh3.HashStringSeed(other.name, uint64(id))
 }
 
-// standing says whether a table belongs with this replica, and whether a peer claims it.
-func (l lease) standing(id tableID, peers []lease) (belongs, contested bool) {
+// placement says whether a table belongs with this replica, and whether a peer claims it.
+func (l lease) placement(id tableID, peers []lease) (belongs, peerClaims bool) {
 	belongs = true
 	for _, peer := range peers {
 		if claimed, offered := peer.tables[id]; offered {
 			belongs = belongs && !peer.outranks(l, id)
-			contested = contested || claimed
+			peerClaims = peerClaims || claimed
 		}
 	}
-	return belongs, contested
+	return belongs, peerClaims
 }

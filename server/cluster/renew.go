@@ -14,12 +14,12 @@ func checkTTL(bucket string, ttl time.Duration) error {
 	return nil
 }
 
-// run renews the lease on a beat, and sooner when there is news.
+// run renews the lease at an interval, and sooner when there is news.
 func (r *replica) run(ctx context.Context) {
 	defer close(r.stopped)
 	interval := r.bucket.TTL() / renewalsPerLease
-	beat := time.NewTicker(interval)
-	defer beat.Stop()
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
 	failing := false
 	for {
 		err := r.renew(ctx, interval)
@@ -39,7 +39,7 @@ func (r *replica) run(ctx context.Context) {
 			return
 		}
 		select {
-		case <-beat.C:
+		case <-ticker.C:
 		case <-r.wake:
 		case <-ctx.Done():
 			return
@@ -53,7 +53,7 @@ func (r *replica) renew(ctx context.Context, interval time.Duration) error {
 	defer cancel()
 	// The server counts from a later moment, so work has half an interval or more to stop in.
 	safeUntil := time.Now().Add(r.bucket.TTL() - interval/2)
-	written := r.draft()
+	written := r.nextLease()
 	data, err := written.marshal()
 	if err != nil {
 		return err
@@ -66,25 +66,25 @@ func (r *replica) renew(ctx context.Context, interval time.Duration) error {
 	if err != nil {
 		return err
 	}
-	r.settle(written, peers, safeUntil)
+	r.rebalance(written, peers, safeUntil)
 	return nil
 }
 
-// draft drops the claims that no work needs any more, and returns the lease to write.
-func (r *replica) draft() lease {
+// nextLease drops the claims that no work needs any more, and returns the lease to write.
+func (r *replica) nextLease() lease {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	draft := r.self
-	draft.tables = make(map[tableID]bool, len(r.shares))
+	next := r.self
+	next.tables = make(map[tableID]bool, len(r.shares))
 	for id, s := range r.shares {
 		if s.offers == 0 {
 			s.revoke()
 			delete(r.shares, id)
 			continue
 		}
-		draft.tables[id] = s.claimed || s.running > 0
+		next.tables[id] = s.claimed || s.running > 0
 	}
-	return draft
+	return next
 }
 
 func (r *replica) readPeers(ctx context.Context, written uint64) ([]lease, error) {
@@ -117,8 +117,8 @@ func (r *replica) readPeers(ctx context.Context, written uint64) ([]lease, error
 	return peers, nil
 }
 
-// settle claims, starts and stops tables in the light of leases that were read after written was stored.
-func (r *replica) settle(written lease, peers []lease, safeUntil time.Time) {
+// rebalance claims, starts and stops tables in the light of leases that were read after written was stored.
+func (r *replica) rebalance(written lease, peers []lease, safeUntil time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	left := time.Until(safeUntil)
@@ -132,21 +132,21 @@ func (r *replica) settle(written lease, peers []lease, safeUntil time.Time) {
 	r.peers = peers
 	var taken, given int
 	for id, s := range r.shares {
-		belongs, contested := r.self.standing(id, peers)
+		belongs, peerClaims := r.self.placement(id, peers)
 		if s.claimed != belongs {
 			s.claimed = belongs
 			r.nudge()
 		}
 		switch {
-		case !belongs && s.tenure != nil:
+		case !belongs && s.holding != nil:
 			s.revoke()
 			given++
-		case belongs && !contested && written.tables[id] && s.tenure == nil && s.running == 0:
+		case belongs && !peerClaims && written.tables[id] && s.holding == nil && s.running == 0:
 			s.begin()
 			taken++
 		}
-		if contested || s.tenure != nil {
-			s.held = time.Now()
+		if peerClaims || s.holding != nil {
+			s.lastHeld = time.Now()
 		}
 	}
 	if taken+given > 0 {

@@ -26,36 +26,36 @@ type replica struct {
 	workers sync.WaitGroup
 
 	mu     sync.Mutex
-	shares map[tableID]*share
+	shares map[tableID]*tableShare
 	peers  []lease
 	expiry *time.Timer
 	closed bool
 	fault  error
 }
 
-// share is this replica's interest in one table. It is claimed in the lease for as long as any work runs.
-type share struct {
+// tableShare is this replica's interest in one table. It is claimed in the lease for as long as any work runs.
+type tableShare struct {
 	offers, running int
 	claimed         bool
-	// held is when a replica was last seen to hold the table, or else when it was first offered.
-	held time.Time
-	// tenure is set while work may run, and ends with end.
-	tenure context.Context
-	end    context.CancelFunc
-	// begun is closed, and replaced, when a tenure begins.
+	// lastHeld is when a replica was last seen to hold the table, or else when it was first offered.
+	lastHeld time.Time
+	// holding is set while work may run, and ends with end.
+	holding context.Context
+	end     context.CancelFunc
+	// begun is closed, and replaced, when the replica begins to hold the table.
 	begun chan struct{}
 }
 
-func (s *share) begin() {
-	s.tenure, s.end = context.WithCancel(context.Background())
+func (s *tableShare) begin() {
+	s.holding, s.end = context.WithCancel(context.Background())
 	close(s.begun)
 	s.begun = make(chan struct{})
 }
 
-func (s *share) revoke() {
-	if s.tenure != nil {
+func (s *tableShare) revoke() {
+	if s.holding != nil {
 		s.end()
-		s.tenure = nil
+		s.holding = nil
 	}
 }
 
@@ -78,7 +78,7 @@ func Join(ctx context.Context, js jetstream.JetStream, config Config) (Member, e
 	r := &replica{
 		bucket: b, self: lease{key: rand.Text(), name: cmp.Or(config.Name, host, "feedd")},
 		logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
-		wake:   make(chan struct{}, 1), stopped: make(chan struct{}), shares: map[tableID]*share{},
+		wake:   make(chan struct{}, 1), stopped: make(chan struct{}), shares: map[tableID]*tableShare{},
 	}
 	if config.Lease != 0 && b.TTL() != wanted {
 		r.logger.Warn("the bucket's TTL overrides the configured lease", "bucket", name, "ttl", b.TTL())
@@ -96,27 +96,27 @@ func (r *replica) Own(ctx context.Context, table string, work func(context.Conte
 	defer r.workers.Done()
 	defer r.update(func() { s.offers-- })
 	for ctx.Err() == nil {
-		tenure, begun := r.enter(s)
-		if tenure == nil {
+		holding, begun := r.enter(s)
+		if holding == nil {
 			select {
 			case <-begun:
 			case <-ctx.Done():
 			case <-r.stopped:
 				return
 			}
-		} else if lost := r.serve(ctx, tenure, s, work); !lost {
+		} else if lost := r.serve(ctx, holding, s, work); !lost {
 			return
 		}
 	}
 }
 
-func (r *replica) offer(id tableID) (s *share) {
+func (r *replica) offer(id tableID) (s *tableShare) {
 	r.update(func() {
 		if r.closed {
 			return
 		}
 		if s = r.shares[id]; s == nil {
-			s = &share{held: time.Now(), begun: make(chan struct{})}
+			s = &tableShare{lastHeld: time.Now(), begun: make(chan struct{})}
 			r.shares[id] = s
 		}
 		s.offers++
@@ -126,22 +126,22 @@ func (r *replica) offer(id tableID) (s *share) {
 }
 
 // enter counts the caller as running if the table is held, and otherwise gives it something to wait for.
-func (r *replica) enter(s *share) (tenure context.Context, begun <-chan struct{}) {
+func (r *replica) enter(s *tableShare) (holding context.Context, begun <-chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if s.tenure != nil {
+	if s.holding != nil {
 		s.running++
 	}
-	return s.tenure, s.begun
+	return s.holding, s.begun
 }
 
-func (r *replica) serve(ctx, tenure context.Context, s *share, work func(context.Context)) (lost bool) {
+func (r *replica) serve(ctx, holding context.Context, s *tableShare, work func(context.Context)) (lost bool) {
 	defer r.update(func() { s.running-- })
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(tenure, cancel)()
+	defer context.AfterFunc(holding, cancel)()
 	work(ctx)
-	return tenure.Err() != nil
+	return holding.Err() != nil
 }
 
 // update makes a change that the peers should hear of soon.
@@ -163,7 +163,7 @@ func (r *replica) Owner(table string) string {
 	id := idOf(table)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if s := r.shares[id]; s != nil && s.tenure != nil {
+	if s := r.shares[id]; s != nil && s.holding != nil {
 		return r.self.name
 	}
 	for _, peer := range r.peers {
@@ -178,7 +178,7 @@ func (r *replica) Vacant(table string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.shares[idOf(table)]
-	return s != nil && s.offers > 0 && time.Since(s.held) > r.bucket.TTL()
+	return s != nil && s.offers > 0 && time.Since(s.lastHeld) > r.bucket.TTL()
 }
 
 func (r *replica) Err() error {

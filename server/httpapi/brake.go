@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/feedd/feedd/delivery/brake"
+	"github.com/feedd/feedd/server/served"
 )
 
 // Decided is the answer to a release or a skip.
@@ -12,12 +13,8 @@ type Decided struct {
 	Steps []brake.Hold `json:"steps"`
 }
 
-func (s *Server) pause(act func(*brake.Brake, context.Context) error) handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		t, err := s.tableOf(r)
-		if err != nil {
-			return err
-		}
+func (s *Server) pause(act func(*brake.Brake, context.Context) error) tableHandler {
+	return func(w http.ResponseWriter, r *http.Request, t *served.Table) error {
 		if err := act(t.Brake, r.Context()); err != nil {
 			return err
 		}
@@ -30,12 +27,8 @@ func (s *Server) pause(act func(*brake.Brake, context.Context) error) handler {
 	}
 }
 
-func (s *Server) decide(act func(*brake.Brake, context.Context, string) ([]brake.Hold, error)) handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		t, err := s.tableOf(r)
-		if err != nil {
-			return err
-		}
+func (s *Server) decide(act func(*brake.Brake, context.Context, string) ([]brake.Hold, error)) tableHandler {
+	return func(w http.ResponseWriter, r *http.Request, t *served.Table) error {
 		steps, err := act(t.Brake, r.Context(), r.URL.Query().Get("snapshot_id"))
 		if err != nil {
 			return err

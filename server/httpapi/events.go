@@ -8,6 +8,7 @@ import (
 	"github.com/feedd/feedd/delivery/subscriber"
 	"github.com/feedd/feedd/emitter/sse"
 	"github.com/feedd/feedd/internal/encoding"
+	"github.com/feedd/feedd/server/served"
 )
 
 func (s *Server) events(w http.ResponseWriter, r *http.Request) error {
@@ -26,9 +27,10 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) admit(r *http.Request, request subscriber.Request) (*subscriber.Subscriber, error) {
-	t, err := s.tableOf(r)
-	if err != nil {
-		return nil, cmp.Or(s.options.Tables.Unlisted(r.PathValue("table")), err)
+	name := r.PathValue("table")
+	t, ok := s.options.Tables.Table(name)
+	if !ok {
+		return nil, cmp.Or(s.options.Tables.Unlisted(name), served.NotServed(name))
 	}
 	request.Check = func() error { return s.permit(r, t.Name, false) }
 	return s.options.Admission.Open(r.Context(), t.Feed, request)

@@ -23,7 +23,7 @@ func (s *Server) guard(route Route) http.Handler {
 		if err := s.checkHost(r); err != nil {
 			return err
 		}
-		if err := s.authorize(r, "", false); err != nil {
+		if err := s.options.Authorize(r, "", false); err != nil {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="feedd"`)
 			return refusal{http.StatusUnauthorized, err}
 		}
@@ -41,26 +41,22 @@ func (s *Server) guard(route Route) http.Handler {
 	})
 }
 
-func (s *Server) authorize(r *http.Request, table string, admin bool) error {
-	if s.options.Authorize == nil {
-		return nil
-	}
-	return s.options.Authorize(r, table, admin)
-}
-
 func (s *Server) permit(r *http.Request, table string, admin bool) error {
-	if err := s.authorize(r, table, admin); err != nil {
+	if err := s.options.Authorize(r, table, admin); err != nil {
 		return refusal{http.StatusForbidden, err}
 	}
 	return nil
 }
 
-func (s *Server) tableOf(r *http.Request) (*served.Table, error) {
-	t, ok := s.options.Tables.Table(r.PathValue("table"))
-	if !ok {
-		return nil, change.Errorf(change.NotFound, "table %.200q is not served: feedd status lists those that are", r.PathValue("table"))
+// onTable gives a handler the served table that the path names.
+func (s *Server) onTable(handle tableHandler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		t, ok := s.options.Tables.Table(r.PathValue("table"))
+		if !ok {
+			return served.NotServed(r.PathValue("table"))
+		}
+		return handle(w, r, t)
 	}
-	return t, nil
 }
 
 // checkHost stops a web page that has pointed its own domain at this server's address, and so counts as the same origin.
@@ -81,7 +77,7 @@ func (s *Server) checkHost(r *http.Request) error {
 }
 
 func (s *Server) needsToken(r *http.Request) bool {
-	return s.authorize((&http.Request{Header: http.Header{}, URL: &url.URL{}}).WithContext(r.Context()), "", false) != nil
+	return s.options.Authorize((&http.Request{Header: http.Header{}, URL: &url.URL{}}).WithContext(r.Context()), "", false) != nil
 }
 
 // guardOrigin lets a page of another origin do nothing but link here, unless the settings let it read.

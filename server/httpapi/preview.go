@@ -14,45 +14,15 @@ import (
 )
 
 const (
-	mostMoves, mostRows = 1000, 1000
+	mostRows = 1000
 	// A preview keeps at most previewBytes of rows, and reads a step to its end only if its files are within countedBytes.
 	previewBytes, countedBytes = 4 << 20, 64 << 20
 )
 
-// move is one entry of a table's timeline.
-type move struct {
-	Kind      change.StepKind `json:"kind"`
-	From      string          `json:"from_snapshot_id,omitempty"`
-	To        string          `json:"snapshot_id"`
-	Time      time.Time       `json:"time"`
-	Operation string          `json:"operation"`
-	Undone    bool            `json:"undone"`
-}
-
-func (s *Server) timeline(w http.ResponseWriter, r *http.Request) error {
-	t, err := s.tableOf(r)
-	if err != nil {
-		return err
-	}
-	limit, branch := 50, t.Feed.Defaults().Branch
-	if err := (parameters{"limit": count(&limit, mostMoves), "branch": text(&branch)}).read(r.URL.RawQuery); err != nil {
-		return err
-	}
-	found, err := t.Feed.Timeline(r.Context(), branch, limit)
-	if err != nil {
-		return err
-	}
-	moves := make([]move, len(found))
-	for i, one := range found {
-		moves[i] = move{one.Kind, one.From.String(), one.To.String(), one.Time.UTC(), one.Operation, one.Undone}
-	}
-	return reply(w, map[string][]move{"steps": moves})
-}
-
 // preview is the start of one step.
 type preview struct {
 	// Step is absent if none was read.
-	Step *move `json:"step,omitempty"`
+	Step *timelineStep `json:"step,omitempty"`
 	// Cursor is the place after the whole step, or else where the range starts. Snapshot is the one that it is at.
 	Cursor   change.Cursor     `json:"cursor"`
 	Snapshot string            `json:"snapshot_id,omitempty"`
@@ -120,7 +90,7 @@ func (p *preview) plan(_ context.Context, plan feed.Plan) (feed.Decision, error)
 // Send implements [subscriber.Transport].
 func (p *preview) Send(e change.Event) error {
 	if p.Step == nil {
-		p.Step = &move{Kind: e.Step.Kind(), From: e.Step.From().String(), To: e.Step.To().String(), Time: e.Step.CommittedAt.UTC(), Operation: e.Step.Operation}
+		p.Step = &timelineStep{Kind: e.Step.Kind(), From: e.Step.From().String(), To: e.Step.To().String(), Time: e.Step.CommittedAt.UTC(), Operation: e.Step.Operation}
 		p.Cursor = e.Cursor()
 		p.Cursor.Done = true
 	}

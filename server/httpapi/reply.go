@@ -3,7 +3,6 @@ package httpapi
 import (
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"time"
 
@@ -58,15 +57,4 @@ func statusOf(err error) int {
 	default:
 		return http.StatusInternalServerError
 	}
-}
-
-func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTimeout))
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, refusal{http.StatusRequestEntityTooLarge, change.Errorf(change.InvalidArgument, "the request's body is past the limit of %d bytes", limit)}
-	} else if err != nil {
-		return nil, change.Errorf(change.InvalidArgument, "the request's body cannot be read: %w", err)
-	}
-	return body, nil
 }

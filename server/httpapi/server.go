@@ -26,7 +26,7 @@ type Options struct {
 	// Ready says why the server should get no traffic, if it should not.
 	Ready func() error
 	// Authorize returns nil if the caller may read the table, or administer it. The table "" asks whether
-	// the caller is known, or with admin whether it administers every table. Nil allows everything.
+	// the caller is known, or with admin whether it administers every table.
 	Authorize func(r *http.Request, table string, admin bool) error
 	Logger    *slog.Logger
 }

@@ -24,7 +24,7 @@ func (s *Set) wanted() (map[string]sources.Source, []Problem) {
 		}
 	}
 	var problems []Problem
-	var holders, others []claim
+	var serving, others []claim
 	for i, running := range s.searches {
 		if running.problem.Err != nil {
 			problems = append(problems, running.problem)
@@ -37,25 +37,25 @@ func (s *Set) wanted() (map[string]sources.Source, []Problem) {
 			case slices.ContainsFunc(named[found.Spelling()], isFound):
 			case served && isFound(t.Source()):
 				found.earlier = slices.DeleteFunc(slices.Clone(found.earlier), func(other *search) bool { return !s.sameCatalog(other.Source, found.Source) })
-				holders = append(holders, found)
+				serving = append(serving, found)
 			default:
 				others = append(others, found)
 			}
 		}
 	}
-	for _, found := range slices.Concat(holders, others) {
+	for _, found := range slices.Concat(serving, others) {
 		switch first, taken := wanted[found.Name]; {
 		case taken && !s.sameTable(first, found.Source):
 			problems = append(problems, Problem{Name: found.Name, Since: time.Now(), Err: s.errClash(first, found.Source)})
-		case !taken && !found.mayBeOutranked():
+		case !taken && !found.mayLoseToEarlier():
 			wanted[found.Name] = found.Source
 		}
 	}
 	return wanted, problems
 }
 
-// mayBeOutranked keeps a name from passing to another table or other settings just because an earlier pattern is slow to list.
-func (c claim) mayBeOutranked() bool {
+// mayLoseToEarlier keeps a name from passing to another table or other settings just because an earlier pattern is slow to list.
+func (c claim) mayLoseToEarlier() bool {
 	return slices.ContainsFunc(c.earlier, func(other *search) bool { return !other.complete && other.Covers(c.Name) })
 }
 

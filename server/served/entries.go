@@ -11,14 +11,14 @@ import (
 // entries are the tables and patterns of one version of the settings. They never change.
 type entries struct {
 	sources []sources.Source
-	// eras are the patterns that have been served, up to the present ones.
-	eras []era
+	// history has the patterns that have been served, up to the present ones.
+	history []patternSet
 	// reloaded says that these are not the first settings.
 	reloaded bool
 	loaded   time.Time
 }
 
-type era struct {
+type patternSet struct {
 	// patterns hold no catalog, which may have been closed since.
 	patterns []sources.Source
 	began    time.Time
@@ -26,16 +26,16 @@ type era struct {
 
 // succeededBy returns the entries after a reload.
 func (e *entries) succeededBy(all []sources.Source) *entries {
-	next := era{began: time.Now()}
+	next := patternSet{began: time.Now()}
 	for _, source := range all {
 		if source.IsPattern() {
 			next.patterns = append(next.patterns, sources.Source{Origin: source.Origin, Prefix: source.Prefix, Patterns: source.Patterns})
 		}
 	}
-	if last := len(e.eras) - 1; last >= 0 && reflect.DeepEqual(e.eras[last].patterns, next.patterns) {
-		return &entries{all, e.eras, true, next.began}
+	if last := len(e.history) - 1; last >= 0 && reflect.DeepEqual(e.history[last].patterns, next.patterns) {
+		return &entries{all, e.history, true, next.began}
 	}
-	return &entries{all, append(slices.Clip(e.eras), next), len(e.eras) > 0, next.began}
+	return &entries{all, append(slices.Clip(e.history), next), len(e.history) > 0, next.began}
 }
 
 // names reports whether an entry names the table, so that no pattern has it.
@@ -59,7 +59,7 @@ func (e *entries) of(name string) (sources.Source, bool) {
 // coveredSince returns since when, without a break, a pattern would have found the table.
 func (e *entries) coveredSince(found sources.Source) time.Time {
 	since := time.Now()
-	for _, past := range slices.Backward(e.eras) {
+	for _, past := range slices.Backward(e.history) {
 		if !slices.ContainsFunc(past.patterns, func(pattern sources.Source) bool { return pattern.Origin == found.Origin && pattern.Covers(found.Name) }) {
 			break
 		}

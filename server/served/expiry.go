@@ -17,7 +17,7 @@ const defaultHorizon = 5 * 24 * time.Hour
 
 // FirstExpiry returns when the first of some snapshots may expire, or zero, and the length of the horizon or the tag's term that ends then.
 // Tags is the table's record of the kind [protect.Kind]. Only a tag that the table has counts, since the settings say nothing of whether tagging works.
-func (t *Table) FirstExpiry(ctx context.Context, version *table.Table, tags checkpoint.Record, branch string, needed []change.SnapshotRef) (first time.Time, stay time.Duration) {
+func (t *Table) FirstExpiry(ctx context.Context, version *table.Table, tags checkpoint.Record, branch string, needed []change.SnapshotRef) (first time.Time, firstTerm time.Duration) {
 	settings, horizon := t.Source().Settings, defaultHorizon
 	if ms, err := strconv.ParseInt(version.Properties()["history.expire.max-snapshot-age-ms"], 10, 43); err == nil && ms > 0 {
 		horizon = time.Duration(ms) * time.Millisecond
@@ -35,10 +35,10 @@ func (t *Table) FirstExpiry(ctx context.Context, version *table.Table, tags chec
 			end, term = lapses, settings.ProtectFor.Or(protect.DefaultTerm)
 		}
 		if first.IsZero() || end.Before(first) {
-			first, stay = end, term
+			first, firstTerm = end, term
 		}
 	}
-	return first, stay
+	return first, firstTerm
 }
 
 // StepExpiry is [Table.FirstExpiry] for the ends of a step on the table's branch. In doubt it returns zero.

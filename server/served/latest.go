@@ -9,18 +9,18 @@ import (
 	"github.com/feedd/feedd/feed"
 )
 
-// Latest returns what "latest" means to a duty that is being made. The function is for that duty's Run alone.
+// Latest returns what "latest" means to a task that is being made. The function is for that task's Run alone.
 //
 // A table that is there at once starts at its head. One that is created, found or reached
 // only later starts at the time since which it has been wanted, so that no commit after that is missed.
-func (t *Table) Latest(duty checkpoint.Key, branch string) func(context.Context) (feed.Position, error) {
-	since, late := t.awaited, !t.awaited.IsZero()
+func (t *Table) Latest(task checkpoint.Key, branch string) func(context.Context) (feed.Position, error) {
+	since, late := t.soughtSince, !t.soughtSince.IsZero()
 	if !late {
 		since = time.Now()
 	}
 	return func(ctx context.Context) (feed.Position, error) {
-		// Until the store answers, the duty can neither start nor know that it has.
-		_, started, err := t.set.options.Store.Get(ctx, duty)
+		// Until the store answers, the task can neither start nor know that it has.
+		_, started, err := t.set.options.Store.Get(ctx, task)
 		if reason := change.ReasonOf(err); started || reason == change.Damaged || reason == change.Unsupported {
 			late = false
 			return feed.Latest(), nil

@@ -25,7 +25,7 @@ func (t *Table) positions(ctx context.Context) (positions []protect.Position, _ 
 			positions = append(positions, protect.Position{})
 		} else if !j.Position.IsZero() {
 			positions = append(positions, protect.Position{
-				Branch: t.BranchOf(j), Cursor: j.Position, Unsynced: journal.Starts(j.Unsynced(t.intact(j.Key))), Pending: journal.Starts(j.Pending()),
+				Branch: t.BranchOf(j), Cursor: j.Position, Unsynced: journal.Starts(j.Unsynced(t.lastIntact(j.Key))), Pending: journal.Starts(j.Pending()),
 			})
 		}
 	}
@@ -37,8 +37,8 @@ func (t *Table) BranchOf(j *journal.Journal) string {
 	return cmp.Or(j.Branch, t.Source().Settings.Branch)
 }
 
-// intact returns when a reader's destination was last known to have all that it had confirmed. A loss shows only once it answers again.
-func (t *Table) intact(key checkpoint.Key) time.Time {
+// lastIntact returns when a reader's destination was last known to have all that it had confirmed. A loss shows only once it answers again.
+func (t *Table) lastIntact(key checkpoint.Key) time.Time {
 	if w := t.worker(key); w != nil {
 		if status := w.current(); status.Working && !status.failing() {
 			return time.Now()
@@ -56,12 +56,12 @@ func (t *Table) worker(key checkpoint.Key) *worker {
 	return nil
 }
 
-// AwaitStarts returns once each duty with a start of its own has saved it or has met a fault, or when ctx ends.
+// AwaitStarts returns once each task with a start of its own has saved it or has met a fault, or when ctx ends.
 // Until then, "latest" may yet come to mean a commit that is made after the server said that it was ready.
 func (s *Set) AwaitStarts(ctx context.Context) {
 	for _, t := range s.Tables() {
-		for _, duty := range t.Duties() {
-			for !t.hasStarted(ctx, duty.Key) {
+		for _, task := range t.Tasks() {
+			for !t.hasStarted(ctx, task.Key) {
 				if retry.Sleep(ctx, 10*time.Millisecond) != nil {
 					return
 				}

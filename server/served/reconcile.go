@@ -32,12 +32,12 @@ func (s *Set) reconcile(reloaded bool) {
 			s.add(source, time.Time{})
 		case reloaded || source.Catalog != t.Source().Catalog:
 			t.configure(source)
-			t.assign(t.duties())
+			t.assign(t.tasks())
 		}
 		delete(wanted, t.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		s.add(wanted[name], s.awaited(wanted[name]))
+		s.add(wanted[name], s.soughtSince(wanted[name]))
 		s.options.Logger.Info("watching", "table", name, "in", wanted[name].Origin)
 	}
 	s.mu.Lock()
@@ -53,8 +53,8 @@ func (s *Set) reconcile(reloaded bool) {
 	s.problems = problems
 }
 
-// awaited returns since when the set has looked for a table that it finds only now, or zero for one that was there at the first look.
-func (s *Set) awaited(source sources.Source) time.Time {
+// soughtSince returns since when the set has looked for a table that it finds only now, or zero for one that was there at the first look.
+func (s *Set) soughtSince(source sources.Source) time.Time {
 	current := s.entries.Load()
 	at := slices.IndexFunc(s.searches, func(running *search) bool { return running.Covers(source.Name) && running.Catalog == source.Catalog })
 	if current.names(source.Name) || at < 0 || !s.searches[at].looked && !current.reloaded {
@@ -63,13 +63,13 @@ func (s *Set) awaited(source sources.Source) time.Time {
 	return current.coveredSince(source)
 }
 
-func (s *Set) add(source sources.Source, awaited time.Time) {
+func (s *Set) add(source sources.Source, soughtSince time.Time) {
 	t := s.newTable(source)
 	t.configure(source)
-	// Duties that a reload adds later have not been waiting.
-	t.awaited = awaited
-	t.assign(t.duties())
-	t.awaited = time.Time{}
+	// Tasks that a reload adds later have not been waiting.
+	t.soughtSince = soughtSince
+	t.assign(t.tasks())
+	t.soughtSince = time.Time{}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tables[t.Name] = t

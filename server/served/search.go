@@ -2,7 +2,7 @@ package served
 
 import (
 	"context"
-	"maps"
+	"sync"
 	"time"
 
 	"github.com/feedd/feedd/server/sources"
@@ -48,18 +48,13 @@ func (s *Set) startSearch(source sources.Source, nudges <-chan struct{}) *search
 			started.found[old.Table.Quoted()] = old.Table
 		}
 	}
-	found, first := map[string]watcher.Name{}, true
+	tried := sync.OnceFunc(func() { close(started.tried) })
 	job := discovery.Job{
 		Catalog: source.Catalog, Patterns: source.Patterns, Interval: time.Duration(s.settings.DiscoverEvery), Nudges: nudges,
 		Logger: s.options.Logger.With("pattern", source.Name),
-		Found:  func(name watcher.Name) { found[name.Quoted()] = name },
-		Gone:   func(name watcher.Name) { delete(found, name.Quoted()) },
-		Listed: func(err error) {
+		Listed: func(found []watcher.Name, err error) {
 			s.listed(started, found, err)
-			if first {
-				first = false
-				close(started.tried)
-			}
+			tried()
 		},
 	}
 	go func() {
@@ -69,7 +64,7 @@ func (s *Set) startSearch(source sources.Source, nudges <-chan struct{}) *search
 	return started
 }
 
-func (s *Set) listed(by *search, found map[string]watcher.Name, err error) {
+func (s *Set) listed(by *search, found []watcher.Name, err error) {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	if err == nil && !by.complete && len(found) == 0 {
@@ -78,7 +73,9 @@ func (s *Set) listed(by *search, found map[string]watcher.Name, err error) {
 	if by.complete = by.complete || err == nil; by.complete {
 		clear(by.found)
 	}
-	maps.Copy(by.found, found)
+	for _, name := range found {
+		by.found[name.Quoted()] = name
+	}
 	if by.problem.Err == nil {
 		by.problem = Problem{Name: by.Name, Since: time.Now()}
 	}

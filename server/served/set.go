@@ -1,7 +1,7 @@
 // Package served keeps the tables that a server serves in step with its settings and its catalogs.
 //
 // A [Set] resolves the settings to sources, lists the patterns among them again and
-// again, and gives each table a watch, a feed, a brake and its duties. Nothing that
+// again, and gives each table a watch, a feed, a brake and its tasks. Nothing that
 // one table suffers reaches another.
 package served
 
@@ -24,6 +24,7 @@ import (
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/server/cluster"
 	"github.com/feedd/feedd/server/config"
+	"github.com/feedd/feedd/server/served/nudge"
 	"github.com/feedd/feedd/server/sources"
 	"github.com/feedd/feedd/watcher"
 )
@@ -33,10 +34,10 @@ type Options struct {
 	Engine *differ.Engine
 	Store  checkpoint.Store
 	Member cluster.Member
-	// Edits has a duty that has stopped tried again at once. It may be nil.
+	// Edits has a task that has stopped tried again at once. It may be nil.
 	Edits *journal.Edits
-	// Duties returns the work to do for a table under the settings.
-	Duties func(*Table, config.Config) []Duty
+	// Tasks returns the work to do for a table under the settings.
+	Tasks func(*Table, config.Config) []Task
 	// RequestsPerSecond caps the polls of all tables together.
 	RequestsPerSecond float64
 	Logger            *slog.Logger
@@ -55,9 +56,9 @@ type Set struct {
 
 	// entries are replaced under the changing lock.
 	entries atomic.Pointer[entries]
-	// census is the last listing of the checkpoints: the names that each table has some under.
-	census struct {
-		turn  *semaphore.Weighted
+	// checkpointNames is the last listing of the checkpoints: the names that each table has some under.
+	checkpointNames struct {
+		lock  *semaphore.Weighted
 		began time.Time
 		names map[[16]byte][]string
 	}
@@ -84,7 +85,7 @@ func New(options Options) *Set {
 		watcher: watcher.New(watcher.Options{RequestsPerSecond: options.RequestsPerSecond, Logger: options.Logger}),
 	}
 	s.entries.Store(&entries{})
-	s.census.turn = semaphore.NewWeighted(1)
+	s.checkpointNames.lock = semaphore.NewWeighted(1)
 	return s
 }
 
@@ -168,12 +169,22 @@ func (s *Set) Problems() []Problem {
 	})
 }
 
-// Nudge polls the table of that name at once. For a name that is not served, it has the patterns listed again.
-func (s *Set) Nudge(name string) (found bool) {
-	if t, ok := s.Table(name); ok {
-		t.Watch().Nudge()
-		return true
+// Nudge polls at once the tables that it names, and those to which its files may belong.
+// For a name that is not served, it has the patterns listed again.
+func (s *Set) Nudge(asked nudge.Nudge) {
+	for _, name := range asked.Tables {
+		if t, ok := s.Table(name); ok {
+			t.Watch().Nudge()
+		} else {
+			s.nudgeSearches()
+		}
 	}
+	for _, path := range asked.Paths {
+		s.watcher.NudgePath(path)
+	}
+}
+
+func (s *Set) nudgeSearches() {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for _, nudges := range s.nudges {
@@ -182,8 +193,4 @@ func (s *Set) Nudge(name string) (found bool) {
 		default:
 		}
 	}
-	return false
 }
-
-// NudgePath polls the tables that a new metadata file may belong to, and returns how many they are.
-func (s *Set) NudgePath(path string) int { return s.watcher.NudgePath(path) }

@@ -24,11 +24,11 @@ type Table struct {
 	Feed  *feed.Feed
 	Brake *brake.Brake
 
-	set     *Set
-	guard   *protect.Guard
-	verdict atomic.Pointer[verdict]
-	// awaited is set while the first duties are made of a table that a pattern has found late: since when it was looked for.
-	awaited time.Time
+	set           *Set
+	guard         *protect.Guard
+	withholdCheck atomic.Pointer[withholdCheck]
+	// soughtSince is set while the first tasks are made of a table that a pattern has found late: since when it was looked for.
+	soughtSince time.Time
 
 	mu      sync.Mutex
 	source  sources.Source
@@ -72,7 +72,7 @@ func (t *Table) Gate(reader checkpoint.Key) feed.Gate {
 
 func (t *Table) protectTarget() protect.Target {
 	source := t.Source()
-	owned := slices.ContainsFunc(t.Duties(), func(duty DutyStatus) bool { return duty.Owned })
+	owned := slices.ContainsFunc(t.Tasks(), func(task TaskStatus) bool { return task.Owned })
 	return protect.Target{
 		Catalog: source.Catalog, Name: source.Table, Term: source.Settings.ProtectFor.Or(protect.DefaultTerm), Guest: !owned, Refresh: versions{t}.Refresh,
 	}
@@ -89,16 +89,16 @@ func (t *Table) keepTags(ctx context.Context, report func(Report)) error {
 	})
 }
 
-// duties returns the server's duties for the table, and its own.
-func (t *Table) duties() []Duty {
-	duties := t.set.options.Duties(t, t.set.settings)
+// tasks returns the server's tasks for the table, and its own.
+func (t *Table) tasks() []Task {
+	tasks := t.set.options.Tasks(t, t.set.settings)
 	if t.Source().Settings.Protected() {
-		duties = append(duties, Duty{Key: checkpoint.Key{Kind: protect.Kind, Table: t.Name}, Run: t.keepTags})
+		tasks = append(tasks, Task{Key: checkpoint.Key{Kind: protect.Kind, Table: t.Name}, Run: t.keepTags})
 	}
 	if len(t.Source().Settings.Withhold) > 0 {
-		duties = append(duties, Duty{Key: checkpoint.Key{Kind: feed.KindWithheld, Table: t.Name}, Run: t.bindWithheld})
+		tasks = append(tasks, Task{Key: checkpoint.Key{Kind: feed.KindWithheld, Table: t.Name}, Run: t.bindWithheld})
 	}
-	return duties
+	return tasks
 }
 
 func (t *Table) maxStepRows() int64 { return t.Source().Settings.MaxStepRows }
@@ -154,7 +154,7 @@ func (t *Table) close(cause error) {
 	t.Watch().Close()
 }
 
-// versions is a feed's source that carries on when the table's watch is replaced. It hands out no version that is not admitted.
+// versions is a feed's source that carries on when the table's watch is replaced. It hands out no version that [Table.checkWithheld] refuses.
 type versions struct{ table *Table }
 
 func (v versions) ask(ctx context.Context, question func(*watcher.Watch) (*table.Table, error)) (*table.Table, error) {
@@ -165,7 +165,7 @@ func (v versions) ask(ctx context.Context, question func(*watcher.Watch) (*table
 			continue
 		}
 		if err == nil {
-			err = v.table.admit(ctx, version.UUID())
+			err = v.table.checkWithheld(ctx, version.UUID())
 		}
 		if err != nil {
 			return nil, err

@@ -20,3 +20,8 @@ func (s *Set) Unlisted(name string) error {
 	}
 	return change.Errorf(change.Unavailable, "table %.200q is not served, and a catalog that may have it is out of reach: try again later", name)
 }
+
+// NotServed is the error for a name that no served table has.
+func NotServed(name string) error {
+	return change.Errorf(change.NotFound, "table %.200q is not served: feedd status lists those that are", name)
+}

@@ -8,17 +8,18 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/delivery"
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/server/sources"
 )
 
 const (
-	// firstPollPatience bounds a discovered table's wait for the first look at the tables that withhold columns.
-	firstPollPatience = 2 * time.Second
-	noteAgainAfter    = time.Second
+	// firstPollTimeout bounds a discovered table's wait for the first look at the tables that withhold columns.
+	firstPollTimeout = 2 * time.Second
+	bindAgainAfter   = time.Second
 )
 
-// verdict says whether a table may be served under one set of entries.
-type verdict struct {
+// withholdCheck says whether a table may be served under one set of entries.
+type withholdCheck struct {
 	table   [16]byte
 	entries *entries
 	refusal error
@@ -36,41 +37,38 @@ func (t *Table) bindWithheld(ctx context.Context, report func(Report)) error {
 			report(Report{Status: delivery.Status{Working: true}})
 			_, err = watch.Next(ctx, version)
 		}
-		// What ails the table is reported as the table's.
+		// A fault of the table is reported as the table's.
 		if err != nil {
-			select {
-			case <-time.After(noteAgainAfter):
-			case <-ctx.Done():
-			}
+			_ = retry.Sleep(ctx, bindAgainAfter)
 		}
 	}
 	return ctx.Err()
 }
 
-// admit refuses a table that a pattern has found if, as after a rename, it is one whose own entry withholds more.
-func (t *Table) admit(ctx context.Context, id [16]byte) error {
+// checkWithheld refuses a table that a pattern has found if, as after a rename, it is one whose own entry withholds more.
+func (t *Table) checkWithheld(ctx context.Context, id [16]byte) error {
 	current := t.set.entries.Load()
 	since := time.Now()
-	if last := t.verdict.Load(); last != nil && last.table == id {
+	if last := t.withholdCheck.Load(); last != nil && last.table == id {
 		if last.entries == current {
 			return last.refusal
 		}
 		// Only the settings are new, so one listing serves every table.
 		since = current.loaded
 	}
-	judged := &verdict{table: id, entries: current}
+	checked := &withholdCheck{table: id, entries: current}
 	if !current.names(t.Name) {
 		owner, err := t.set.stricterOwner(ctx, current, t.Source(), id, since)
 		if err != nil {
 			return err
 		}
 		if owner != "" {
-			judged.refusal = change.Errorf(change.Denied,
+			checked.refusal = change.Errorf(change.Denied,
 				"it is left out, since it is the table that was served as %q, which withholds columns: give it an entry of its own, or exclude it", owner)
 		}
 	}
-	t.verdict.Store(judged)
-	return judged.refusal
+	t.withholdCheck.Store(checked)
+	return checked.refusal
 }
 
 // stricterOwner returns a name under which the table has been served and which withholds more than found does, or "".
@@ -81,11 +79,11 @@ func (s *Set) stricterOwner(ctx context.Context, current *entries, found sources
 	if !slices.ContainsFunc(current.sources, stricter) {
 		return "", nil
 	}
-	patient, cancel := context.WithTimeout(ctx, firstPollPatience)
+	bounded, cancel := context.WithTimeout(ctx, firstPollTimeout)
 	defer cancel()
 	for _, entry := range current.sources {
 		if other, served := s.Table(entry.Name); served && !entry.IsPattern() && stricter(entry) {
-			if version, err := other.Watch().Current(patient); err == nil && version.UUID() == id {
+			if version, err := other.Watch().Current(bounded); err == nil && version.UUID() == id {
 				return entry.Name, nil
 			}
 		}
@@ -94,8 +92,8 @@ func (s *Set) stricterOwner(ctx context.Context, current *entries, found sources
 	for _, name := range names {
 		entry, known := current.of(name)
 		// Two patterns may serve one table under two prefixes on purpose.
-		twin := entry.IsPattern() && entry.Origin == found.Origin && strings.TrimPrefix(name, entry.Prefix) == found.Table.String()
-		if known && name != found.Name && !twin && stricter(entry) {
+		otherPrefix := entry.IsPattern() && entry.Origin == found.Origin && strings.TrimPrefix(name, entry.Prefix) == found.Table.String()
+		if known && name != found.Name && !otherPrefix && stricter(entry) {
 			return name, nil
 		}
 	}
@@ -104,19 +102,19 @@ func (s *Set) stricterOwner(ctx context.Context, current *entries, found sources
 
 // namesOf returns the names that have a checkpoint in the table, by any listing that began after since.
 func (s *Set) namesOf(ctx context.Context, id [16]byte, since time.Time) ([]string, error) {
-	if err := s.census.turn.Acquire(ctx, 1); err != nil {
+	if err := s.checkpointNames.lock.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer s.census.turn.Release(1)
-	if began := time.Now(); !s.census.began.After(since) {
+	defer s.checkpointNames.lock.Release(1)
+	if began := time.Now(); !s.checkpointNames.began.After(since) {
 		records, err := s.options.Store.List(ctx, "")
 		if err != nil {
 			return nil, err
 		}
-		s.census.began, s.census.names = began, map[[16]byte][]string{}
+		s.checkpointNames.began, s.checkpointNames.names = began, map[[16]byte][]string{}
 		for _, record := range records {
-			s.census.names[record.Cursor.Table] = append(s.census.names[record.Cursor.Table], record.Table)
+			s.checkpointNames.names[record.Cursor.Table] = append(s.checkpointNames.names[record.Cursor.Table], record.Table)
 		}
 	}
-	return s.census.names[id], nil
+	return s.checkpointNames.names[id], nil
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/checkpoint/file"
+	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/text/names"
 	"github.com/feedd/feedd/server/config"
 	"github.com/feedd/feedd/watcher"
@@ -65,4 +67,12 @@ func firstToFind(ctx context.Context, patterns []Source, served string) (Source,
 		}
 	}
 	return patterns[0].Match(name), err
+}
+
+// ConsultServer lets a command's feed go by what a server with these settings has withheld, if its checkpoints are in a folder here.
+func ConsultServer(f *feed.Feed, settings config.Config) {
+	// Such a store holds no lock and no open file.
+	if store, err := file.OpenBeside(settings.CheckpointDir()); err == nil {
+		f.Consult(store)
+	}
 }

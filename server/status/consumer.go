@@ -27,17 +27,17 @@ func describeConsumer(consumer jetstream.Consumer, startOver string) Reader {
 	if !consumer.Holds || !consumer.Durable {
 		return reader
 	}
-	fate := ""
+	deadline := ""
 	if !consumer.Deadline.IsZero() {
-		reader.ExpiresInSeconds, fate = new(time.Until(consumer.Deadline).Seconds()), ", and is given up "+within(time.Until(consumer.Deadline))
+		reader.ExpiresInSeconds, deadline = new(time.Until(consumer.Deadline).Seconds()), ", and is given up "+within(time.Until(consumer.Deadline))
 	}
 	switch stalled := time.Since(consumer.Progressed) > stalledAfter; {
 	case stalled && consumer.Unsent == 0:
-		reader.warn(fmt.Sprintf("it holds the stream%s: if it waits for the end of the step, which cannot fit, have it acknowledge each message, or raise max_bytes", fate))
+		reader.warn(fmt.Sprintf("it holds the stream%s: if it waits for the end of the step, which cannot fit, have it acknowledge each message, or raise max_bytes", deadline))
 	case stalled:
-		reader.warn(fmt.Sprintf("it holds the stream without reading%s: start it, or delete it", fate))
-	case fate != "" && time.Until(consumer.Deadline) < time.Since(consumer.Progressed)+time.Hour:
-		reader.warn(fmt.Sprintf("it holds the stream%s: let it catch up, or keep snapshots longer", fate))
+		reader.warn(fmt.Sprintf("it holds the stream without reading%s: start it, or delete it", deadline))
+	case deadline != "" && time.Until(consumer.Deadline) < time.Since(consumer.Progressed)+time.Hour:
+		reader.warn(fmt.Sprintf("it holds the stream%s: let it catch up, or keep snapshots longer", deadline))
 	}
 	return reader
 }

@@ -12,20 +12,20 @@ import (
 	"github.com/feedd/feedd/feed"
 )
 
-// measureExpiry gives a reader the time until a snapshot that it needs may expire. It is at risk in the second half of that snapshot's stay.
-func (s *survey) measureExpiry(ctx context.Context, reader *Reader, branch string, lag feed.Lag, needed []change.SnapshotRef) {
+// measureExpiry gives a reader the time until a snapshot that it needs may expire. It is at risk in the second half of that snapshot's term.
+func (s *tableFacts) measureExpiry(ctx context.Context, reader *Reader, branch string, lag feed.Lag, needed []change.SnapshotRef) {
 	var tags checkpoint.Record
 	if at := slices.IndexFunc(s.records, func(r checkpoint.Record) bool { return r.Kind == protect.Kind }); at >= 0 {
 		tags = s.records[at]
 	}
-	end, stay := s.FirstExpiry(ctx, s.version, tags, branch, needed)
+	end, term := s.FirstExpiry(ctx, s.version, tags, branch, needed)
 	if end.IsZero() {
 		return
 	}
 	left := time.Until(end)
 	reader.ExpiresInSeconds = new(left.Seconds())
 	// A reader at the head needs other snapshots only for steps that were undone and not acknowledged.
-	if late := lag.Commits == 0 || lag.Behind > min(behindAfter, stay/4); !late || left >= stay/2 {
+	if late := lag.Commits == 0 || lag.Behind > min(behindAfter, term/4); !late || left >= term/2 {
 		return
 	}
 	advice := "let it catch up, keep snapshots longer, or set protect: true"

@@ -11,6 +11,7 @@ import (
 
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/internal/panics"
+	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/internal/version"
 	"github.com/feedd/feedd/server/cluster"
 	"github.com/feedd/feedd/server/served"
@@ -90,26 +91,26 @@ func (m *Monitor) collect(ctx context.Context) Report {
 	if unlisted == nil {
 		m.records = records
 	} else {
-		report.Problems = append(report.Problems, *problemOf(unlisted, time.Time{}))
+		report.Problems = append(report.Problems, *problemOf(unlisted))
 	}
 	if err := m.options.Member.Err(); err != nil {
-		report.Problems = append(report.Problems, *problemOf(fmt.Errorf("renewing this replica's lease: %w", err), time.Time{}))
+		report.Problems = append(report.Problems, *problemOf(fmt.Errorf("renewing this replica's lease: %w", err)))
 	}
 	for _, problem := range m.options.Tables.Problems() {
-		described := problemOf(problem.Err, problem.Since)
+		described := problemSince(problem.Err, problem.Since)
 		described.Name = problem.Name
 		report.Problems = append(report.Problems, *described)
 	}
 	ctx, cancel := context.WithTimeout(ctx, collectTimeout)
 	defer cancel()
 	for _, t := range m.options.Tables.Tables() {
-		s := survey{Table: t, records: m.records[t.Name], unlisted: unlisted, flags: m.options.Flags}
+		s := tableFacts{Table: t, records: m.records[t.Name], unlisted: unlisted, flags: m.options.Flags}
 		if m.options.Member.Vacant(t.Name) {
 			s.vacant = errVacant
 		}
 		var described Table
 		if err := panics.Contain(func() { described = s.describe(ctx) }); err != nil {
-			described = Table{Name: t.Name, Origin: t.Source().Origin, State: Stopped, Error: problemOf(err, time.Time{}), Readers: []Reader{}}
+			described = Table{Name: t.Name, Origin: t.Source().Origin, State: Stopped, Error: problemOf(err), Readers: []Reader{}}
 		}
 		if unlisted != nil {
 			m.recallBrake(&described)
@@ -140,19 +141,16 @@ func (m *Monitor) recordsByTable(ctx context.Context) (map[string][]checkpoint.R
 
 // Run logs the positions at risk, until ctx ends.
 func (m *Monitor) Run(ctx context.Context) {
-	warned := map[[3]string]time.Time{}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(checkEvery):
-		}
+	var warned map[warning]time.Time
+	for retry.Sleep(ctx, checkEvery) == nil {
 		warned = m.warn(m.recent(ctx), warned)
 	}
 }
 
-func (m *Monitor) warn(report Report, before map[[3]string]time.Time) map[[3]string]time.Time {
-	warned := map[[3]string]time.Time{}
+type warning struct{ table, reader, message string }
+
+func (m *Monitor) warn(report Report, before map[warning]time.Time) map[warning]time.Time {
+	warned := map[warning]time.Time{}
 	for _, t := range report.Tables {
 		for _, reader := range t.Readers {
 			message := "a position is at risk"
@@ -161,7 +159,7 @@ func (m *Monitor) warn(report Report, before map[[3]string]time.Time) map[[3]str
 			} else if reader.State != AtRisk {
 				continue
 			}
-			key := [3]string{t.Name, reader.Name, message}
+			key := warning{t.Name, reader.Name, message}
 			if warned[key] = before[key]; time.Since(before[key]) > remindEvery {
 				warned[key] = time.Now()
 				m.options.Logger.Warn(message, "table", t.Name, "reader", reader.Name, "cause", reader.Error.Message)

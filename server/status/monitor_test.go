@@ -32,7 +32,7 @@ func TestAPanicOverOneTableSpoilsOnlyItsReport(t *testing.T) {
 	defer func() { _ = engine.Close() }()
 	logger, dir := slog.New(slog.DiscardHandler), tw.New(t, tw.Options{Columns: "n int"}).Dir()
 	tables := served.New(served.Options{
-		Engine: engine, Store: trapped{}, Member: cluster.Alone(), Logger: logger, Duties: func(*served.Table, config.Config) []served.Duty { return nil },
+		Engine: engine, Store: trapped{}, Member: cluster.Alone(), Logger: logger, Tasks: func(*served.Table, config.Config) []served.Task { return nil },
 	})
 	defer tables.Close()
 	settings := config.Config{Tables: []config.Table{{Name: "db.bad", Table: dir}, {Name: "db.good", Table: dir}}}

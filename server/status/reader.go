@@ -15,7 +15,7 @@ import (
 const (
 	// A reader that is less far behind than this is only busy.
 	behindAfter = time.Minute
-	// A duty that has no checkpoint after startWithin is warned of.
+	// A task that has no checkpoint after startWithin is warned of.
 	startWithin = time.Minute
 	// A step that is younger than this shows no progress.
 	longStep = time.Second
@@ -24,7 +24,7 @@ const (
 func (r *Reader) addActivity(open feed.ReaderStatus) {
 	r.Active, r.Rows, r.Progress = true, open.Rows, ProgressOf(open.Step)
 	if open.Retrying != nil {
-		r.State, r.Error = Retrying, problemOf(open.Retrying, time.Time{})
+		r.State, r.Error = Retrying, problemOf(open.Retrying)
 	}
 }
 
@@ -41,16 +41,16 @@ func ProgressOf(step feed.StepProgress) *Progress {
 }
 
 // measure gives a reader its lag and the time that its position has left. Pending are the steps that it must be able to repeat.
-func (s *survey) measure(ctx context.Context, reader *Reader, branch string, position change.Cursor, pending []change.Cursor) {
+func (s *tableFacts) measure(ctx context.Context, reader *Reader, branch string, position change.Cursor, pending []change.Cursor) {
 	if reader.Snapshot = position.To.String(); s.version == nil || position.IsZero() {
 		return
 	}
 	lag, err := s.Feed.Lag(ctx, branch, position)
 	if err != nil {
-		// Another replica may have moved the reader to a commit that this one has yet to see, and an open reader has its own say.
+		// Another replica may have moved the reader to a commit that this one has yet to see, and an open reader reports its own faults.
 		if !reader.Active {
 			s.Watch().Nudge()
-			reader.State, reader.Error = stateOf(err), problemOf(err, time.Time{})
+			reader.fail(err)
 		}
 		return
 	}
@@ -63,7 +63,7 @@ func (s *survey) measure(ctx context.Context, reader *Reader, branch string, pos
 		if s.Watch().Nudge(); reader.Active {
 			reader.warn(err.Error())
 		} else {
-			reader.State, reader.Error = stateOf(err), problemOf(err, time.Time{})
+			reader.fail(err)
 		}
 		return
 	}
@@ -78,6 +78,8 @@ func (r *Reader) addCheck(last sinks.Checked, sink checkpoint.Key) {
 		r.warn("the copy could not be compared with the table: " + last.Error)
 	}
 }
+
+func (r *Reader) fail(err error) { r.State, r.Error = stateOf(err), problemOf(err) }
 
 func (r *Reader) warn(message string) {
 	if r.State = worse(r.State, AtRisk); r.Error == nil {

@@ -38,7 +38,7 @@ func TestAConsumerIsWarnedOfOnceItHoldsTheStreamInVain(t *testing.T) {
 func TestAPositionAtRiskIsLoggedOnceUntilItRecovers(t *testing.T) {
 	var log bytes.Buffer
 	monitor := NewMonitor(Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
-	var warned map[[3]string]time.Time
+	var warned map[warning]time.Time
 	for _, holds := range []bool{true, true, false, true} {
 		reader := describeConsumer(jetstream.Consumer{Name: "index", Durable: true, Holds: holds}, "")
 		warned = monitor.warn(Report{Tables: []Table{{Name: "db.t", Readers: []Reader{reader}}}}, warned)

@@ -155,7 +155,9 @@ func (r Report) Only(allowed func(name string) bool) Report {
 	return r
 }
 
-func problemOf(err error, since time.Time) *Problem {
+func problemOf(err error) *Problem { return problemSince(err, time.Time{}) }
+
+func problemSince(err error, since time.Time) *Problem {
 	if err == nil {
 		return nil
 	}

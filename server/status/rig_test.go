@@ -68,12 +68,12 @@ func inSite(t *testing.T, test func(*site)) {
 	})
 }
 
-func (s *site) serve(protect bool, duties ...served.Duty) {
+func (s *site) serve(protect bool, tasks ...served.Task) {
 	engine, err := differ.New(differ.Options{Dir: s.t.TempDir()})
 	require.NoError(s.t, err)
 	logger := slog.New(slog.DiscardHandler)
 	tables := served.New(served.Options{
-		Engine: engine, Store: s.store, Member: s.member, Logger: logger, Duties: func(*served.Table, config.Config) []served.Duty { return duties },
+		Engine: engine, Store: s.store, Member: s.member, Logger: logger, Tasks: func(*served.Table, config.Config) []served.Task { return tasks },
 	})
 	s.t.Cleanup(func() { tables.Close(); _ = engine.Close() })
 	entry := config.Table{Name: "db.t", Table: s.Dir()}

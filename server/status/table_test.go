@@ -57,7 +57,7 @@ func TestAStoreThatIsDownLeavesTheLastKnownReadersRetrying(t *testing.T) {
 func TestATableWithoutAnOwnerIsRetrying(t *testing.T) {
 	inSite(t, func(s *site) {
 		s.member = bystander{cluster.Alone(), errDown}
-		s.serve(false, served.Duty{Key: archive})
+		s.serve(false, served.Task{Key: archive})
 		described := s.after(2 * time.Second)
 		require.Equal(s.t, Retrying, described.State)
 		require.Equal(s.t, Retrying, s.reader(described, "sink").State)
@@ -68,7 +68,7 @@ func TestATableWithoutAnOwnerIsRetrying(t *testing.T) {
 func TestASinkThatTheOwnerLacksIsStartingAndThenWarnedOf(t *testing.T) {
 	inSite(t, func(s *site) {
 		s.member = bystander{Member: cluster.Alone()}
-		s.serve(false, served.Duty{Key: archive})
+		s.serve(false, served.Task{Key: archive})
 		require.Equal(s.t, Starting, s.after(2*time.Second).State)
 		sink := s.reader(s.after(startWithin), "sink")
 		require.Equal(s.t, AtRisk, sink.State)
@@ -76,14 +76,14 @@ func TestASinkThatTheOwnerLacksIsStartingAndThenWarnedOf(t *testing.T) {
 	})
 }
 
-func TestADutyThatIsSlowToFailStaysStoppedUntilItGetsFurther(t *testing.T) {
+func TestATaskThatIsSlowToFailStaysStoppedUntilItGetsFurther(t *testing.T) {
 	inSite(t, func(s *site) {
 		revision, err := s.store.Put(s.t.Context(), checkpoint.Record{Key: archive, Cursor: s.at(s.Commit())})
 		require.NoError(s.t, err)
 		next := checkpoint.Record{Key: archive, Cursor: s.at(s.Commit()), Revision: revision}
 		s.Commit()
 		var cured atomic.Bool
-		s.serve(false, served.Duty{Key: archive, Run: func(ctx context.Context, report func(served.Report)) error {
+		s.serve(false, served.Task{Key: archive, Run: func(ctx context.Context, report func(served.Report)) error {
 			select {
 			case <-time.After(20 * time.Second):
 			case <-ctx.Done():

@@ -73,22 +73,3 @@ func add(list *[]string, texts ...string) {
 		}
 	}
 }
-
-// Tables can be polled on request.
-type Tables interface {
-	Nudge(name string) (found bool)
-	NudgePath(path string) (tables int)
-}
-
-// Apply polls what the nudge names, and returns how many tables that is.
-func (n Nudge) Apply(tables Tables) (polled int) {
-	for _, name := range n.Tables {
-		if tables.Nudge(name) {
-			polled++
-		}
-	}
-	for _, path := range n.Paths {
-		polled += tables.NudgePath(path)
-	}
-	return polled
-}

@@ -7,7 +7,6 @@ package catalogs
 
 import (
 	"context"
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,30 +24,27 @@ import (
 )
 
 // Open returns the catalog that the properties describe. They also configure its tables' stores,
-// over those of the options. The name is the one that the user gave it, or "" if there is none.
+// in place of the options'. The name is the one that the user gave it, or "" if there is none.
 func Open(ctx context.Context, name string, properties map[string]string, options table.Options) (watcher.Catalog, error) {
 	kind, err := KindOf(properties)
 	if err != nil {
 		return nil, err
 	}
-	merged := map[string]string{}
-	maps.Copy(merged, options.Properties)
-	maps.Copy(merged, properties)
-	options.Properties = merged
+	options.Properties = properties
 	switch kind {
 	case REST:
-		catalog, err := rest.Open(ctx, merged, options)
+		catalog, err := rest.Open(ctx, properties, options)
 		return opened(nessie.Detect(catalog, options), err)
 	case Glue:
-		return opened(glue.Open(ctx, merged, options))
+		return opened(glue.Open(ctx, properties, options))
 	case Nessie:
-		return opened(nessie.Open(ctx, merged, options))
+		return opened(nessie.Open(ctx, properties, options))
 	case Hive:
-		return opened(hive.Open(merged, options))
+		return opened(hive.Open(properties, options))
 	case SQL:
-		return opened(sql.Open(name, merged, options))
+		return opened(sql.Open(name, properties, options))
 	default:
-		return openHadoop(merged, options)
+		return openHadoop(properties, options)
 	}
 }
 

@@ -31,7 +31,7 @@ func Named(text string) (name string, properties map[string]string, err error) {
 	if strings.ContainsAny(text, `:/\`) || text == "." || text == ".." {
 		return "", map[string]string{"uri": text}, nil
 	}
-	known, err := PyIceberg()
+	known, err := pyIcebergCatalogs()
 	if err != nil {
 		return "", nil, err
 	}
@@ -48,10 +48,10 @@ func Named(text string) (name string, properties map[string]string, err error) {
 		text, pyIcebergFile, names.Suggestion(text, slices.Sorted(maps.Keys(known))))
 }
 
-// PyIceberg returns the properties of the catalogs that PyIceberg would find, by their names in lower case:
+// pyIcebergCatalogs returns the properties of the catalogs that PyIceberg would find, by their names in lower case:
 // those of the first .pyiceberg.yaml in $PYICEBERG_HOME, the home folder or the working folder,
 // under the PYICEBERG_CATALOG__ variables.
-func PyIceberg() (map[string]map[string]string, error) {
+func pyIcebergCatalogs() (map[string]map[string]string, error) {
 	found := map[string]map[string]string{}
 	home, _ := os.UserHomeDir()
 	for _, folder := range []string{os.Getenv("PYICEBERG_HOME"), home, "."} {

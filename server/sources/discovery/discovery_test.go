@@ -84,8 +84,12 @@ func TestARefusalSparesTheRest(t *testing.T) {
 
 func TestQuickListingsOfALaggingCatalogRemoveNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		catalog, nudges, gone := &tree{names: []string{"a.x"}}, make(chan struct{}), make(chan watcher.Name, 1)
-		go Follow(t.Context(), Job{Catalog: catalog, Nudges: nudges, Gone: func(name watcher.Name) { gone <- name }})
+		catalog, nudges, gone := &tree{names: []string{"a.x"}}, make(chan struct{}), make(chan bool, 1)
+		go Follow(t.Context(), Job{Catalog: catalog, Nudges: nudges, Listed: func(tables []watcher.Name, _ error) {
+			if len(tables) == 0 {
+				gone <- true
+			}
+		}})
 		synctest.Wait()
 		catalog.names = nil
 		for range 5 {
@@ -93,7 +97,7 @@ func TestQuickListingsOfALaggingCatalogRemoveNothing(t *testing.T) {
 		}
 		synctest.Wait()
 		require.Empty(t, gone)
-		require.Equal(t, "a.x", (<-gone).String())
+		<-gone
 	})
 }
 
@@ -113,15 +117,13 @@ func TestFollowRemovesATableOnlyAfterTwoCompleteListings(t *testing.T) {
 		var story []string
 		Follow(ctx, Job{
 			Catalog: catalog, Interval: time.Minute,
-			Found: func(name watcher.Name) { story = append(story, "+"+name.String()) },
-			Gone:  func(name watcher.Name) { story = append(story, "-"+name.String()) },
-			Listed: func(err error) {
-				story = append(story, map[bool]string{true: "ok", false: "failed"}[err == nil])
+			Listed: func(tables []watcher.Name, err error) {
+				story = append(story, fmt.Sprint(tables), map[bool]string{true: "ok", false: "failed"}[err == nil])
 				rounds[0]()
 				rounds = rounds[1:]
 			},
 		})
-		require.Equal(t, "+a.x ok +a.y ok ok failed failed ok -a.x ok", strings.Join(story, " "))
+		require.Equal(t, "[a.x] ok [a.x a.y] ok [a.x a.y] ok [a.x a.y] failed [a.x a.y] failed [a.x a.y] ok [a.y] ok", strings.Join(story, " "))
 	})
 }
 
@@ -138,18 +140,18 @@ func (c trapped) Tables(ctx context.Context, namespace []string) ([]watcher.Name
 func TestAPanicHidesNoOtherNamespaceAndEndsNoSearch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
-		var found []string
+		var found []watcher.Name
 		var listings []error
 		Follow(ctx, Job{
-			Catalog: trapped{lake()}, Found: func(name watcher.Name) { found = append(found, name.String()) },
-			Listed: func(err error) {
-				if listings = append(listings, err); len(listings) == 1 {
+			Catalog: trapped{lake()},
+			Listed: func(tables []watcher.Name, err error) {
+				if found, listings = tables, append(listings, err); len(listings) == 1 {
 					panic("another bug")
 				}
 				cancel()
 			},
 		})
-		require.Equal(t, []string{"hr.people"}, found)
+		require.Equal(t, "[hr.people]", fmt.Sprint(found))
 		require.ErrorContains(t, listings[1], "a bug to report")
 	})
 }

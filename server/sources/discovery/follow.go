@@ -17,8 +17,7 @@ import (
 )
 
 const (
-	// DefaultInterval is how often a catalog is listed, unless a job says otherwise.
-	DefaultInterval = 30 * time.Second
+	defaultInterval = 30 * time.Second
 	listingTimeout  = 5 * time.Minute
 	// absencesToLeave is how many complete listings in a row must lack a table, since one may come from a lagging replica.
 	absencesToLeave = 2
@@ -26,7 +25,7 @@ const (
 	leastAbsence = 5 * time.Second
 )
 
-// Job says what [Follow] is to follow. Its functions are called one at a time, and may be nil.
+// Job says what [Follow] is to follow.
 type Job struct {
 	Catalog  watcher.Catalog
 	Patterns names.Patterns
@@ -35,22 +34,19 @@ type Job struct {
 	Nudges <-chan struct{}
 	Logger *slog.Logger
 
-	// Found is called for each table that is new, or is back.
-	Found func(watcher.Name)
-	// Gone is called for a found table that was dropped or renamed. A listing that fails never causes it.
-	Gone func(watcher.Name)
-	// Listed is called after each listing and its other calls, with the error that kept it from being complete.
-	Listed func(error)
+	// Listed is called after each listing, with all the tables that are known and the error that kept it from being complete.
+	// A table leaves them once it is dropped or renamed, and never through a listing that fails.
+	Listed func(tables []watcher.Name, err error)
 }
 
 type follower struct {
 	Job
-	found  map[string]*sighting
+	found  map[string]*knownTable
 	others map[string]bool
 	err    error
 }
 
-type sighting struct {
+type knownTable struct {
 	name     watcher.Name
 	absences int
 	missedAt time.Time
@@ -59,11 +55,11 @@ type sighting struct {
 // Follow lists the catalog now and then again and again, until ctx ends. It logs each view
 // or table of another format that the patterns choose, once.
 func Follow(ctx context.Context, job Job) {
-	job.Interval = cmp.Or(job.Interval, DefaultInterval)
+	job.Interval = cmp.Or(job.Interval, defaultInterval)
 	job.Logger = cmp.Or(job.Logger, slog.New(slog.DiscardHandler))
-	f := follower{Job: job, found: map[string]*sighting{}}
+	f := follower{Job: job, found: map[string]*knownTable{}}
 	for backoff := (retry.Policy{First: min(time.Second, job.Interval), Longest: job.Interval}).Start(); ; {
-		if err := panics.Contain(func() { f.round(ctx) }); err != nil {
+		if err := panics.Contain(func() { f.listOnce(ctx) }); err != nil {
 			f.err = err
 			f.Logger.Error("a listing was not taken in", "error", err)
 		}
@@ -82,7 +78,7 @@ func Follow(ctx context.Context, job Job) {
 	}
 }
 
-func (f *follower) round(ctx context.Context) {
+func (f *follower) listOnce(ctx context.Context) {
 	bounded, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
 	listed, err := List(bounded, f.Catalog, f.Patterns)
@@ -97,35 +93,29 @@ func (f *follower) round(ctx context.Context) {
 	for _, name := range listed {
 		key := keyOf(name.Parts())
 		present[key] = true
-		if f.found[key] == nil && f.Found != nil {
-			f.Found(name)
-		}
-		f.found[key] = &sighting{name: name}
+		f.found[key] = &knownTable{name: name}
 	}
 	if err == nil {
 		f.countAbsences(present)
 		f.reportOthers(bounded)
 	}
-	if f.Listed != nil {
-		f.Listed(err)
+	var tables []watcher.Name
+	for _, key := range slices.Sorted(maps.Keys(f.found)) {
+		tables = append(tables, f.found[key].name)
 	}
+	f.Listed(tables, err)
 }
 
 func (f *follower) countAbsences(present map[string]bool) {
-	for _, key := range slices.Sorted(maps.Keys(f.found)) {
+	for key, known := range f.found {
 		if present[key] {
 			continue
 		}
-		seen := f.found[key]
-		if seen.absences++; seen.absences == 1 {
-			seen.missedAt = time.Now()
+		if known.absences++; known.absences == 1 {
+			known.missedAt = time.Now()
 		}
-		if seen.absences < absencesToLeave || time.Since(seen.missedAt) < leastAbsence {
-			continue
-		}
-		delete(f.found, key)
-		if f.Gone != nil {
-			f.Gone(seen.name)
+		if known.absences >= absencesToLeave && time.Since(known.missedAt) >= leastAbsence {
+			delete(f.found, key)
 		}
 	}
 }
