@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/bench/internal/lake"
+	"github.com/feedd/feedd/internal/retry"
 )
 
 // scale is all that differs between a real run and a quick one.
@@ -78,18 +79,16 @@ func (b *bench) replay(table lake.Table, before lake.Commit) lake.Replay {
 }
 
 func (b *bench) sleep(pause time.Duration) {
-	select {
-	case <-time.After(pause):
-	case <-b.Context().Done():
+	if retry.Sleep(b.Context(), pause) != nil {
 		b.FailNow()
 	}
 }
 
-// best returns the shortest time of each contestant. They take turns, so that a slow spell of the machine falls on all.
-func (b *bench) best(contestants ...func() time.Duration) []time.Duration {
-	times := slices.Repeat([]time.Duration{math.MaxInt64}, len(contestants))
+// best returns the shortest time of each run. They take turns, so that a slow spell of the machine falls on all.
+func (b *bench) best(runs ...func() time.Duration) []time.Duration {
+	times := slices.Repeat([]time.Duration{math.MaxInt64}, len(runs))
 	for range b.runs {
-		for i, run := range contestants {
+		for i, run := range runs {
 			times[i] = min(times[i], run())
 		}
 	}

@@ -43,7 +43,7 @@ func writeIdleLake(warehouse string, tables, commits int) (idleLake, error) {
 	return l, nil
 }
 
-// catalog returns the address of the tables as one kind of catalog, and what stops it.
+// catalog returns the address of the tables as a hadoop, sql or rest catalog, and what stops it.
 func (l idleLake) catalog(kind string) (uri string, stop func(), err error) {
 	switch kind {
 	case "hadoop":
@@ -51,11 +51,9 @@ func (l idleLake) catalog(kind string) (uri string, stop func(), err error) {
 	case "sql":
 		path := l.warehouse + ".db"
 		return "sqlite:///" + path, func() {}, l.register(path)
-	case "rest":
+	default:
 		server := httptest.NewServer(l.rest())
 		return server.URL, server.Close, nil
-	default:
-		return "", nil, fmt.Errorf("%q is not one of hadoop, sql and rest", kind)
 	}
 }
 

@@ -2,9 +2,12 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 // amount is a measured number and its unit.
@@ -25,11 +28,7 @@ func (a amount) String() string {
 	if a.value < 100 {
 		return strconv.FormatFloat(a.value, 'g', 3, 64) + " " + a.unit
 	}
-	digits := strconv.FormatFloat(a.value, 'f', 0, 64)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits + " " + a.unit
+	return humanize.Commaf(math.Round(a.value)) + " " + a.unit
 }
 
 // figure is one line of the report. Its peer is measured in the same run and unit. Peer and target are optional.
@@ -69,15 +68,15 @@ func atLeastTimesPeer(factor float64) target {
 }
 
 func (b *bench) report(f figure) {
-	var peer, verdict string
+	var peer, outcome string
 	if f.peerName != "" {
 		peer = fmt.Sprintf("%.2f× %s (%s)", f.got.value/f.peer.value, f.peerName, f.peer)
 	}
 	if f.target != nil {
 		text, met := f.target(f)
-		if verdict = "MISSED: " + text; met {
-			verdict = "met: " + text
+		if outcome = "MISSED: " + text; met {
+			outcome = "met: " + text
 		}
 	}
-	_, _ = fmt.Fprintln(b.out, strings.TrimRight(fmt.Sprintf("  %-52s %17s  %-62s %s", f.name, f.got, peer, verdict), " "))
+	_, _ = fmt.Fprintln(b.out, strings.TrimRight(fmt.Sprintf("  %-52s %17s  %-62s %s", f.name, f.got, peer, outcome), " "))
 }

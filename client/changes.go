@@ -97,9 +97,9 @@ type Step[Row any] struct {
 // The tables of a pattern and the shards of a worker are gathered apart.
 func Steps[Row any](events iter.Seq2[change.Event, error]) iter.Seq2[Step[Row], error] {
 	return func(yield func(Step[Row], error) bool) {
-		open := map[splitID]*gathering[Row]{}
+		open := map[splitID]*partialStep[Row]{}
 		var id splitID
-		var own *gathering[Row]
+		var own *partialStep[Row]
 		for ch, err := range Changes[Row](events) {
 			if err != nil {
 				yield(Step[Row]{}, err)
@@ -109,7 +109,7 @@ func Steps[Row any](events iter.Seq2[change.Event, error]) iter.Seq2[Step[Row], 
 				id, own = next, open[next]
 			}
 			if own == nil || ch.Rewound || ch.Op == change.OpTruncate {
-				own = &gathering[Row]{Step: Step[Row]{Truncate: ch.Op == change.OpTruncate}, sharded: ch.Step.Shard.Of > 0}
+				own = &partialStep[Row]{Step: Step[Row]{Truncate: ch.Op == change.OpTruncate}, sharded: ch.Step.Shard.Of > 0}
 				open[id] = own
 			}
 			if own.add(ch) {
@@ -133,14 +133,14 @@ func Steps[Row any](events iter.Seq2[change.Event, error]) iter.Seq2[Step[Row], 
 	}
 }
 
-// gathering is a step, or a transaction, that is not whole yet.
-type gathering[Row any] struct {
+// partialStep is a step, or a transaction, that is not whole yet.
+type partialStep[Row any] struct {
 	Step[Row]
 	sharded, unfinished bool
 }
 
 // add reports whether the change makes it whole.
-func (g *gathering[Row]) add(ch Change[Row]) bool {
+func (g *partialStep[Row]) add(ch Change[Row]) bool {
 	switch {
 	case ch.Op == change.OpCommit:
 		g.end(ch)

@@ -18,7 +18,8 @@ type receipts struct {
 	steps []*receipt
 	// count numbers the steps, and settled is the newest that has an acknowledgement.
 	count, settled int
-	brief          bool
+	// forgetsSettled is set in a stream of many splits.
+	forgetsSettled bool
 }
 
 type receipt struct {
@@ -74,7 +75,7 @@ func (r *receipts) acknowledged(used receipt, cursor change.Cursor) {
 	if r.settled = max(r.settled, used.number); len(r.steps) == 0 {
 		return
 	}
-	if r.brief {
+	if r.forgetsSettled {
 		r.steps = r.steps[max(0, r.settled-keptSettled-r.steps[0].number):]
 	}
 	if at := used.number - r.steps[0].number; at >= 0 {

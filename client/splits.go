@@ -40,7 +40,7 @@ func (s *Stream) splitOf(named *feeddv1.Split) *split {
 	defer s.mu.Unlock()
 	if s.splits[id] == nil {
 		s.splits[id] = &split{events: newAssembler()}
-		s.splits[id].receipts.brief = named != nil
+		s.splits[id].receipts.forgetsSettled = named != nil
 	}
 	return s.splits[id]
 }

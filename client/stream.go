@@ -90,9 +90,9 @@ func (s *Stream) read(ctx context.Context, yield func(change.Event) bool) error 
 	if err != nil {
 		return s.client.explain(ctx, err)
 	}
-	var patience time.Duration
+	var silenceLimit time.Duration
 	for {
-		message, err := receive(call, patience, cancel)
+		message, err := receive(call, silenceLimit, cancel)
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
@@ -102,7 +102,7 @@ func (s *Stream) read(ctx context.Context, yield func(change.Event) bool) error 
 			if s.request.GetPart() != nil && started.GetPart() == nil {
 				return change.Errorf(change.Unsupported, "the server does not know parts, and would send whole steps: upgrade feedd, or leave the part out")
 			}
-			patience = missedHeartbeats * started.GetHeartbeatInterval().AsDuration()
+			silenceLimit = missedHeartbeats * started.GetHeartbeatInterval().AsDuration()
 			s.start(message)
 		} else if more, err := s.take(ctx, message, yield); !more || err != nil {
 			return err
@@ -138,10 +138,10 @@ func (s *Stream) take(ctx context.Context, message *feeddv1.SubscribeResponse, y
 	return yield(e), nil
 }
 
-func receive(call feeddv1.FeedService_SubscribeClient, patience time.Duration, cancel context.CancelCauseFunc) (*feeddv1.SubscribeResponse, error) {
-	if patience > 0 {
-		defer time.AfterFunc(patience, func() {
-			cancel(change.Errorf(change.Unavailable, "feedd has sent no heartbeat for %s", patience))
+func receive(call feeddv1.FeedService_SubscribeClient, silenceLimit time.Duration, cancel context.CancelCauseFunc) (*feeddv1.SubscribeResponse, error) {
+	if silenceLimit > 0 {
+		defer time.AfterFunc(silenceLimit, func() {
+			cancel(change.Errorf(change.Unavailable, "feedd has sent no heartbeat for %s", silenceLimit))
 		}).Stop()
 	}
 	return call.Recv()

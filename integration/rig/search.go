@@ -1,7 +1,6 @@
 package rig
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -69,16 +68,7 @@ func (s *OpenSearchServer) Restart(t testing.TB) {
 		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}
 	s.Process = Start(t, command)
-	s.Await(t, func() error {
-		response, err := http.Get(s.URL + "/_cluster/health?wait_for_status=yellow")
-		if err != nil {
-			return err
-		}
-		if _ = response.Body.Close(); response.StatusCode != http.StatusOK {
-			return errors.New(response.Status)
-		}
-		return nil
-	})
+	s.Await(t, func() error { return Answers(s.URL+"/_cluster/health?wait_for_status=yellow", http.StatusOK) })
 }
 
 // ValkeyServer keeps only what it is told to save, so a restart loses its last writes.
