@@ -203,6 +203,9 @@ func (t *Table) parseSpecs(doc document) error {
 		}
 	}
 	for _, spec := range specs {
+		if len(spec.Fields) > maxPartitionFields {
+			return change.Errorf(change.Unsupported, "partition spec %d has more than the limit of %d fields: partition the table by fewer", spec.ID, maxPartitionFields)
+		}
 		t.specs = append(t.specs, spec.spec())
 	}
 	return doc.decode("default-spec-id", &t.defaultSpec)

@@ -113,6 +113,7 @@ func TestMetadataThatIsRefused(t *testing.T) {
 		{edits{"snapshots": `[{"snapshot-id":2,"key-id":"k","manifest-list":"a"}]`}, change.Unsupported, "encrypted"},
 		{edits{"schemas": "[" + deep + "]"}, change.Unsupported, "limit of 100 levels"},
 		{edits{"schemas": `[{"fields":[{"id":1,"name":"a","type":"interval"}]}]`}, change.Unsupported, `"interval"`},
+		{edits{"partition-specs": `[{"fields":[{}` + strings.Repeat(",{}", 1000) + `]}]`}, change.Unsupported, "limit of 1000 fields"},
 		{edits{"schemas": ""}, change.Damaged, "no schema"},
 		{edits{"current-schema-id": "9"}, change.Damaged, "current schema, 9"},
 		{edits{"current-snapshot-id": "9"}, change.Damaged, "current snapshot, 9"},

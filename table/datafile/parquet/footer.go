@@ -36,7 +36,6 @@ const (
 type logical int
 
 const (
-	logicalNone      logical = 0
 	logicalString    logical = 1
 	logicalMap       logical = 2
 	logicalList      logical = 3
