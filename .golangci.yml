@@ -5,9 +5,11 @@ linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, exhaustive, misspell, nolintlint, revive, unconvert, usestdlibvars]
   settings:
-    # A switch that maps each of Iceberg's types is marked //exhaustive:enforce and lists them all, so that a new type fails here.
+    # A switch over Iceberg's types lists them all, even if it has a default, so that a new type fails here.
+    # One that singles out a few on purpose is marked //exhaustive:ignore.
     exhaustive:
-      explicit-exhaustive-switch: true
+      # Every type but change.Kind. Go's patterns have no "not".
+      ignore-enum-types: '([^d]|[^n]d|[^i]nd|[^K]ind|[^.]Kind|[^e]\.Kind|[^g]e\.Kind)$'
       default-signifies-exhaustive: false
     misspell:
       ignore-rules: [ect] # one of Java's short names for time zones
@@ -82,5 +84,7 @@ linters:
   exclusions:
     generated: strict
     presets: [std-error-handling]
+    rules:
+      - {linters: [exhaustive], path: '^testkit/|_test\.go$'}
 formatters:
   enable: [gofmt, goimports]

@@ -80,6 +80,7 @@ func (t Type) String() string {
 // WidensTo reports whether every value of t is one of wider too, by Iceberg's promotion rules.
 // Nested types are compared by kind alone, since their fields have IDs of their own.
 func (t Type) WidensTo(wider Type) bool {
+	//exhaustive:ignore
 	switch t.Kind {
 	case wider.Kind:
 		return t.Precision <= wider.Precision && t.Scale == wider.Scale && t.Length == wider.Length

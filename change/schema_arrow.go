@@ -30,7 +30,6 @@ func arrowFields(fields []Field) []arrow.Field {
 
 // Arrow returns the Arrow type that holds the type's values. See [Schema.Arrow].
 func (t Type) Arrow() arrow.DataType {
-	//exhaustive:enforce
 	switch t.Kind {
 	case Boolean:
 		return arrow.FixedWidthTypes.Boolean

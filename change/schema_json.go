@@ -100,6 +100,7 @@ type nestedJSON struct {
 // MarshalJSON writes the type as table metadata holds it.
 func (t Type) MarshalJSON() ([]byte, error) {
 	out := nestedJSON{Type: t.Kind}
+	//exhaustive:ignore
 	switch t.Kind {
 	case Struct:
 		out.Fields = append([]Field{}, t.Fields...)

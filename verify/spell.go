@@ -46,6 +46,7 @@ func (s *speller) appendObject(dst []byte, column func(int) arrow.Array, row int
 
 func appenderOf(t change.Type) values.Appender {
 	var present values.Appender
+	//exhaustive:ignore
 	switch t.Kind {
 	case change.Struct:
 		fields := newSpeller(t.Fields)

@@ -74,6 +74,7 @@ func transform(text string, t change.Type) values.Appender {
 }
 
 func instantOf(kind change.Kind) func(int64) time.Time {
+	//exhaustive:ignore
 	switch kind {
 	case change.Date:
 		return func(days int64) time.Time { return time.Unix(days*24*60*60, 0) }
@@ -87,6 +88,7 @@ func instantOf(kind change.Kind) func(int64) time.Time {
 }
 
 func truncate(t change.Type, width int64) values.Appender {
+	//exhaustive:ignore
 	switch t.Kind {
 	case change.Int, change.Long:
 		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
@@ -117,6 +119,7 @@ func truncate(t change.Type, width int64) values.Appender {
 
 func bucket(kind change.Kind, buckets int64) values.Appender {
 	var hashed func(column arrow.Array, row int) []byte
+	//exhaustive:ignore
 	switch kind {
 	case change.Int, change.Long, change.Date, change.Time, change.Timestamp, change.TimestampTZ:
 		hashed = func(column arrow.Array, row int) []byte { return littleEndian(values.Integer(column, row)) }

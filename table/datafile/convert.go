@@ -18,6 +18,7 @@ import (
 // a plain type for one that it can represent, since imported files often lack annotations. Each value is still checked.
 func convertible(have, want change.Type) bool {
 	is := func(kinds ...change.Kind) bool { return slices.Contains(kinds, have.Kind) }
+	//exhaustive:ignore
 	switch want.Kind {
 	case change.Int, change.Long:
 		return is(change.Int, change.Long)

@@ -34,6 +34,7 @@ type shredded struct {
 
 func newShredded(field *stored.Field, data arrow.ArrayData) (s shredded, err error) {
 	s = shredded{group: data, name: []byte(field.Name)}
+	//exhaustive:ignore
 	switch field.Type.Kind {
 	case change.Variant:
 		s.metadata, s.value = data.Children()[0], data.Children()[1]

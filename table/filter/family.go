@@ -30,7 +30,6 @@ const (
 
 // familyOf returns a type's family, and how many of the family's numbers one step of the type is.
 func familyOf(kind change.Kind) (_ family, unit int64) {
-	//exhaustive:enforce
 	switch kind {
 	case change.Boolean:
 		return booleans, 1

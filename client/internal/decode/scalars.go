@@ -18,7 +18,6 @@ import (
 
 // natural returns the Go type that a value has inside an any.
 func natural(t change.Type) reflect.Type {
-	//exhaustive:enforce
 	switch t.Kind {
 	case change.Boolean:
 		return reflect.TypeFor[bool]()

@@ -38,6 +38,7 @@ func MayShareKeys(schema *change.Schema, data, deletes *table.File) bool {
 // zone, and an imported Parquet file's milliseconds copied as microseconds, which all land within months of 1970.
 func hasExactBounds(kind change.Kind, file *table.File, stats table.Stats) bool {
 	const months = int64(200 * 24 * time.Hour / time.Microsecond)
+	//exhaustive:ignore
 	switch kind {
 	case change.Time, change.Timestamp, change.TimestampTZ, change.TimestampNano, change.TimestampTZNano:
 		lower, _ := literal.Integer(stats.Lower)
@@ -71,6 +72,7 @@ func compareValues(kind change.Kind, a, b []byte) (order int, known bool) {
 	if a == nil || b == nil {
 		return 0, false
 	}
+	//exhaustive:ignore
 	switch kind {
 	case change.String, change.Binary, change.Fixed:
 		return bytes.Compare(a, b), true

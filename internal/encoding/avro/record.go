@@ -79,7 +79,6 @@ func appendOptional(dst []byte, value values.Appender, column arrow.Array, row i
 }
 
 func appenderOf(t change.Type) values.Appender {
-	//exhaustive:enforce
 	switch t.Kind {
 	case change.Boolean:
 		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {

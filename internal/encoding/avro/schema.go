@@ -85,6 +85,7 @@ func (w schemaWriter) record(name string, fields []change.Field) complexType {
 
 func (w schemaWriter) typeOf(f change.Field) any {
 	t, name := f.Type, fmt.Sprintf("F%d", uint32(f.ID))
+	//exhaustive:ignore
 	switch t.Kind {
 	case change.Struct:
 		return w.record(name, t.Fields)
@@ -110,6 +111,7 @@ func (w schemaWriter) typeOf(f change.Field) any {
 }
 
 func primitive(kind change.Kind) (physical, logical string) {
+	//exhaustive:ignore
 	switch kind {
 	case change.Unknown:
 		return "null", ""

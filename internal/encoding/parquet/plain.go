@@ -16,6 +16,7 @@ import (
 type plainAppender func(dst []byte, column arrow.Array, from, to int) []byte
 
 func plainOf(t change.Type) plainAppender {
+	//exhaustive:ignore
 	switch t.Kind {
 	case change.Boolean:
 		return appendBooleans

@@ -62,7 +62,6 @@ func structNode(fields []change.Field) pq.Node {
 func fieldNode(field change.Field) pq.Node { return pq.FieldID(typeNode(field.Type), field.ID) }
 
 func typeNode(t change.Type) pq.Node {
-	//exhaustive:enforce
 	switch t.Kind {
 	case change.Boolean:
 		return pq.Leaf(pq.BooleanType)

@@ -26,6 +26,7 @@ func newNode(t change.Type, optional bool, repetition, definition byte) *node {
 		definition++
 	}
 	n := &node{kind: t.Kind, optional: optional, repetition: repetition, definition: definition}
+	//exhaustive:ignore
 	switch t.Kind {
 	case change.Variant:
 		for range 2 {
@@ -82,6 +83,7 @@ func (n *node) add(column arrow.Array, from, to int, repetition byte) {
 }
 
 func (n *node) addPresent(column arrow.Array, from, to int, repetition byte) {
+	//exhaustive:ignore
 	switch n.kind {
 	case change.Struct, change.Variant:
 		n.addFields(column.(*array.Struct), from, to, repetition)

@@ -75,7 +75,6 @@ var signedKinds = map[change.Kind]protowire.Number{
 }
 
 func kindOf(f change.Field) values.Appender {
-	//exhaustive:enforce
 	switch f.Type.Kind {
 	case change.Boolean:
 		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {

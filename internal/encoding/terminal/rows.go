@@ -37,6 +37,7 @@ func (c column) spell(data arrow.Array, at int) (string, error) {
 		return value, nil
 	}
 	spelled, err := c.format(nil, data, at)
+	//exhaustive:ignore
 	switch c.kind {
 	case change.Time, change.Timestamp, change.TimestampTZ, change.TimestampNano, change.TimestampTZNano:
 		return shortTime(string(spelled)), err

@@ -46,6 +46,7 @@ func Build(b array.Builder, t change.Type, value any) error {
 }
 
 func buildObject(b array.Builder, t change.Type, object map[string]any) (err error) {
+	//exhaustive:ignore
 	switch t.Kind {
 	case change.Struct:
 		parent := b.(*array.StructBuilder)
@@ -69,6 +70,7 @@ func buildObject(b array.Builder, t change.Type, object map[string]any) (err err
 }
 
 func buildArray(b array.Builder, t change.Type, elements []any) (err error) {
+	//exhaustive:ignore
 	switch t.Kind {
 	case change.List:
 		list := b.(*array.ListBuilder)

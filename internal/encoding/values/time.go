@@ -13,6 +13,7 @@ import (
 const secondsPerDay = 24 * 60 * 60
 
 func times(kind change.Kind) Appender {
+	//exhaustive:ignore
 	switch kind {
 	case change.Date:
 		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {

@@ -28,7 +28,6 @@ func IsNull(column arrow.Array, row int) bool {
 
 // Text returns the appender of a type's plain text: its JSON, without the quotes and escapes of a scalar.
 func Text(t change.Type) Appender {
-	//exhaustive:enforce
 	switch t.Kind {
 	case change.Boolean:
 		return func(dst []byte, column arrow.Array, row int) ([]byte, error) {
@@ -79,6 +78,7 @@ func Bytes(column arrow.Array, row int) []byte {
 
 // JSON returns the appender of a type's JSON form.
 func JSON(t change.Type) Appender {
+	//exhaustive:ignore
 	switch t.Kind {
 	case change.Boolean, change.Int, change.Long:
 		return Text(t)

@@ -42,6 +42,7 @@ func (p pattern) array(t change.Type) arrow.ArrayData {
 	dataType := t.Arrow()
 	buffers := []*memory.Buffer{p.bits(func(v Value) bool { return v.valid })}
 	var children []arrow.ArrayData
+	//exhaustive:ignore
 	switch t.Kind {
 	case change.Boolean:
 		buffers = append(buffers, p.bits(func(v Value) bool { return v.valid && v.bytes[0] != 0 }))

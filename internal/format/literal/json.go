@@ -46,6 +46,7 @@ func FromJSON(t change.Type, text json.RawMessage) (Value, error) {
 func nestedFromJSON(t change.Type, text json.RawMessage) (Value, error) {
 	var parts []json.RawMessage
 	var err error
+	//exhaustive:ignore
 	switch t.Kind {
 	case change.List:
 		err = json.Unmarshal(text, &parts)
@@ -96,7 +97,6 @@ func structParts(t change.Type, text json.RawMessage) ([]json.RawMessage, error)
 }
 
 func parse(t change.Type, word string) (Value, error) {
-	//exhaustive:enforce
 	switch t.Kind {
 	case change.Boolean:
 		yes, err := strconv.ParseBool(word)
@@ -160,6 +160,7 @@ func parseTime(kind change.Kind, word string) (Value, error) {
 	if err != nil {
 		return Value{}, err
 	}
+	//exhaustive:ignore
 	switch kind {
 	case change.Date:
 		days := at.Unix() / 86400

@@ -49,6 +49,7 @@ func FromBytes(t change.Type, data []byte) (Value, error) {
 		return Value{}, nil
 	}
 	size := len(data)
+	//exhaustive:ignore
 	switch t.Kind {
 	case change.String, change.Binary, change.Geometry, change.Geography:
 		return primitive(data), nil
@@ -69,6 +70,7 @@ func FromBytes(t change.Type, data []byte) (Value, error) {
 
 // Width returns the bytes that each value of a fixed-width type takes in [Value.Bytes], and 0 for any other type.
 func Width(t change.Type) int {
+	//exhaustive:ignore
 	switch t.Kind {
 	case change.Boolean:
 		return 1
@@ -88,6 +90,7 @@ func Width(t change.Type) int {
 // widen converts an int, float or date to the type that its column has since become.
 func widen(t change.Type, bits uint32) (Value, error) {
 	n, perDay := int64(int32(bits)), int64(86400e6)
+	//exhaustive:ignore
 	switch t.Kind {
 	case change.Long:
 		return of64(uint64(n)), nil

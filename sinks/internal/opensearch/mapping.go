@@ -58,7 +58,6 @@ func (m mapping) lacks(fields []change.Field) object {
 // fieldOf maps a type as the widest that it may become, since a mapping cannot change.
 // A value that the field cannot hold, such as NaN, stays in the document and is not indexed.
 func fieldOf(kind change.Kind) object {
-	//exhaustive:enforce
 	switch kind {
 	case change.Boolean:
 		return object{"type": "boolean"}

@@ -59,7 +59,6 @@ func (h *hasher) append(dst []byte, t *change.Type, data arrow.Array, row int) [
 		return append(dst, 0)
 	}
 	dst = append(dst, 1)
-	//exhaustive:enforce
 	switch t.Kind {
 	case change.Boolean:
 		if data.(*array.Boolean).Value(row) {

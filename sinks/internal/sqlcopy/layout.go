@@ -176,6 +176,7 @@ func (l *layout) resetCause(next *layout) string {
 }
 
 func keepsValues(old, now change.Type) bool {
+	//exhaustive:ignore
 	switch old.Kind {
 	case change.Int, change.Float, change.Decimal:
 		return old.WidensTo(now)

@@ -31,7 +31,6 @@ const (
 var be = binary.BigEndian
 
 func (*postgres) typeOf(t change.Type) string {
-	//exhaustive:enforce
 	switch t.Kind {
 	case change.Boolean, change.Date, change.UUID:
 		return string(t.Kind)

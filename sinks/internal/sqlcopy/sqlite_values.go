@@ -18,6 +18,7 @@ import (
 
 // typeOf gives a type and its wider ones the same name, since SQLite cannot change a column's.
 func (*sqlite) typeOf(t change.Type) string {
+	//exhaustive:ignore
 	switch t.Kind {
 	case change.Boolean, change.Int, change.Long:
 		return "INTEGER"

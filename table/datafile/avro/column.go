@@ -222,6 +222,7 @@ func (c *column) finish() arrow.ArrayData {
 	for i, child := range c.children {
 		children[i] = child.finish()
 	}
+	//exhaustive:ignore
 	switch c.fieldType.Kind {
 	case change.Struct:
 		return stored.StructArray(length, nulls, buffers[0], children)

@@ -69,6 +69,7 @@ func weighFields(fields []change.Field, text bool) (weight int, parts []variable
 
 func weighType(t change.Type, text bool) (fixed int, weigh func(arrow.Array, int) int) {
 	const offsetBytes = 4
+	//exhaustive:ignore
 	switch t.Kind {
 	case change.String:
 		return offsetBytes, func(column arrow.Array, row int) int { return column.(*array.String).ValueLen(row) }
