@@ -27,10 +27,10 @@ type Reader struct {
 	cancel   context.CancelCauseFunc
 	renewing chan struct{}
 
-	// sent is the last cursor that has a receipt, and step the number of its step.
 	secret []byte
-	step   uint64
-	sent   change.Cursor
+	// sent is the last cursor that has a receipt, and step the number of its step.
+	sent change.Cursor
+	step uint64
 }
 
 // Start returns where to read the table from, and the steps that are pending there. Call it first.

@@ -7,6 +7,9 @@
 // and is signed with a secret that changes with every new reader and every seek.
 // Any server can then tell that an acknowledgement is of this reader, and moves forward.
 //
+// It shares the journal and the planner with other durable readers, but not [delivery.Run]. That owns its journal and
+// retries from the confirmed position. Here any server writes acknowledgements, and the client retries, from the last event that it got.
+//
 // A subscription with shards has a journal for each, and is read by workers. They divide
 // the shards among themselves in one more record, and each shard is then read as above.
 package subscription
