@@ -84,11 +84,11 @@ func (b *bench) sleep(pause time.Duration) {
 	}
 }
 
-// best returns the shortest time of each run. They take turns, so that a slow spell of the machine falls on all.
-func (b *bench) best(runs ...func() time.Duration) []time.Duration {
-	times := slices.Repeat([]time.Duration{math.MaxInt64}, len(runs))
+// best returns the shortest time of each piece of work. They take turns, so that a slow spell of the machine falls on all.
+func (b *bench) best(works ...func() time.Duration) []time.Duration {
+	times := slices.Repeat([]time.Duration{math.MaxInt64}, len(works))
 	for range b.runs {
-		for i, run := range runs {
+		for i, run := range works {
 			times[i] = min(times[i], run())
 		}
 	}

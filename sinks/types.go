@@ -98,9 +98,17 @@ func (c Config) sinkType() sinkType {
 
 func (c Config) files() files.Options {
 	return files.Options{
-		Path: c.target(), Format: cmp.Or(c.Format, encoding.Parquet),
+		Path: c.target(), Format: c.format(encoding.Parquet),
 		RollBytes: cmp.Or(int64(c.RollSize), 128<<20), RollRows: c.RollRows, RollAfter: c.RollAfter.Or(time.Minute),
 	}
+}
+
+// format leaves a name that is no format's as it is, for the sink's own error.
+func (c Config) format(fallback encoding.Format) encoding.Format {
+	if format, err := encoding.ParseFormat(string(cmp.Or(c.Format, fallback))); err == nil {
+		return format
+	}
+	return c.Format
 }
 
 func (c Config) url() string { return strings.TrimSpace(c.URL) }
@@ -110,19 +118,15 @@ func (c Config) sql() sqlcopy.Options {
 }
 
 func (c Config) kafka(secure *tls.Config) kafka.Options {
-	format, err := encoding.ParseFormat(string(cmp.Or(c.Format, encoding.JSONL)))
-	if err != nil {
-		format = c.Format
-	}
 	return kafka.Options{
-		Brokers: c.Brokers, Topic: c.target(), Partitions: c.Partitions, Format: format, Registry: strings.TrimSpace(c.Registry),
+		Brokers: c.Brokers, Topic: c.target(), Partitions: c.Partitions, Format: c.format(encoding.JSONL), Registry: strings.TrimSpace(c.Registry),
 		SASL: c.SASL, Username: c.Username, Password: c.Password, TLS: secure,
 	}
 }
 
 func (c Config) webhook() webhook.Options {
 	return webhook.Options{
-		URL: c.target(), Secret: strings.TrimSpace(c.Secret), Headers: c.Headers, Format: cmp.Or(c.Format, encoding.JSONL),
+		URL: c.target(), Secret: strings.TrimSpace(c.Secret), Headers: c.Headers, Format: c.format(encoding.JSONL),
 		BatchRows: cmp.Or(c.BatchRows, 1000), BatchBytes: cmp.Or(int(c.BatchSize), 512<<10), Timeout: c.Timeout.Or(30 * time.Second),
 	}
 }

@@ -51,10 +51,7 @@ type sink struct {
 }
 
 // Open finds out where the sink is.
-func (f Folder) Open(ctx context.Context, session *delivery.Session) (_ delivery.Destination, err error) {
-	if f.Format, err = encoding.ParseFormat(string(f.Format)); err != nil {
-		return nil, err
-	}
+func (f Folder) Open(ctx context.Context, session *delivery.Session) (delivery.Destination, error) {
 	s := &sink{Folder: f, session: session}
 	newest, number, err := s.newest(ctx)
 	// A file is in the journal before it is in the folder, so one that has just arrived shows as a change of the journal.

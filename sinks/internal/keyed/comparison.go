@@ -51,9 +51,9 @@ type Comparison struct {
 	Result
 }
 
-// Note counts a row that differs, by the operation that would mend it.
-func (c *Comparison) Note(mend change.Op, d Difference) {
-	switch mend {
+// Note counts a row that differs, by the operation that would repair it.
+func (c *Comparison) Note(repair change.Op, d Difference) {
+	switch repair {
 	case change.OpInsert:
 		d.Kind, c.Missing = "missing", c.Missing+1
 	case change.OpUpdate:

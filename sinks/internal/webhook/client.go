@@ -46,7 +46,7 @@ func (o Options) Validate() error {
 	if !web.IsURL(o.URL) {
 		return change.Errorf(change.InvalidArgument, "url is not an address: write one such as https://example.com/hook")
 	}
-	if format, _ := encoding.ParseFormat(string(o.Format)); format != encoding.JSONL && format != encoding.Debezium {
+	if o.Format != encoding.JSONL && o.Format != encoding.Debezium {
 		return change.Errorf(change.InvalidArgument, "%q is not a format for a webhook: use jsonl or debezium", o.Format)
 	}
 	if o.BatchBytes > largestBatch {

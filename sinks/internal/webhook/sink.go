@@ -40,8 +40,7 @@ func (s state) key(start, end change.Cursor) string {
 }
 
 type sink struct {
-	options Options
-	client  *client
+	*client
 	encoder encoding.Messages
 	session *delivery.Session
 	state   state
@@ -57,10 +56,7 @@ type sink struct {
 
 // Open finds out where the sink is. It sends nothing.
 func (o Options) Open(_ context.Context, session *delivery.Session) (_ delivery.Destination, err error) {
-	s := &sink{options: o, client: newClient(o), session: session}
-	if s.options.Format, err = encoding.ParseFormat(string(o.Format)); err != nil {
-		return nil, err
-	}
+	s := &sink{client: newClient(o), session: session}
 	if s.encoder, err = encoding.NewMessages(s.options.Format); err != nil {
 		return nil, err
 	}
@@ -154,7 +150,7 @@ func (s *sink) send(ctx context.Context, step *change.Step) error {
 		values.AppendString(nil, step.Table), s.session.Sequence+1, end, end.Done, previous, s.resets)
 	body = append(append(body, events[1:]...), "]}"...)
 	key := s.state.key(start, end)
-	switch err := s.session.Retry(ctx, func() error { return s.client.post(ctx, key, body) }); {
+	switch err := s.session.Retry(ctx, func() error { return s.post(ctx, key, body) }); {
 	case errors.Is(err, errOutOfStep):
 		return fmt.Errorf("%w: stop any other feedd that sends there, and then start over with %s", err, s.session.Command("reset"))
 	case change.ReasonOf(err) == change.Unsupported:
@@ -174,4 +170,4 @@ func (s *sink) Due() time.Time { return time.Time{} }
 
 func (s *sink) Flush(context.Context) error { return nil }
 
-func (s *sink) Close() { s.client.http.Close() }
+func (s *sink) Close() { s.http.Close() }
