@@ -34,7 +34,7 @@ type Options struct {
 	ResetOnLostHistory bool
 	// Reader labels the reader in [Feed.Status].
 	Reader string
-	// Unlisted keeps a reader that only looks at a step out of the status's readers and rows.
+	// Unlisted keeps a reader that only looks at a step out of the status's readers and rows. It decodes no columns for other readers.
 	Unlisted bool
 	Gate     Gate
 	// Logger is told of faults that are retried. Nil is silent.

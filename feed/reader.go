@@ -72,6 +72,7 @@ func (f *Feed) Open(ctx context.Context, options Options) (*Reader, error) {
 	}
 	r.status = ReaderStatus{Label: options.Reader, Branch: options.Branch, Opened: time.Now(), Cursor: r.journal.At}
 	r.member = f.diffs.Enter(r.planner.Binding.ID())
+	r.member.Solitary = r.options.Unlisted
 	if shape := r.nextShape(); shape != nil {
 		r.expect(shape)
 	}

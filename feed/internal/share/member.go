@@ -10,6 +10,8 @@ type Member struct {
 	diffs  *Diffs
 	view   uint64
 	fields []int
+	// Solitary has the member decode only its own columns. It is for one that takes a single look, on which no other waits.
+	Solitary bool
 }
 
 // counter counts how many there are of each value.
@@ -60,12 +62,13 @@ func (m *Member) Leave() {
 
 // beside returns the fields that a new execution should decode for those of other views, or nil if none is likely to come.
 // Readers at the head get a commit together, so the first of them cannot wait to see the others.
-func (d *Diffs) beside(key Key, atHead bool) []int {
+func (m *Member) beside(key Key, atHead bool) []int {
+	d := m.diffs
 	others := d.steps[key.lists]
 	if len(d.byKey[key]) > 0 {
 		others--
 	}
-	if len(d.views) < 2 || others == 0 && !atHead {
+	if m.Solitary || len(d.views) < 2 || others == 0 && !atHead {
 		return nil
 	}
 	return slices.Collect(maps.Keys(d.fields))

@@ -107,7 +107,7 @@ func (m *Member) Join(ctx context.Context, s *plan.Step, row int64, atHead bool)
 		d.lingering = slices.DeleteFunc(d.lingering, func(other *execution) bool { return other == e })
 	} else {
 		e = &execution{diffs: d, key: key, view: m.view, start: row, end: row, front: row, changed: make(chan struct{}), exited: make(chan struct{})}
-		d.start(ctx, e, s, d.beside(key, atHead))
+		d.start(ctx, e, s, m.beside(key, atHead))
 	}
 	it := &Iterator{execution: e, row: row}
 	e.iterators = append(e.iterators, it)
