@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from datetime import datetime, timezone
 from pathlib import Path
 
 import duckdb
@@ -77,9 +78,15 @@ def test_catalog_settings_stay_off_the_command_line(tmp_path, binary):
     assert "hush" not in (tmp_path / "arguments").read_text()
 
 
+def test_a_time_is_a_position():
+    assert feedd.changes(FLIGHTS, end=datetime.now(timezone.utc)).read_all() == feedd.changes(FLIGHTS).read_all()
+
+
 def test_bad_input_is_an_error(tmp_path, monkeypatch):
     with pytest.raises(feedd.Error, match="12345"):
         feedd.changes(FLIGHTS, start=12345).read_all()
+    with pytest.raises(feedd.Error, match="has no zone"):
+        feedd.changes(FLIGHTS, start=datetime(2026, 3, 4))
     with pytest.raises(feedd.Error, match="--help"):
         feedd.changes("--help")
     monkeypatch.setenv("PATH", str(tmp_path))

@@ -9,7 +9,27 @@ from feedd._errors import Error
 from feedd._events import Author, Counts, Event, Mark, StepInfo
 from feedd.v1 import event_pb2, schema_pb2, service_pb2
 
-MAX_EVENT_BYTES = 1 << 30
+_MAX_EVENT_BYTES = 1 << 30
+
+
+class Fragments:
+    """Joins the pieces of an event that is too large for one message."""
+
+    def __init__(self) -> None:
+        self._held = bytearray()
+
+    def __bool__(self) -> bool:
+        return bool(self._held)
+
+    def add(self, piece: bytes, *, last: bool) -> bytes | None:
+        """Returns the event once it is whole."""
+        self._held += piece
+        if len(self._held) > _MAX_EVENT_BYTES:
+            raise Error("a row is larger than the limit of 1 GiB: leave out its large columns", "UNSUPPORTED")
+        if not last:
+            return None
+        whole, self._held = bytes(self._held), bytearray()
+        return whole
 
 
 class Assembler:
@@ -17,7 +37,7 @@ class Assembler:
 
     def __init__(self, shard: int | None = None) -> None:
         self._shard = shard
-        self._fragments = bytearray()
+        self._fragments = Fragments()
         self._schema = schema_pb2.Schema()
 
     def add(self, message: service_pb2.SubscribeResponse) -> Event | None:
@@ -25,13 +45,8 @@ class Assembler:
         mark = Mark(message.cursor, message.receipt, message.split.table, self._shard)
         if message.HasField("event"):
             return self._read(message.event, mark)
-        self._fragments += message.fragment.data
-        if len(self._fragments) > MAX_EVENT_BYTES:
-            raise Error("a row is larger than the limit of 1 GiB: leave out its large columns", "UNSUPPORTED")
-        if not message.fragment.last:
-            return None
-        whole, self._fragments = bytes(self._fragments), bytearray()
-        return self._read(event_pb2.Event.FromString(whole), mark)
+        whole = self._fragments.add(message.fragment.data, last=message.fragment.last)
+        return None if whole is None else self._read(event_pb2.Event.FromString(whole), mark)
 
     def _read(self, event: event_pb2.Event, mark: Mark) -> Event:
         kind = event.WhichOneof("kind")

@@ -2,16 +2,14 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
 
+from feedd._arguments import Position, position_text
 from feedd._binary import Command, catalog_config, name_list
 from feedd._conform import Conformer
 from feedd._errors import Error
-
-Position = str | int | datetime | None
 
 
 def changes(
@@ -47,9 +45,9 @@ def changes(
         "threads": threads,
     }
     command = Command(os.fspath(table), catalog_config(catalog, properties), shared)
-    schema = command.schema(_position(end))
+    schema = command.schema(position_text(end))
     conformer = Conformer(schema)
-    flags = {"from": _position(start), "to": _position(end), "net": net, "part": part and f"{part[0]}/{part[1]}"}
+    flags = {"from": position_text(start), "to": position_text(end), "net": net, "part": part and f"{part[0]}/{part[1]}"}
 
     def batches() -> Iterator[pa.RecordBatch]:
         for batch in command.batches(flags):
@@ -59,7 +57,3 @@ def changes(
             raise Error(f"the schema of {command.table!r} has changed since the call: call again, or give an end", "UNSUPPORTED")
 
     return pa.RecordBatchReader.from_batches(schema, batches())
-
-
-def _position(position: Position) -> str | int | None:
-    return position.isoformat() if isinstance(position, datetime) else position

@@ -10,13 +10,13 @@ from typing import Any, Generic, TypeVar
 
 import grpc
 
+from feedd._arguments import Position, names_of, zoned
 from feedd._errors import Error, Retrier
 from feedd._events import Mark
 from feedd._progress import OnFault, OnHeartbeat, Progress, start_of
 from feedd._stream import AsyncStream, BaseStream, Stream
 from feedd.v1 import options_pb2, service_pb2, service_pb2_grpc
 
-Position = str | int | datetime | Mark | None
 S = TypeVar("S", bound=BaseStream)
 File = str | os.PathLike[str] | None
 
@@ -121,7 +121,7 @@ class _Connection(Generic[S]):
                 setattr(options, name, flag)
         request = service_pb2.SubscribeRequest(
             table=table,
-            to=position_of(end),
+            to=_position(end),
             net=net,
             options=options,
             format=options_pb2.FORMAT_ARROW,
@@ -129,7 +129,7 @@ class _Connection(Generic[S]):
             shards=shards,
             worker=worker,
         )
-        start_of(request).CopyFrom(position_of(start))
+        start_of(request).CopyFrom(_position(start))
         return self._stream(self.service, Progress(request, cursors or {}, self._new_retrier(), on_heartbeat, on_fault))
 
     def _new_retrier(self) -> Retrier:
@@ -212,24 +212,17 @@ class _Service:
         return lambda request, **options: method(request, metadata=self._metadata, **options)
 
 
-def position_of(position: Position) -> options_pb2.Position:
+def _position(position: Position) -> options_pb2.Position:
     match position:
         case Mark():
             return options_pb2.Position(cursor=position.cursor)
         case int():
             return options_pb2.Position(snapshot_id=position)
         case datetime():
-            if position.utcoffset() is None:
-                raise Error(f"the time {position} has no zone: give it one, such as timezone.utc", "INVALID_ARGUMENT")
             message = options_pb2.Position()
-            message.time.FromDatetime(position)
+            message.time.FromDatetime(zoned(position))
             return message
     return options_pb2.Position(text=position or "")
-
-
-def names_of(names: Sequence[str]) -> list[str]:
-    """A string is a sequence of letters, which is never what was meant."""
-    return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else list(names)
 
 
 def _op(name: str) -> str:

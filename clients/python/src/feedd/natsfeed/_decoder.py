@@ -7,7 +7,7 @@ from datetime import datetime
 
 import pyarrow as pa
 
-from feedd._assembler import MAX_EVENT_BYTES, read_batch
+from feedd._assembler import Fragments, read_batch
 from feedd._errors import Error
 from feedd._events import Author, Counts, Event, Mark, StepInfo
 from feedd.natsfeed._json import Json, Rows, read_schema
@@ -49,7 +49,7 @@ class Decoder:
         self._schema = read_schema(json.loads(after.schema)) if after.schema else schema_pb2.Schema()
         self._rows = Rows(self._schema)
         self._step: tuple[str, StepInfo] | None = None
-        self._fragments = bytearray()
+        self._fragments = Fragments()
         # The delete of an update that changed its route, until its insert comes.
         self._moved_out: list[Json] | pa.RecordBatch | None = None
         # JSON rows wait for their neighbours, since a batch for each would be slow. They end with the message.
@@ -76,15 +76,7 @@ class Decoder:
         number, _, count = headers.get("Feedd-Fragment", "1/1").partition("/")
         if (number == "1") == bool(self._fragments):
             raise Error(f"a fragment before message {message.sequence} is missing: start from a position that a stream gave", "DAMAGED")
-        if count == "1":
-            return message.data
-        self._fragments += message.data
-        if len(self._fragments) > MAX_EVENT_BYTES:
-            raise Error("a row is larger than the limit of 1 GiB: leave out its large columns", "UNSUPPORTED")
-        if number != count:
-            return None
-        whole, self._fragments = bytes(self._fragments), bytearray()
-        return whole
+        return message.data if count == "1" else self._fragments.add(message.data, last=number == count)
 
     def _decode(self, message: Message, payload: bytes) -> Iterator[Event]:
         kind, moved = message.headers.get("Content-Type"), message.headers.get("Feedd-Moved")
@@ -136,8 +128,8 @@ class Decoder:
         if (counts := line.get("counts")) is None:
             return Event(line["op"], step, self._mark(message))
         if author := line.get("author"):
-            names = (author.get(name, "") for name in ("engine", "engine_version", "app_id"))
-            step = replace(step, author=Author(next(names), next(names), next(names), author.get("properties", {})))
+            engine, version, app_id = (author.get(name, "") for name in ("engine", "engine_version", "app_id"))
+            step = replace(step, author=Author(engine, version, app_id, author.get("properties", {})))
         counts = Counts(counts["inserts"], counts["updates"], counts["deletes"], counts["duplicate_keys"])
         return Event("commit", step, self._mark(message), counts=counts, continues=line.get("continues", False))
 

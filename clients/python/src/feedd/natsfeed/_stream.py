@@ -6,12 +6,11 @@ import logging
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import asdict, replace
-from datetime import datetime
 
 from nats.aio.client import Client as Connection
 
-from feedd._client import Position as Start
-from feedd._client import names_of, position_of
+from feedd._arguments import Position as Start
+from feedd._arguments import names_of, position_text
 from feedd._errors import UNAVAILABLE, Error, Retrier, UnreachableError
 from feedd._events import Event, Mark
 from feedd._loops import AsyncLoops
@@ -49,13 +48,10 @@ def subscribe(
     With `start`, or any option of `Client.subscribe`, the reader asks feedd for a stream of its own. Otherwise it reads
     the table's shared stream, and asks for its own only if that lacks messages which it needs, and `refill` allows.
     """
-    if isinstance(start, datetime):
-        position_of(start)  # refuses a time without a zone
-    text = start.cursor if isinstance(start, Mark) else "time:" + start.isoformat() if isinstance(start, datetime) else start
     lists = {"key": key, "columns": columns, "exclude_columns": exclude_columns, "ops": ops}
     flags = {"upsert": upsert, "catch_up": catch_up, "reset_on_lost_history": reset_on_lost_history}
     asked: dict[str, Json] = (
-        {"from": text, "branch": branch, "filter": filter} | {name: names_of(one) for name, one in lists.items()} | flags
+        {"from": position_text(start), "branch": branch, "filter": filter} | {name: names_of(one) for name, one in lists.items()} | flags
     )
     request = {name: value for name, value in asked.items() if value not in (None, "", [])}
     try:
