@@ -21,6 +21,8 @@ type Plan struct {
 	Estimate   differ.Estimate
 	// Compaction says that the step is a commit that should change no row.
 	Compaction bool
+	// Continues says that the step ends within a transaction.
+	Continues bool
 	// Split is how parts would divide the step. Only [Reader.Plans] sets it.
 	Split differ.Split
 	// Begun says that the reader has part of the step or was sent it before, so any decision means Proceed.
@@ -84,7 +86,7 @@ func (r *Reader) planOf(s *plan.Step, estimate differ.Estimate) Plan {
 	return Plan{
 		Start: start, End: s.End(), Schema: s.Shape.Delivered, Estimate: estimate, Begun: s.Repeats || start.Delivered > 0,
 		Live: r.live, Last: r.atLastStep(), Waited: r.heldAt == s.Start,
-		Target: r.route.End(), Bounded: !r.options.To.IsZero(), Later: r.later, Compaction: s.IsCompaction(),
+		Target: r.route.End(), Bounded: !r.options.To.IsZero(), Later: r.later, Compaction: s.IsCompaction(), Continues: s.Continues,
 		Count: func(ctx context.Context, limit int64) (int64, error) { return r.count(ctx, s, limit) },
 	}
 }

@@ -26,6 +26,9 @@ type estimateLine struct {
 	// Cursor is the position after the step.
 	Cursor     change.Cursor `json:"cursor"`
 	Compaction bool          `json:"compaction,omitempty"`
+	// Begun says that the range starts within the step, and Continues that the step ends within a transaction.
+	Begun     bool `json:"begun,omitempty"`
+	Continues bool `json:"continues,omitempty"`
 }
 
 func (l estimateLine) cells() []string {
@@ -54,9 +57,10 @@ func dryRun(ctx context.Context, reader *feed.Reader, out io.Writer, format stri
 			Step: plan.Start.Kind.String(), From: plan.Start.From.String(), Snapshot: plan.Start.To.String(),
 			Files: int64(plan.Estimate.Files), Rows: plan.Estimate.Rows, Bytes: plan.Estimate.Bytes,
 			Parts: plan.Estimate.SuggestedParts(), Split: string(plan.Split),
+			Cursor: plan.End, Compaction: plan.Compaction, Begun: plan.Begun, Continues: plan.Continues,
 		}
 		total.Files, total.Rows, total.Bytes = total.Files+line.Files, total.Rows+line.Rows, total.Bytes+line.Bytes
-		line.Cursor, total.Cursor, line.Compaction = plan.End, plan.End, plan.Compaction
+		total.Cursor = plan.End
 		list.add(line, line.cells()...)
 	}
 	list.add(total, total.cells()...)
