@@ -26,14 +26,15 @@ WHEN NOT MATCHED THEN INSERT *
 """
 
 
-def keep_revenue(spark: SparkSession, orders: str, revenue: str, checkpoint: str) -> DataStreamWriter:
+def keep_revenue(spark: SparkSession, orders: str, revenue: str, checkpoint: str, end: str = "never") -> DataStreamWriter:
+    """With the end "current", a run goes no further than the head that it finds."""
     spark.sql(f"CREATE TABLE IF NOT EXISTS {revenue} (customer string, revenue decimal(28, 2), orders long, batch long) USING iceberg")
 
     def merge(changes: DataFrame, batch: int) -> None:
         changes.createOrReplaceTempView("order_changes")
         changes.sparkSession.sql(MERGE.format(revenue=revenue, batch=batch))
 
-    changes = spark.readStream.format("feedd").options(columns="customer,amount", maxRowsPerTrigger=10_000_000).load(orders)
+    changes = spark.readStream.format("feedd").options(columns="customer,amount", maxRowsPerTrigger=10_000_000, end=end).load(orders)
     return changes.writeStream.foreachBatch(merge).option("checkpointLocation", checkpoint)
 
 

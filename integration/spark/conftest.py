@@ -1,108 +1,87 @@
-"""One Spark session on a standalone master with two workers, for all tests: a JVM takes long to start."""
+"""One Spark session for all tests, since a JVM takes long to start. Only on Spark 4.1 does it have a cluster and Iceberg."""
 
-import contextlib
+import json
 import os
-import signal
-import socket
-import subprocess
 import sys
-from dataclasses import dataclass
-from pathlib import Path
 
 import pyspark
 import pytest
+from cluster import QUICK_JVM, Cluster
 from pyspark.sql import SparkSession
+from tables import CASES, WAREHOUSE, Versions
 
 import feedd.spark
 
-SECRET = "a-secret-key-0451"
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
-
-
-@dataclass
-class Worker:
-    process: subprocess.Popen
-    binary: Path
-
-    def kill(self):
-        """Ends the worker and its executor, as the loss of their machine would."""
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
-
-
-@dataclass
-class Cluster:
-    spark: SparkSession
-    workers: list[Worker]
-    events: Path
-    secret: str = SECRET
-
-
-def start(home, *arguments):
-    """Runs a Spark daemon that has a feedd of its own on its PATH, and no other."""
-    (home / "bin").mkdir()
-    (home / "bin/feedd").symlink_to(os.environ["TEST_FEEDD"])
-    path = [str(home / "bin"), *(folder for folder in os.get_exec_path() if not Path(folder, "feedd").exists())]
-    options = f"{QUICK_JVM} -Dspark.master.rest.enabled=false"
-    environment = {**os.environ, "PATH": os.pathsep.join(path), "SPARK_DAEMON_JAVA_OPTS": options}
-    command = [
-        Path(os.environ["SPARK_HOME"], "bin/spark-class"),
-        *arguments[:1],
-        "--host",
-        "127.0.0.1",
-        "--webui-port",
-        "0",
-        *arguments[1:],
-    ]
-    with open(home / "log", "w") as log:
-        return Worker(subprocess.Popen(command, env=environment, stdout=log, stderr=log, start_new_session=True), home / "bin/feedd")
+SETTINGS = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.extraJavaOptions": QUICK_JVM,
+    "spark.executor.extraJavaOptions": QUICK_JVM,
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.shuffle.partitions": "1",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.python.filterPushdown.enabled": "true",
+    "spark.sql.session.timeZone": "UTC",
+}
+CLUSTER_SETTINGS = {
+    "spark.scheduler.minRegisteredResourcesRatio": "1",
+    "spark.scheduler.maxRegisteredResourcesWaitingTime": "300s",
+    "spark.cores.max": "2",
+    "spark.eventLog.enabled": "true",
+    "spark.eventLog.compress": "false",
+    "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
+    # The conformance cases were written under s3://lake/warehouse/db, which Hadoop now finds in their folders.
+    "spark.hadoop.fs.s3.impl": "org.apache.hadoop.fs.viewfs.ViewFileSystemOverloadScheme",
+    **{
+        f"spark.hadoop.fs.viewfs.mounttable.lake.link./warehouse/db/{case.name}": case.resolve().as_uri()
+        for kind in ("core", "formats")
+        for case in CASES.glob(f"{kind}/*")
+    },
+    **{
+        f"spark.sql.catalog.{name}{setting}": value
+        for name, warehouse in (("lake", str(WAREHOUSE)), ("cases", "s3://lake/warehouse"))
+        for setting, value in (
+            ("", "org.apache.iceberg.spark.SparkCatalog"),
+            (".type", "hadoop"),
+            (".cache-enabled", "false"),
+            (".warehouse", warehouse),
+        )
+    },
+}
 
 
 @pytest.fixture(scope="session")
+def store():
+    """The properties of an S3 server."""
+    return json.loads(os.environ["TEST_STORE"])
+
+
+@pytest.fixture(scope="session", autouse=True)
 def cluster(tmp_path_factory):
+    """Not started yet. No machine finds AWS credentials, and this process is on the master's."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        del os.environ[name]
+    os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
     os.environ.update(SPARK_HOME=pyspark.__path__[0], SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable, SPARK_SCALA_VERSION="2.13")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    url, events = f"spark://127.0.0.1:{port}", tmp_path_factory.mktemp("events")
-    with contextlib.ExitStack() as stack:
-        master = start(tmp_path_factory.mktemp("master"), "org.apache.spark.deploy.master.Master", "--port", str(port))
-        stack.callback(master.kill)
-        workers = []
-        for _ in range(2):
-            home = tmp_path_factory.mktemp("worker")
-            workers.append(start(home, "org.apache.spark.deploy.worker.Worker", "--cores", "1", "--memory", "1g", "--work-dir", home, url))
-            stack.callback(workers[-1].kill)
-        os.environ["PATH"] = f"{master.binary.parent}{os.pathsep}{os.environ['PATH']}"
-        settings = {
-            "spark.driver.host": "127.0.0.1",
-            "spark.driver.extraJavaOptions": QUICK_JVM,
-            "spark.executor.extraJavaOptions": QUICK_JVM,
-            "spark.scheduler.minRegisteredResourcesRatio": "1",
-            "spark.scheduler.maxRegisteredResourcesWaitingTime": "300s",
-            "spark.cores.max": "2",
-            "spark.ui.enabled": "false",
-            "spark.ui.showConsoleProgress": "false",
-            "spark.eventLog.enabled": "true",
-            "spark.eventLog.compress": "false",
-            "spark.eventLog.dir": str(events),
-            "spark.sql.shuffle.partitions": "1",
-            "spark.sql.adaptive.enabled": "false",
-            "spark.sql.codegen.wholeStage": "false",
-            "spark.sql.session.timeZone": "UTC",
-            "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("unused")),
-            "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
-            "spark.sql.catalog.lake": "org.apache.iceberg.spark.SparkCatalog",
-            "spark.sql.catalog.lake.type": "hadoop",
-            "spark.sql.catalog.lake.cache-enabled": "false",
-            "spark.sql.catalog.lake.warehouse": os.environ["TEST_WAREHOUSE"],
-        }
-        spark = SparkSession.builder.master(url).config(map=settings).getOrCreate()
-        stack.callback(spark.stop)
-        feedd.spark.register(spark, properties={"s3.secret-access-key": SECRET})
-        yield Cluster(spark, workers, events)
+    with Cluster(tmp_path_factory.mktemp("cluster")) as machines:
+        os.environ["PATH"] = machines.master.path
+        yield machines
 
 
-@pytest.fixture
-def spark(cluster):
-    return cluster.spark
+@pytest.fixture(scope="session")
+def spark(cluster, tmp_path_factory):
+    builder = SparkSession.builder.config(map=SETTINGS).config("spark.sql.warehouse.dir", str(tmp_path_factory.mktemp("unused")))
+    if pyspark.__version__.startswith("4.1."):
+        cluster.start()
+        builder = builder.master(cluster.url).config(map=CLUSTER_SETTINGS).config("spark.eventLog.dir", str(cluster.folder / "events"))
+    else:
+        builder = builder.master("local[1]")
+    with builder.getOrCreate() as session:
+        feedd.spark.register(session)
+        yield session
+
+
+@pytest.fixture(scope="session")
+def orders(tmp_path_factory):
+    return Versions(WAREHOUSE / "db/orders", tmp_path_factory.mktemp("hidden"))

@@ -20,6 +20,8 @@ import pyarrow as pa
 from feedd._errors import Error
 
 Flags = Mapping[str, object]
+# A line of a dry run.
+Step = dict[str, Any]
 # What the binary would replace in a config file. One more dollar sign keeps it as text.
 _VARIABLE = re.compile(r"\$\{[A-Za-z_][A-Za-z0-9_]*(:-[^}]*)?\}")
 
@@ -92,11 +94,16 @@ class Command:
                 pass
             return schema
 
-    def plan(self, flags: Flags) -> list[dict[str, Any]]:
-        """Returns the steps of a dry run, and last their total."""
+    def steps(self, flags: Flags) -> Generator[Step, None, None]:
+        """Yields the steps of a range, from manifests alone. Closing it early saves planning the rest."""
+        with contextlib.closing(self.dry_run(flags)) as lines:
+            yield from (line for line in lines if line["step"] != "total")
+
+    def dry_run(self, flags: Flags) -> Generator[Step, None, None]:
+        """Yields the steps of a range, and last their total."""
         with self._run({**flags, "dry-run": True, "format": "jsonl"}) as output:
-            lines = output.readlines()
-        return [json.loads(line) for line in lines]
+            # A failure may cut a line short, and is raised once the output has ended.
+            yield from (json.loads(line) for line in output if line.endswith(b"\n"))
 
     @contextlib.contextmanager
     def _run(self, flags: Flags) -> Generator[io.BufferedReader, None, None]:

@@ -24,7 +24,9 @@ def register(spark: SparkSession, catalog: Any = None, properties: Mapping[str, 
 
     They travel with the tasks' code, and not as options, which Spark may show in plans and in its UI.
     """
-    members = {"config": catalog_config(catalog, properties), "format_name": name}
+    # A session of Spark Connect has no context.
+    cores = spark.sparkContext.defaultParallelism if hasattr(spark, "sparkContext") else 1
+    members = {"config": catalog_config(catalog, properties), "format_name": name, "cores": cores}
     spark.dataSource.register(type("FeeddSource", (Source,), members))
 
 
