@@ -37,7 +37,11 @@ func TestTheGuidesWorkAsWritten(t *testing.T) {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			text, err := os.ReadFile(page)
 			require.NoError(t, err)
-			newReader(t).follow(string(text))
+			python := rig.Python(t)
+			if filepath.Base(page) == "spark.md" {
+				python = filepath.Join(rig.Tools(), "spark", "bin", "python")
+			}
+			newReader(t, python).follow(string(text))
 		})
 	}
 }
@@ -53,7 +57,7 @@ type reader struct {
 	server   *rig.Process
 }
 
-func newReader(t *testing.T) *reader {
+func newReader(t *testing.T, python string) *reader {
 	dir, bin, warehouse := t.TempDir(), t.TempDir(), t.TempDir()
 	for _, name := range []string{"go.mod", "go.sum", "change", "client", "internal", "proto", "examples", "testdata"} {
 		require.NoError(t, os.Symlink(filepath.Join(rig.Root(), name), filepath.Join(dir, name)))
@@ -63,11 +67,12 @@ func newReader(t *testing.T) *reader {
 	orders.Append(tw.Row{"order_id": 1, "country": "NO"}, tw.Row{"order_id": 2, "country": "SE"})
 
 	grpcAddr, httpAddr, natsAddr := rig.FreeAddr(t), rig.FreeAddr(t), rig.FreeAddr(t)
-	path := []string{bin, filepath.Dir(rig.Python(t)), os.Getenv("PATH")}
+	path := []string{bin, filepath.Dir(python), os.Getenv("PATH")}
 	return &reader{
 		t: t, dir: dir, httpAddr: httpAddr, natsAddr: natsAddr,
 		env: append(os.Environ(), "PATH="+strings.Join(path, ":"), "PYTHONPATH="+filepath.Join(rig.Root(), "clients", "python", "src"), "PYTHONUNBUFFERED=1",
-			"FEEDD_GRPC_ADDR="+grpcAddr, "FEEDD_SERVER="+grpcAddr, "FEEDD_HTTP_ADDR="+httpAddr, "FEEDD_NATS_ADDR="+natsAddr, "FEEDD_INTERVAL=200ms"),
+			"FEEDD_GRPC_ADDR="+grpcAddr, "FEEDD_SERVER="+grpcAddr, "FEEDD_HTTP_ADDR="+httpAddr, "FEEDD_NATS_ADDR="+natsAddr, "FEEDD_INTERVAL=200ms",
+			"SPARK_LOCAL_IP=127.0.0.1", "SPARK_SUBMIT_OPTS=-XX:TieredStopAtLevel=1"),
 		local: strings.NewReplacer("127.0.0.1:7470", grpcAddr, "127.0.0.1:7480", httpAddr, "127.0.0.1:4222", natsAddr,
 			"http://localhost:8181", warehouse),
 	}
