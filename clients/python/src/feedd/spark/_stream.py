@@ -137,7 +137,7 @@ class StreamReader(Reader, DataSourceStreamReader, SupportsTriggerAvailableNow):
             advice = "turn spark.sql.streaming.triggerAvailableNowWrapper.enabled off, and remove the checkpoint's newest offsets file"
             raise Error(f"Spark asked for an offset before it said where the query was: {advice}", "UNSUPPORTED")
         if not command.schema().field("after").equals(self._feed.field("after"), check_metadata=True):
-            advice = "load the stream again and start it on the same checkpoint, or choose columns with the option columns"
+            advice = "load the stream again, and start it on the same checkpoint"
             raise Error(f"the schema of {command.table!r} has changed within the stream: {advice}", "UNSUPPORTED")
         # Within a backfill there are no steps, but feedd still checks the cursor against the table and the options.
         steps = list(command.steps({"from": start.get("cursor") or end["origin"], "to": end["cursor"]}))
