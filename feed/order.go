@@ -47,6 +47,10 @@ func endsBefore(ctx context.Context, p plan.Planner, start *table.Snapshot) (boo
 		return false, err
 	}
 	fork, _, err := plan.Undone(ctx, history, start, head)
+	if err == nil && fork == nil {
+		// Across a REPLACE TABLE or an expiry, a reader joins the branch at its oldest snapshot.
+		fork, err = plan.Oldest(ctx, history, head)
+	}
 	if err != nil || fork == nil {
 		return true, err
 	}

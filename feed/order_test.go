@@ -8,6 +8,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
+	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
 func TestARangeThatEndsBeforeItsCursorIsRefused(t *testing.T) {
@@ -39,4 +40,22 @@ func TestARangeMayEndAtARollbackThatTheTableMade(t *testing.T) {
 	f.refresh()
 	byTime := feed.Options{From: feed.AtTime(w.Time(ids[2])), To: feed.AtTime(rolledBack)}
 	require.Subset(t, texts(f.read(byTime)), want)
+}
+
+func TestARangeMayEndAtARollbackAcrossAReplacedTable(t *testing.T) {
+	w, ids := counting(t, 3)
+	f := watch(t, w.Dir())
+	before := after(f.read(feed.Options{}))
+	w.Replace(tw.Options{Schema: w.Schema()}, tw.Append(tw.Row{"id": 100}))
+	f.refresh()
+	before.To = feed.AtSnapshot(ids[1])
+	f.refuses(before, change.InvalidArgument, "comes before its start")
+
+	replaced := after(f.read(feed.Options{}))
+	w.SetHead(ids[1])
+	f.refresh()
+	want := texts(f.read(replaced))
+	require.NotEmpty(t, want)
+	replaced.To = feed.AtSnapshot(ids[1])
+	require.Equal(t, want, texts(f.read(replaced)))
 }

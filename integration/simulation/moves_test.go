@@ -3,6 +3,7 @@ package simulation
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,6 +36,7 @@ var moves = []move{
 	{"lose checkpoint", 1, loseCheckpoint},
 	{"reset", 1, reset},
 	{"hang up", 2, hangUp},
+	{"undo within a step", 3, undoWithinStep},
 	{"stall", 3, stall},
 	{"acknowledge", 3, func(w *world, _ *rand.Rand) {
 		idle := !w.withholdsAcks.Load()
@@ -49,9 +51,10 @@ var moves = []move{
 		changeView(w, func(v *view) { v.withhold = oneOf(random, 0, 4, 5) })
 	}},
 	{"route", 2, func(w *world, random *rand.Rand) {
-		w.settings.routing = oneOf(random, "", "route_columns: [part]", "route_columns: [n]", "batch_rows: 3")
+		part, number := w.model.RoutingColumns()
+		w.settings.routing = oneOf(random, "", "route_columns: ["+part+"]", "route_columns: ["+number+"]", "batch_rows: 3")
 		if w.keyed() && random.IntN(2) == 0 {
-			w.settings.routing = oneOf(random, "shards: 2", "shards: 3, route_columns: [part]")
+			w.settings.routing = oneOf(random, "shards: 2", "shards: 3, route_columns: ["+part+"]")
 		}
 		w.note("stream: {%s}", w.settings.routing)
 		w.apply()
@@ -186,6 +189,32 @@ func hangUp(w *world, random *rand.Rand) {
 			r.hangUp(after)
 		}
 	}
+}
+
+// undoWithinStep rolls the table back while readers have part of a commit, which the other moves seldom come to by chance.
+func undoWithinStep(w *world, random *rand.Rand) {
+	w.settle()
+	for _, r := range w.readers {
+		if r.hangUp != nil {
+			r.hangUp(1 + random.IntN(2))
+		}
+	}
+	if at := oneOf(random, "", "", natsPublish, webhookRequest); at != "" {
+		w.note("armed: %s %s 1", crashAfter, at)
+		w.fault.arm(at, 1, crashAfter)
+	}
+	w.commit(w.model.Act)
+	isWithin := func(r *reader) bool {
+		last, _ := r.seen.Last()
+		return !last.Cursor.Done
+	}
+	for tries := 0; tries < 20 && w.process.Load().runs() && !slices.ContainsFunc(w.readers, isWithin); tries++ {
+		time.Sleep(10 * time.Millisecond)
+	}
+	if slices.ContainsFunc(w.readers, isWithin) {
+		w.count("rollbacks within a step")
+	}
+	rollBack(w, random)
 }
 
 // wideWindow holds all the messages of any plan.

@@ -131,7 +131,7 @@ func (h *History) moveHead() {
 }
 
 func (h *History) repartition() {
-	part, number := h.fieldName(partField), h.fieldName(numberField)
+	part, number := h.RoutingColumns()
 	spec := pick(h, nil, []string{part}, []string{"bucket[3](id)"}, []string{number}, []string{"truncate[1](" + part + ")", "truncate[16](id)"})
 	if h.options.Secret && h.random.IntN(3) == 0 {
 		spec = []string{h.fieldName(h.SecretField)}
@@ -172,6 +172,11 @@ func (h *History) Evolve() {
 
 func (h *History) someField(fits func(change.Field) bool) change.Field {
 	return pick(h, slices.DeleteFunc(slices.Clone(h.Schema().Fields), func(field change.Field) bool { return !fits(field) })...)
+}
+
+// RoutingColumns returns today's names of two columns that are never dropped.
+func (h *History) RoutingColumns() (part, number string) {
+	return h.fieldName(partField), h.fieldName(numberField)
 }
 
 func (h *History) fieldName(id int) string {
