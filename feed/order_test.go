@@ -46,7 +46,7 @@ func TestARangeMayEndAtARollbackAcrossAReplacedTable(t *testing.T) {
 	w, ids := counting(t, 3)
 	f := watch(t, w.Dir())
 	before := after(f.read(feed.Options{}))
-	w.Replace(tw.Options{Schema: w.Schema()}, tw.Append(tw.Row{"id": 100}))
+	w.Replace(tw.Options{Schema: w.Schema()}, tw.Append(tw.Row{"n": 100}))
 	f.refresh()
 	before.To = feed.AtSnapshot(ids[1])
 	f.refuses(before, change.InvalidArgument, "comes before its start")

@@ -50,15 +50,7 @@ var moves = []move{
 	{"withhold", 1, func(w *world, random *rand.Rand) {
 		changeView(w, func(v *view) { v.withhold = oneOf(random, 0, 4, 5) })
 	}},
-	{"route", 2, func(w *world, random *rand.Rand) {
-		part, number := w.model.RoutingColumns()
-		w.settings.routing = oneOf(random, "", "route_columns: ["+part+"]", "route_columns: ["+number+"]", "batch_rows: 3")
-		if w.keyed() && random.IntN(2) == 0 {
-			w.settings.routing = oneOf(random, "shards: 2", "shards: 3, route_columns: ["+part+"]")
-		}
-		w.note("stream: {%s}", w.settings.routing)
-		w.apply()
-	}},
+	{"route", 2, route},
 	{"limit steps", 2, func(w *world, random *rand.Rand) {
 		w.settings.maxStepRows = oneOf(random, 0, 2, 4)
 		w.note("max_step_rows: %d", w.settings.maxStepRows)
@@ -66,6 +58,26 @@ var moves = []move{
 	}},
 	{"pause", 1, func(w *world, _ *rand.Rand) { w.start(); w.brake("pause") }},
 	{"protect", 2, protect},
+}
+
+func route(w *world, random *rand.Rand) {
+	w.settings.routing = oneOf(random, "", "route_columns: [PART]", "route_columns: [NUMBER]", "batch_rows: 3")
+	if w.keyed() && random.IntN(2) == 0 {
+		w.settings.routing = oneOf(random, "shards: 2", "shards: 3, route_columns: [PART]")
+	}
+	w.spellRouting()
+}
+
+// spellRouting applies the routing with today's names of its columns.
+func (w *world) spellRouting() {
+	w.settings.stream = w.routingToday()
+	w.note("stream: {%s}", w.settings.stream)
+	w.apply()
+}
+
+func (w *world) routingToday() string {
+	part, number := w.model.RoutingColumns()
+	return strings.NewReplacer("PART", part, "NUMBER", number).Replace(w.settings.routing)
 }
 
 // rollBack moves the head to a recent snapshot: back, forward again, or across to another line.

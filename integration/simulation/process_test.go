@@ -47,8 +47,9 @@ func (w *world) withheld(v view) []string {
 
 // settings are the others that moves change.
 type settings struct {
-	routing     string
-	maxStepRows int
+	// routing has placeholders for its columns, and stream the names that they had when it was set.
+	routing, stream string
+	maxStepRows     int
 	// window is the most messages in the stream.
 	window  int
 	protect bool
@@ -79,7 +80,7 @@ func (w *world) config(p *process) config.Config {
 	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
 	line("catalog: %s\ntables: [{table: %s, stream: {prefix: feedd}}]\ndata_dir: %s\npoll: 1m\nthreads: 1", w.catalog.uri(), w.table, w.dataDir())
 	line("grpc: {addr: %q}\nhttp: {addr: '127.0.0.1:0'}\nnats: {url: 'nats://%s', start: {enabled: true}}", p.grpc, p.nats.Addr())
-	line("max_step_rows: %d\nprotect: %t\nstream: {prefix: %s, max_messages: %d, %s}", w.settings.maxStepRows, w.settings.protect, w.prefix(), w.settings.window, w.settings.routing)
+	line("max_step_rows: %d\nprotect: %t\nstream: {prefix: %s, max_messages: %d, %s}", w.settings.maxStepRows, w.settings.protect, w.prefix(), w.settings.window, w.settings.stream)
 	if w.resets {
 		line("on_lost_history: reset")
 	}

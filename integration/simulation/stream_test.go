@@ -7,6 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/internal/wire/subject"
 )
 
@@ -25,7 +26,14 @@ type consumer struct {
 
 func openStream(w *world, r *reader) {
 	c := &consumer{w: w, r: r}
-	r.look, r.close, r.cure = c.look, c.close, w.runAdvice
+	r.look, r.close = c.look, c.close
+	r.cure = func(cause stop) {
+		if cause.Reason == change.InvalidArgument {
+			w.spellRouting()
+		} else {
+			w.runAdvice(cause)
+		}
+	}
 	r.stall, r.wake = func() { c.setStalled(true) }, func() { c.setStalled(false) }
 	r.remove = func() {
 		if name, err := subject.FindStream(context.Background(), w.js, subject.DefaultPrefix, w.table); err == nil {

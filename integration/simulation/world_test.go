@@ -180,6 +180,12 @@ func (w *world) commit(act func()) {
 
 // headMoved tells the server last, so that the next move still races with its readers.
 func (w *world) headMoved() {
+	// A former name of a routing column is lost with the schemas that have it.
+	for _, r := range w.readers {
+		if r.name == "nats" && w.settings.stream != w.routingToday() {
+			r.causes[change.InvalidArgument] = true
+		}
+	}
 	w.checkParts()
 	w.nudge()
 }
