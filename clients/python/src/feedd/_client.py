@@ -82,6 +82,8 @@ class _Connection(Generic[S]):
         shards: int = 0,
         worker: str = "",
         net: bool = False,
+        part: tuple[int, int] | None = None,
+        unpaired: bool = False,
         branch: str = "",
         key: Sequence[str] = (),
         columns: Sequence[str] = (),
@@ -100,6 +102,8 @@ class _Connection(Generic[S]):
         It starts after `start`: a snapshot ID, a tag, a time, a cursor, "earliest", "latest" or, by default,
         "current". It includes `end`, and without one follows the table. `net` goes there in one step.
         `subscription` names a position that the server keeps, and creates it at `start` if need be.
+        `part=(i, n)` gives one of n shares of each step, up to an `end` that is a snapshot ID or a cursor.
+        With `unpaired`, it neither cancels nor pairs rows, and has a share of each side's files as deletes and inserts.
         The other options are those of `feedd subscribe`. What is left out comes from the server's settings.
 
         `table` may be a pattern such as "shop.*", with `cursors` for the tables that have a place of their own.
@@ -123,6 +127,7 @@ class _Connection(Generic[S]):
             table=table,
             to=_position(end),
             net=net,
+            part=_part(part, unpaired, subscription),
             options=options,
             format=options_pb2.FORMAT_ARROW,
             subscription=subscription,
@@ -223,6 +228,17 @@ def _position(position: Position) -> options_pb2.Position:
             message.time.FromDatetime(zoned(position))
             return message
     return options_pb2.Position(text=position or "")
+
+
+def _part(part: tuple[int, int] | None, unpaired: bool, subscription: str) -> service_pb2.Part | None:
+    if part is None and not unpaired:
+        return None
+    if subscription:  # the server would refuse it only once the subscription is created
+        raise Error("a subscription cannot be read in parts: give it shards, or leave its name out", "INVALID_ARGUMENT")
+    match part:
+        case (int(index), int(count)) if 0 <= index < count < 2**31:
+            return service_pb2.Part(index=index, count=count, unpaired=unpaired)
+    raise Error(f"{part!r} is not a part: give part=(i, n), such as (0, 8) for the first of eight", "INVALID_ARGUMENT")
 
 
 def _op(name: str) -> str:

@@ -106,6 +106,8 @@ class Progress:
         return self._splits.get(key) or self._splits.setdefault(key, _Split())
 
     def _start(self, message: service_pb2.SubscribeResponse) -> None:
+        if self._request.HasField("part") and not message.started.HasField("part"):
+            raise Error("the server does not know parts, and would send whole steps: upgrade feedd, or leave the part out", "UNSUPPORTED")
         end = message.started.end_snapshot_id if message.started.HasField("end_snapshot_id") else None
         if not message.cursor:
             self._request.worker = message.started.worker
