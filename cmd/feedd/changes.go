@@ -12,7 +12,6 @@ import (
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/table/datafile/buffer"
 )
 
 const positionHelp = `A position is a snapshot ID, a tag, a time (2026-03-04T15:30Z, or 2h for two hours ago), a cursor,
@@ -74,7 +73,7 @@ func (c *changesCommand) run(command *cobra.Command, args []string) error {
 		defer stop()
 	}
 	if !c.follow {
-		buffer.PreferHugePages()
+		expectShortRun()
 	}
 	opened, err := c.openFeed(ctx, args[0], following(c.follow && !c.dryRun))
 	if err != nil {

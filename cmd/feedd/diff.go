@@ -9,7 +9,6 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/feed"
-	"github.com/feedd/feedd/table/datafile/buffer"
 )
 
 // errDiffers ends a command with status 1 and no message.
@@ -50,7 +49,7 @@ func (c *diffCommand) run(command *cobra.Command, args []string) error {
 	if c.from, c.to = args[1], args[2]; strings.TrimSpace(c.from) == "" || strings.TrimSpace(c.to) == "" {
 		return change.Errorf(change.InvalidArgument, "FROM or TO is empty: give a branch, a tag, a snapshot ID, a time or a wap.id")
 	}
-	buffer.PreferHugePages()
+	expectShortRun()
 	opened, err := c.openFeed(ctx, args[0], currentVersion)
 	if err != nil {
 		return err

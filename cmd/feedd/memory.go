@@ -12,6 +12,7 @@ import (
 
 	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/server/config"
+	"github.com/feedd/feedd/table/datafile/buffer"
 )
 
 const (
@@ -51,6 +52,20 @@ func limitMemory(ctx context.Context, settings config.Config) *memoryKeeper {
 		}
 	}()
 	return k
+}
+
+// expectShortRun spares a command that soon ends most of its page faults, and the collections of a heap that is still tiny.
+func expectShortRun() {
+	buffer.PreferHugePages()
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	const firstCollection = 64 << 20 // it comes at 4 MiB for each hundred percent
+	usual, collected := debug.SetGCPercent(firstCollection/(4<<20)*100), nextCollection()
+	go func() {
+		<-collected
+		debug.SetGCPercent(usual)
+	}()
 }
 
 // adjust raises the limit when what is alive nearly fills it, since the collector would then never rest.
