@@ -180,7 +180,7 @@ func TestFewRowsAreSortedAndNoneIsDecodedAgain(t *testing.T) {
 		require.NoError(t, os.RemoveAll(storage.LocalPath(request.To.Table.Resolve(request.To.Table.Location()))))
 		_, err := c.match(t.Context())
 		require.NoError(t, err, name)
-		c.choose()
+		require.NoError(t, c.choose(t.Context()))
 		require.EqualValues(t, 2, c.counts.Updates, name)
 	}
 }

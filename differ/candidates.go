@@ -147,3 +147,15 @@ func (c *candidates) positions(chosen match.Bits) *roaring.Bitmap {
 	}
 	return subset
 }
+
+// numbers undoes [candidates.positions].
+func (c *candidates) numbers(positions *roaring.Bitmap) match.Bits {
+	found, all, number := match.NewBits(uint32(c.count())), c.rows.Iterator(), uint32(0)
+	for wanted := positions.Iterator(); wanted.HasNext(); number++ {
+		if all.Next() == wanted.PeekNext() {
+			found.Add(number)
+			wanted.Next()
+		}
+	}
+	return found
+}

@@ -129,7 +129,9 @@ func (c *comparison) decide(ctx context.Context, removed, added []*candidates) e
 	if err != nil {
 		return err
 	}
-	c.choose()
+	if err := c.choose(ctx); err != nil {
+		return err
+	}
 	return c.storeRest(ctx)
 }
 

@@ -80,8 +80,8 @@ type Diff struct {
 	// keyFiles are the equality deletes whose rows stand for the removed rows, in upsert mode.
 	keyFiles []*table.File
 	counts   change.Counts
-	// narrow, if set, finds the rows of the request's part while the diff runs.
-	narrow narrowing
+	// portion is that of the request's part, while the diff runs.
+	portion portion
 
 	// runner and space hold all that the diff takes of the budget while it runs.
 	runner *pipeline.Runner
@@ -235,15 +235,15 @@ func (d *Diff) idle() {
 	d.to.CloseIdleFiles()
 }
 
-func (d *Diff) run(ctx context.Context, deliver func(change.Batch) error) error {
-	entries, narrow, err := d.divide(ctx)
-	if err != nil {
+func (d *Diff) run(ctx context.Context, deliver func(change.Batch) error) (err error) {
+	defer func() { d.portion = portion{} }()
+	if d.portion, err = d.divide(ctx); err != nil {
 		return err
 	}
-	d.narrow = narrow
-	defer func() { d.narrow = nil }()
+	// Rows on one side alone are the step's changes as they are, unless some stand for keys or belong to another part.
+	entries, mayStream := d.portion.entries, d.keyFiles == nil && d.portion.delivered == nil
 	only := func(has func(plan.Entry) bool) bool {
-		return d.keyFiles == nil && !slices.ContainsFunc(entries, func(entry plan.Entry) bool { return !has(entry) })
+		return mayStream && !slices.ContainsFunc(entries, func(entry plan.Entry) bool { return !has(entry) })
 	}
 	switch {
 	case only(func(entry plan.Entry) bool { return entry.From == nil }):
@@ -255,9 +255,9 @@ func (d *Diff) run(ctx context.Context, deliver func(change.Batch) error) error 
 	switch {
 	case err != nil:
 		return err
-	case d.request.Part.Unpaired && d.keyFiles == nil:
+	case mayStream && d.request.Part.Unpaired:
 		return d.streamUnpaired(ctx, removed, added, deliver)
-	case slices.ContainsFunc(removed, (*candidates).isScattered) || slices.ContainsFunc(added, (*candidates).isScattered) || d.keyFiles != nil:
+	case !mayStream || slices.ContainsFunc(removed, (*candidates).isScattered) || slices.ContainsFunc(added, (*candidates).isScattered):
 	case len(removed) == 0:
 		return d.stream(ctx, change.OpInsert, oneWindow(added), deliver)
 	case len(added) == 0:

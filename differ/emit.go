@@ -3,6 +3,7 @@ package differ
 import (
 	"context"
 	"slices"
+	"sort"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -18,7 +19,7 @@ import (
 const gatherRows = 8192
 
 // choose counts the changes, and picks the rows that are to be delivered.
-func (c *comparison) choose() {
+func (c *comparison) choose(ctx context.Context) error {
 	skip := c.request.Skip
 	for _, s := range c.sides() {
 		var pairs int64
@@ -34,12 +35,34 @@ func (c *comparison) choose() {
 			if s.isRemoved || !c.wants(change.OpUpdate) {
 				g.Paired = nil
 			}
+			if err := c.keepDelivered(ctx, s.groups[i].candidates, &g); err != nil {
+				return err
+			}
 			c.count(alone, g.Alone.Count())
 			c.count(change.OpUpdate, g.Paired.Count())
 			s.chosen = append(s.chosen, match.Union(g.Alone, g.Paired))
 			skip -= s.chosen[i].DropFirst(skip)
 		}
 	}
+	return nil
+}
+
+// keepDelivered takes the rows that other parts deliver out of a group's changes. An update goes with its new row.
+func (c *comparison) keepDelivered(ctx context.Context, all *candidates, changes *match.Group) error {
+	if c.portion.delivered == nil {
+		return nil
+	}
+	for _, rows := range []*match.Bits{&changes.Alone, &changes.Paired} {
+		if rows.Count() == 0 {
+			continue
+		}
+		own, err := c.portion.delivered(ctx, all.with(all.positions(*rows)))
+		if err != nil {
+			return err
+		}
+		*rows = all.numbers(own.rows)
+	}
+	return nil
 }
 
 // gathers reports whether a group's rows are delivered from the store, and not straight from their file.
@@ -213,13 +236,20 @@ func (c *comparison) beforesOf(refs []match.Ref) (ops []change.Op, befores []int
 			ops[i], updates = change.OpUpdate, append(updates, i)
 		}
 	}
-	if len(updates) == 0 {
-		return ops, befores, nil
+	pairOf := func(update int) int64 {
+		ref := refs[updates[update]]
+		g := &c.added.groups[ref.Group()]
+		return g.firstPair + int64(g.paired.Of(ref.Row()))
 	}
-	first := refs[updates[0]]
-	g, olds := &c.added.groups[first.Group()], make([]match.Ref, len(updates))
-	if err := c.befores.ReadAt(spool.Bytes(olds), 8*(g.firstPair+int64(g.paired.Of(first.Row())))); err != nil {
-		return nil, nil, err
+	olds := make([]match.Ref, len(updates))
+	// The pairs are consecutive, and so one read, unless other parts deliver some of them.
+	for from := 0; from < len(olds); {
+		first := pairOf(from)
+		count := sort.Search(len(olds)-from, func(i int) bool { return pairOf(from+i) > first+int64(i) })
+		if err := c.befores.ReadAt(spool.Bytes(olds[from:][:count]), 8*first); err != nil {
+			return nil, nil, err
+		}
+		from += count
 	}
 	for i, old := range olds {
 		befores[updates[i]] = c.removed.groups[old.Group()].number(old.Row())

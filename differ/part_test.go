@@ -145,6 +145,65 @@ func TestEachSplitIsBalanced(t *testing.T) {
 	}
 }
 
+func TestPartsPairedByRowIDsAddUp(t *testing.T) {
+	engines := []*Engine{newEngine(t, Options{Following: true}), treatAsLarge(newEngine(t, Options{}))}
+	for seed := range uint64(8) {
+		random := rand.New(rand.NewPCG(seed, 4))
+		request := evolvingUpdate(t, random)
+		if seed%4 == 1 {
+			request.Filter = bindFilter(t, request.Schema, "id < 25")
+		}
+		addsUp(t, engines, request, plain, 3, 16)
+	}
+}
+
+// Updates move rows to other ranges, and onto the values of rows with other IDs.
+func TestRangesFollowRowIDs(t *testing.T) {
+	const count, parts = 600, 4
+	engines := []*Engine{newEngine(t, Options{}), treatAsLarge(newEngine(t, Options{}))}
+	for seed := range uint64(12) {
+		random, moves := rand.New(rand.NewPCG(seed, 5)), seed >= 2
+		w := tw.New(t, tw.Options{Columns: "id int, n int", Version: 3, RowGroupRows: 25, Seed: 1})
+		var from int64
+		for _, file := range random.Perm(6) {
+			rows := make([]tw.Row, count/6)
+			for i := range rows {
+				rows[i] = tw.Row{"id": (file*len(rows) + i) / 2, "n": 0}
+			}
+			from = w.Append(rows...)
+		}
+		mode := []tw.Mode{tw.CopyOnWrite, tw.MergeOnRead}[seed%2]
+		to := w.Commit(tw.UpdateFunc(mode, func(tw.Row) bool { return random.IntN(5) == 0 }, func(row tw.Row) {
+			if !moves || random.IntN(8) > 0 {
+				row["n"] = 1
+			} else if row["id"] = random.IntN(count / 2); seed%3 == 0 && random.IntN(5) == 0 {
+				row["id"] = nil
+			}
+		}))
+		if seed%4 == 3 {
+			from, to = to, from
+		}
+		request := between(t, openTable(t, w.Dir(), nil), from, to)
+		sizes := addsUp(t, engines, request, plain, parts)
+		require.NotZero(t, slices.Min(sizes), "seed %d", seed)
+
+		request.Part = Part{Index: 1, Count: parts}
+		all := mustDiff(t, engines[0], request, plain).changes
+		request.Skip = int64(len(all) / 2)
+		require.Equal(t, all[request.Skip:], mustDiff(t, engines[1], request, plain).changes, "seed %d", seed)
+
+		d, err := engines[0].Diff(t.Context(), request)
+		require.NoError(t, err)
+		require.Equal(t, change.KeyFromRowLineage, d.Key().Source)
+		end := d.begin()
+		own, err := d.divide(t.Context())
+		end()
+		require.NoError(t, err)
+		require.NotNil(t, own.compared, "seed %d is split by ranges", seed)
+		require.Equal(t, moves, own.delivered != nil, "in seed %d, a part compares the rows of others only if some have moved", seed)
+	}
+}
+
 func TestParsePart(t *testing.T) {
 	part, err := ParsePart("7/8")
 	require.NoError(t, err)

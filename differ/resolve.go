@@ -152,12 +152,16 @@ func (d *Diff) share(ctx context.Context, c *candidates) (err error) {
 	return err
 }
 
-// inPart returns the candidates that belong to the request's part.
+// inPart returns the candidates that the request's part compares. They count as dense if they fill a stretch of their file.
 func (d *Diff) inPart(ctx context.Context, c *candidates) (*candidates, error) {
-	if d.narrow == nil || c.isEmpty() {
+	if d.portion.compared == nil || c.isEmpty() {
 		return c, nil
 	}
-	return d.narrow(ctx, c)
+	c, err := d.portion.compared(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	return c.slice(0, c.count()), nil
 }
 
 // filter returns the candidates of the request's part that pass its filter.
@@ -213,7 +217,8 @@ func (d *Diff) passing(ctx context.Context, c *candidates, tested files.Columns,
 	if c.scattered {
 		batches = c.file.Pick(ctx, tested, c.layout, c.rows)
 	}
-	passed, positions := roaring.New(), c.rows.Iterator()
+	var positions []uint32
+	passed, all := roaring.New(), c.rows.ManyIterator()
 	for batch, err := range batches {
 		if err != nil {
 			return nil, err
@@ -222,11 +227,15 @@ func (d *Diff) passing(ctx context.Context, c *candidates, tested files.Columns,
 		if err != nil {
 			return nil, err
 		}
-		for _, matched := range matches {
-			if position := positions.Next(); matched {
-				passed.Add(position)
+		positions = slices.Grow(positions[:0], len(matches))[:len(matches)]
+		all.NextMany(positions)
+		kept := positions[:0]
+		for row, matched := range matches {
+			if matched {
+				kept = append(kept, positions[row])
 			}
 		}
+		passed.AddMany(kept)
 	}
 	passed.RunOptimize()
 	return passed, nil

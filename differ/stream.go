@@ -116,8 +116,11 @@ func (d *Diff) stream(ctx context.Context, op change.Op, windows iter.Seq2[[]*ca
 				tasks = append(tasks, d.streamTask(c, op, skip))
 			}
 		}
-		if len(d.view.key.FieldIDs) > 0 && total > d.engine.smallRows {
-			keys.Borrow(sortBytes / 4)
+		if len(d.view.key.FieldIDs) > 0 {
+			if total > d.engine.smallRows {
+				keys.Borrow(sortBytes / 4)
+			}
+			keys.Expect(total)
 		}
 		if err := runTasks(ctx, d, tasks, use); err != nil {
 			return err
@@ -127,6 +130,17 @@ func (d *Diff) stream(ctx context.Context, op change.Op, windows iter.Seq2[[]*ca
 	var err error
 	d.counts.DuplicateKeys, err = match.Duplicates(ctx, keys)
 	return err
+}
+
+// streamUnpaired delivers the candidates of both sides as they are.
+func (d *Diff) streamUnpaired(ctx context.Context, removed, added []*candidates, deliver func(change.Batch) error) error {
+	for _, c := range slices.Concat(removed, added) {
+		c.scattered = false // or the cache would decide where batches are cut
+	}
+	if err := d.stream(ctx, change.OpDelete, oneWindow(removed), deliver); err != nil {
+		return err
+	}
+	return d.stream(ctx, change.OpInsert, oneWindow(added), deliver)
 }
 
 // streamTask reads no more than the keys if all rows are skipped.

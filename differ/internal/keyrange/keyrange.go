@@ -57,6 +57,11 @@ type Range struct {
 // Has reports whether a rank is in the range.
 func (r Range) Has(rank uint64) bool { return rank >= r.from && (r.last || rank < r.below) }
 
+// With returns the least range that also has a rank.
+func (r Range) With(rank uint64) Range {
+	return Range{from: min(r.from, rank), below: max(r.below, rank+1), last: r.last || rank == math.MaxUint64}
+}
+
 // Holds reports whether all of a span's rows are in the range.
 func (r Range) Holds(s Span) bool {
 	return r.Has(s.Least) && r.Has(s.Most) && (!s.Nulls || r.Has(Null))

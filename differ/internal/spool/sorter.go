@@ -61,9 +61,9 @@ func (s *Sorter[R]) Borrow(bytes int64) {
 // Len returns the number of records.
 func (s *Sorter[R]) Len() int64 { return s.stored + int64(len(s.pending)) }
 
-// Expect makes room for about n records at once. Any n is safe.
+// Expect makes room for about n records in all, at once. Any n is safe.
 func (s *Sorter[R]) Expect(n int64) {
-	s.pending = slices.Grow(s.pending, int(min(max(n, 0), int64(s.runLength))))
+	s.pending = slices.Grow(s.pending, int(max(min(n, int64(s.runLength))-int64(len(s.pending)), 0)))
 }
 
 // Add adds a record. A failure to store it is kept for [Sorter.Err] and for reading.
