@@ -19,6 +19,8 @@ type scale struct {
 	small, large lake.Orders
 	history      lake.History
 	wide         lake.Wide
+	// manyFiles is a rewrite whose files are so small that a part does little but plan.
+	manyFiles lake.Rewrite
 	// budget is in MiB, and so small that a rewrite of the large table spills.
 	budget int64
 	// runs is how many times a whole process is timed. The best counts.
@@ -36,20 +38,22 @@ type scale struct {
 
 var (
 	fullScale = scale{
-		small:   lake.Orders{Rows: 2_000_000, FileRows: 500_000, Upserts: 150, UpsertRows: 1000, Compactions: 3},
-		large:   lake.Orders{Rows: 20_000_000, FileRows: 500_000, Upserts: 30, UpsertRows: 1000, Lean: true},
-		history: lake.History{Snapshots: 10_000, Files: 100_000},
-		wide:    lake.Wide{Rows: 400_000, Columns: 500},
-		budget:  256, runs: 3, spacing: 250 * time.Millisecond, rest: 500 * time.Millisecond, idleTables: 1000, idleFor: 15 * time.Second,
+		small:     lake.Orders{Rows: 2_000_000, FileRows: 500_000, Upserts: 150, UpsertRows: 1000, Compactions: 3},
+		large:     lake.Orders{Rows: 20_000_000, FileRows: 500_000, Upserts: 30, UpsertRows: 1000, Lean: true},
+		history:   lake.History{Snapshots: 10_000, Files: 100_000},
+		wide:      lake.Wide{Rows: 400_000, Columns: 500},
+		manyFiles: lake.Rewrite{Rows: 400_000, FileRows: 100, Branch: lake.CopyOnWrite},
+		budget:    256, runs: 3, spacing: 250 * time.Millisecond, rest: 500 * time.Millisecond, idleTables: 1000, idleFor: 15 * time.Second,
 
 		beyondStream: lake.Orders{Rows: 20_000_000, FileRows: 500_000, Upserts: 1, UpsertRows: 1000, OnlyUpserts: true}, lateBy: time.Minute,
 	}
 	quickScale = scale{
-		small:   lake.Orders{Rows: 8000, FileRows: 2000, Upserts: 9, UpsertRows: 100, Compactions: 1},
-		large:   lake.Orders{Rows: 80_000, FileRows: 20_000, Upserts: 4, UpsertRows: 100, Lean: true},
-		history: lake.History{Snapshots: 50, Files: 200},
-		wide:    lake.Wide{Rows: 400, Columns: 20},
-		budget:  1, runs: 1, spacing: 10 * time.Millisecond, rest: 20 * time.Millisecond, idleTables: 10, idleFor: 100 * time.Millisecond,
+		small:     lake.Orders{Rows: 8000, FileRows: 2000, Upserts: 9, UpsertRows: 100, Compactions: 1},
+		large:     lake.Orders{Rows: 80_000, FileRows: 20_000, Upserts: 4, UpsertRows: 100, Lean: true},
+		history:   lake.History{Snapshots: 50, Files: 200},
+		wide:      lake.Wide{Rows: 400, Columns: 20},
+		manyFiles: lake.Rewrite{Rows: 1000, FileRows: 100, Branch: lake.CopyOnWrite},
+		budget:    1, runs: 1, spacing: 10 * time.Millisecond, rest: 20 * time.Millisecond, idleTables: 10, idleFor: 100 * time.Millisecond,
 
 		beyondStream: lake.Orders{Rows: 40_000, FileRows: 10_000, Upserts: 1, UpsertRows: 100, OnlyUpserts: true}, streamSettings: "stream: {max_bytes: 2MiB}", ackWait: time.Second,
 	}

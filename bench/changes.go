@@ -57,12 +57,20 @@ func (w workload) command(b *bench) *exec.Cmd {
 // outcome describes a run whose output was read.
 type outcome struct {
 	took          time.Duration
+	changes       int64
 	peak, written int64
 	digest        xxh3.Uint128
 }
 
 // check runs the workload, and fails unless it writes the right number of changes.
-func (b *bench) check(w workload) (o outcome) {
+func (b *bench) check(w workload) outcome {
+	o := b.read(w)
+	require.Equal(b, w.changes, o.changes, "the changes that %s wrote", w.command(b))
+	return o
+}
+
+// read runs the workload, and reads its output.
+func (b *bench) read(w workload) (o outcome) {
 	read, write, err := os.Pipe()
 	require.NoError(b, err)
 	defer func() { _ = read.Close() }()
@@ -71,12 +79,11 @@ func (b *bench) check(w workload) (o outcome) {
 	running := rig.Start(b, command)
 	require.NoError(b, write.Close())
 
-	var changes int64
 	hash, counted := xxh3.New(), make(chan error, 1)
 	go func() {
 		output := bufio.NewReaderSize(io.TeeReader(read, hash), 1<<20)
 		var err error
-		changes, err = counters[w.format](output)
+		o.changes, err = counters[w.format](output)
 		_, drained := io.Copy(io.Discard, output)
 		counted <- errors.Join(err, drained)
 	}()
@@ -90,7 +97,6 @@ func (b *bench) check(w workload) (o outcome) {
 	}
 	o.took = time.Since(began)
 	require.NoError(b, errors.Join(running.Wait(), <-counted), running.Log())
-	require.Equal(b, w.changes, changes, "the changes that %s wrote", command)
 	o.digest = hash.Sum128()
 	return o
 }
@@ -101,15 +107,21 @@ func (b *bench) timed(w workload) time.Duration { return b.best(b.timer(w))[0] }
 // timer checks the workload, and returns a function that times the whole process when it writes to /dev/null.
 func (b *bench) timer(w workload) func() time.Duration {
 	b.check(w)
-	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
-	require.NoError(b, err)
-	b.Cleanup(func() { _ = null.Close() })
 	return func() time.Duration {
-		command, began := w.command(b), time.Now()
-		command.Stdout = null
+		command, began := b.discarding(w), time.Now()
 		require.NoError(b, rig.Start(b, command).Wait())
 		return time.Since(began)
 	}
+}
+
+// discarding returns the workload's command, which writes to /dev/null.
+func (b *bench) discarding(w workload) *exec.Cmd {
+	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+	require.NoError(b, err)
+	b.Cleanup(func() { _ = null.Close() })
+	command := w.command(b)
+	command.Stdout = null
+	return command
 }
 
 // counters count the row changes in each format's output.

@@ -26,6 +26,7 @@ var benchmarks = []benchmark{
 	{"growth", growth},
 	{"history", history},
 	{"compaction", compaction},
+	{"parts", parts},
 	{"latency", latency},
 	{"transports", transports},
 	{"nats", publishing},
