@@ -14,8 +14,8 @@ import (
 	"github.com/feedd/feedd/differ/internal/pipeline"
 )
 
-// alignedPart is a part of an old file and its copy in a new one. Rows that are equal at the same place in both are carried over.
-type alignedPart struct {
+// alignedSegment is a segment of an old file and its copy in a new one. Rows that are equal at the same place in both are carried over.
+type alignedSegment struct {
 	// old and fresh are the groups, which are narrowed to the rows that differ, and all is both as they were before.
 	old, fresh *candidates
 	all        [2]candidates
@@ -24,7 +24,7 @@ type alignedPart struct {
 	first int64
 }
 
-// align makes the groups of both sides. It reads the parts that a rewrite copied in order
+// align makes the groups of both sides. It reads the segments that a rewrite copied in order
 // side by side with their copies, and leaves only the rows that differ as candidates.
 func (c *comparison) align(ctx context.Context, removed, added []*candidates) error {
 	copies, err := c.findCopies(ctx, removed, added)
@@ -39,7 +39,7 @@ func (c *comparison) align(ctx context.Context, removed, added []*candidates) er
 	c.carried = match.NewCarried(c.space)
 	tasks := make([]pipeline.Task[rowSums], len(c.aligned))
 	for i, a := range c.aligned {
-		tasks[i] = newTask(a.old, sumBytes, func(ctx context.Context, emit func(rowSums) error) error { return c.comparePart(ctx, a, emit) })
+		tasks[i] = newTask(a.old, sumBytes, func(ctx context.Context, emit func(rowSums) error) error { return c.compareSegment(ctx, a, emit) })
 		tasks[i].Bytes += a.fresh.scanBytes()
 	}
 	return runTasks(ctx, c.Diff, tasks, func(next rowSums) error {
@@ -48,42 +48,42 @@ func (c *comparison) align(ctx context.Context, removed, added []*candidates) er
 	})
 }
 
-// group cuts the files into parts. A copy is cut where its original is.
+// group cuts the files into segments. A copy is cut where its original is.
 func (c *comparison) group(removed, added []*candidates, copies []fileCopy) {
-	partsOf := map[*candidates][]*candidates{}
+	segmentsOf := map[*candidates][]*candidates{}
 	for _, file := range removed {
-		partsOf[file] = split(c.view.compared, file)
-		c.removed.add(partsOf[file]...)
+		segmentsOf[file] = segments(c.view.compared, file)
+		c.removed.add(segmentsOf[file]...)
 	}
 	var carried int64
 	for _, file := range added {
 		var done int64
 		for ; len(copies) > 0 && copies[0].fresh == file; copies = copies[1:] {
-			c.added.add(split(c.view.compared, file.slice(done, copies[0].offset-done))...)
+			c.added.add(segments(c.view.compared, file.slice(done, copies[0].offset-done))...)
 			done = copies[0].offset
-			for _, old := range partsOf[copies[0].old] {
+			for _, old := range segmentsOf[copies[0].old] {
 				fresh := file.slice(done, old.count())
 				c.added.add(fresh)
-				c.aligned = append(c.aligned, &alignedPart{old: old, fresh: fresh, all: [2]candidates{*old, *fresh}, first: carried})
+				c.aligned = append(c.aligned, &alignedSegment{old: old, fresh: fresh, all: [2]candidates{*old, *fresh}, first: carried})
 				done, carried = done+old.count(), carried+old.count()
 			}
 		}
-		c.added.add(split(c.view.compared, file.slice(done, file.count()-done))...)
+		c.added.add(segments(c.view.compared, file.slice(done, file.count()-done))...)
 	}
 }
 
-// alignedColumns sorts the compared columns, by their indexes, for one [alignedPart].
+// alignedColumns sorts the compared columns, by their indexes, for one [alignedSegment].
 type alignedColumns struct {
 	// differing are read on both sides. The others are stored alike in both, so those that identify a
 	// row are read on one side, and the rest on one side for the rows that differ.
 	differing, identifying, rest []int
 }
 
-func (c *comparison) sortColumns(ctx context.Context, a *alignedPart) (sorted alignedColumns, err error) {
+func (c *comparison) sortColumns(ctx context.Context, a *alignedSegment) (sorted alignedColumns, err error) {
 	schema, count := c.view.compared.Schema, a.old.count()
 	same := make([]bool, len(schema.Fields))
-	if old := a.old.slice(0, count); old.part.Rows == count && a.fresh.part.Rows == count {
-		same, err = old.file.SameColumns(ctx, schema, old.part, a.fresh.file, a.fresh.part)
+	if old := a.old.slice(0, count); old.extent.Rows == count && a.fresh.extent.Rows == count {
+		same, err = old.file.SameColumns(ctx, schema, old.extent, a.fresh.file, a.fresh.extent)
 	}
 	for i := range same {
 		switch {
@@ -107,13 +107,13 @@ func places(count int, lists ...[]int) []int {
 	return found
 }
 
-// comparePart narrows both groups to the rows that differ, and saves those. For every row it emits the sum that [comparison.survive] takes.
-func (c *comparison) comparePart(ctx context.Context, a *alignedPart, emit func(rowSums) error) error {
+// compareSegment narrows both groups to the rows that differ, and saves those. For every row it emits the sum that [comparison.survive] takes.
+func (c *comparison) compareSegment(ctx context.Context, a *alignedSegment, emit func(rowSums) error) error {
 	columns, err := c.sortColumns(ctx, a)
 	if err != nil {
 		return err
 	}
-	hasher, fields := c.engine.shared.Hasher, c.view.compared.Schema.Fields
+	hasher, fields := c.engine.shared.Hasher, c.view.compared.Fields
 	schemaOf := func(indexes []int) *change.Schema { return &change.Schema{Fields: elements(fields, indexes)} }
 	// Both of a pair of scans have the differing columns first. A row ID is last among them, and is not compared.
 	read, values := slices.Concat(columns.differing, columns.identifying), sort.SearchInts(columns.differing, len(c.view.delivered.Fields))
@@ -163,7 +163,7 @@ func (c *comparison) comparePart(ctx context.Context, a *alignedPart, emit func(
 	return nil
 }
 
-// identify returns sums that equal rows share: those of their keys, which are cheaper, if the keys are part of the rows.
+// identify returns sums that equal rows share: those of their keys, which are cheaper, if the keys are among their values.
 func (c *comparison) identify(columns []column.View, count int) *[]fingerprint.Sum {
 	sums := fingerprint.Scratch(count)
 	if hasher := c.engine.shared.Hasher; c.view.keyIsInRow() {
@@ -182,14 +182,14 @@ func (c *comparison) survive(row, key fingerprint.Sum) {
 	c.carried.Survive(row)
 }
 
-// takeBack makes candidates again of the carried rows that may equal a survivor, since their
+// restoreCarried makes candidates again of the carried rows that may equal a survivor, since their
 // order decides which of them survives. It reports whether there were any, and does so once.
-func (c *comparison) takeBack(ctx context.Context) (found bool, err error) {
+func (c *comparison) restoreCarried(ctx context.Context) (found bool, err error) {
 	if c.carried == nil {
 		return false, nil
 	}
-	taken := map[*alignedPart]match.Bits{}
-	err = c.carried.Suspects(ctx, func(at int64) {
+	taken := map[*alignedSegment]match.Bits{}
+	err = c.carried.MayEqualSurvivors(ctx, func(at int64) {
 		a := c.aligned[sort.Search(len(c.aligned), func(i int) bool { return c.aligned[i].first > at })-1]
 		if row := uint32(at - a.first); !a.changed.Has(row) {
 			if taken[a] == nil {
@@ -199,9 +199,9 @@ func (c *comparison) takeBack(ctx context.Context) (found bool, err error) {
 		}
 	})
 	for a, rows := range taken {
-		for side, part := range [2]*candidates{a.old, a.fresh} {
-			part.saved.close()
-			part.rows, part.saved = roaring.Or(part.rows, a.all[side].positions(rows)), nil
+		for side, g := range [2]*candidates{a.old, a.fresh} {
+			g.saved.close()
+			g.rows, g.saved = roaring.Or(g.rows, a.all[side].positions(rows)), nil
 		}
 	}
 	c.carried.Close()

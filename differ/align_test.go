@@ -101,13 +101,13 @@ func TestShortPartsHaveNoCopyInVeryLongOnes(t *testing.T) {
 	rows := [][]pair{counting(10)}
 	d, removed, added, end := resolved(t, newEngine(t, Options{}), regrouped(t, tw.Options{Columns: "id long key, n long"}, rows, rows))
 	defer end()
-	for partRows, want := range map[[2]int64]int{{17_000, 120_000}: 1, {17_000, 250_000}: 0, {250_000, 250_000}: 1} {
+	for segmentRows, want := range map[[2]int64]int{{17_000, 120_000}: 1, {17_000, 250_000}: 0, {250_000, 250_000}: 1} {
 		for i, c := range []*candidates{removed[0], added[0]} {
-			c.layout = &files.Layout{Rows: c.layout.Rows, Parts: []datafile.Part{{Rows: partRows[i]}}}
+			c.layout = &files.Layout{Rows: c.layout.Rows, Segments: []datafile.Part{{Rows: segmentRows[i]}}}
 		}
 		copies, err := d.findCopies(t.Context(), removed, added)
 		require.NoError(t, err)
-		require.Len(t, copies, want, partRows)
+		require.Len(t, copies, want, segmentRows)
 	}
 }
 
@@ -143,7 +143,7 @@ func TestShortCutsChangeNothingAmongRepeatedRows(t *testing.T) {
 		}
 		aligned += paths.agree(t, request, spellPair, fmt.Sprint("seed ", seed))
 	}
-	require.Greater(t, aligned, 40, "too few of the tables have aligned parts")
+	require.Greater(t, aligned, 40, "too few of the tables have aligned segments")
 }
 
 func TestALargeStepReadsNothingBeforeItsTurn(t *testing.T) {

@@ -83,20 +83,20 @@ func (c *comparison) mayMostlyCancel(all int64) bool {
 	return !c.small && c.keyFiles == nil && fewest > all/leastShare
 }
 
-func (c *comparison) addendsTask(part *candidates, removed bool) pipeline.Task[rowSums] {
-	return newTask(part, sumBytes, func(ctx context.Context, emit func(rowSums) error) error {
+func (c *comparison) addendsTask(g *candidates, removed bool) pipeline.Task[rowSums] {
+	return newTask(g, sumBytes, func(ctx context.Context, emit func(rowSums) error) error {
 		var log *column.Log
-		if part.saved == nil {
+		if g.saved == nil {
 			log = column.NewLog(spool.Space{Disk: c.space.Disk, Group: c.space.Group})
 		}
-		err := c.hashRows(ctx, part, c.view.compared, removed, func(batch column.Batch, sums *[]fingerprint.Sum) error {
+		err := c.hashRows(ctx, g, c.view.compared, removed, func(batch column.Batch, sums *[]fingerprint.Sum) error {
 			if log != nil {
 				log.Add(batch)
 			}
 			return emit(rowSums{sums, removed})
 		})
 		if log != nil && err == nil {
-			part.saved = newSaved(part.rows, nil, log)
+			g.saved = newSaved(g.rows, nil, log)
 		}
 		return err
 	})

@@ -15,7 +15,7 @@ import (
 	"github.com/feedd/feedd/table/datafile"
 )
 
-// Rows that are at most one in sparseShare of their part cost about as much to read again as the whole of it.
+// Rows that are at most one in sparseShare of their extent cost about as much to read again as the whole of it.
 const sparseShare = 4
 
 // candidates are rows of one file that are live in only one of the snapshots, and pass the filter.
@@ -23,18 +23,18 @@ const sparseShare = 4
 type candidates struct {
 	file   *files.File
 	layout *files.Layout
-	// The rows lie in part, which is the whole file until it is split. The bitmap is replaced, and never changed.
-	part datafile.Part
-	rows *roaring.Bitmap
+	// The rows lie in extent, which is at first the whole file. The bitmap is replaced, and never changed.
+	extent datafile.Part
+	rows   *roaring.Bitmap
 	// scattered rows are the few that equality deletes picked, as the next commit's will from the same file.
-	// They are hot if the cache has them all decoded.
-	scattered, hot bool
+	// Cached says that the cache has them all decoded.
+	scattered, cached bool
 	// blanked, if set, is read in place of the compared columns.
 	blanked *change.Schema
 	// saved, if set, has the rows in the compared columns.
 	saved *saved
-	// common, if set, is what other diffs read of the file too.
-	common *files.Common
+	// views, if set, is what other diffs read of the file too.
+	views *files.Views
 }
 
 // newCandidates returns all rows of a file.
@@ -44,7 +44,7 @@ func newCandidates(ctx context.Context, file *files.File, columns files.Columns)
 		return nil, err
 	}
 	whole := datafile.Part{Rows: layout.Rows}
-	return &candidates{file: file, layout: layout, part: whole, rows: files.RowsOf(whole)}, nil
+	return &candidates{file: file, layout: layout, extent: whole, rows: files.RowsOf(whole)}, nil
 }
 
 func (c *candidates) count() int64 { return int64(c.rows.GetCardinality()) }
@@ -58,9 +58,9 @@ func countOf(list []*candidates) (rows int64) {
 
 func (c *candidates) isScattered() bool { return c.scattered }
 
-func (c *candidates) isSparse(rows int64) bool { return rows <= c.part.Rows/sparseShare }
+func (c *candidates) isSparse(rows int64) bool { return rows <= c.extent.Rows/sparseShare }
 
-// with returns other rows of the same part.
+// with returns other rows of the same extent.
 func (c *candidates) with(rows *roaring.Bitmap) *candidates {
 	other := *c
 	other.rows = rows
@@ -86,28 +86,34 @@ func (c *candidates) read(ctx context.Context, schema *change.Schema) column.Sca
 
 // batches yields the rows as their file has them, cut alike each time.
 func (c *candidates) batches(ctx context.Context, schema *change.Schema) iter.Seq2[arrow.RecordBatch, error] {
-	if c.common != nil {
-		return c.file.ReadCommon(ctx, c.common, schema, c.part, c.rows)
+	if c.views != nil {
+		return c.file.ReadForViews(ctx, c.views, schema, c.extent, c.rows)
 	}
-	return c.file.Read(ctx, schema, c.part, c.rows)
+	return c.file.Read(ctx, schema, c.extent, c.rows)
 }
 
-// split returns the candidates of each part that has any. Those that are hot in the given columns stay together.
-func split(columns files.Columns, list ...*candidates) (parts []*candidates) {
+// segments returns the candidates of each segment that has any. Those that are cached in the given columns stay together.
+func segments(columns files.Columns, list ...*candidates) (found []*candidates) {
 	for _, c := range list {
-		if c.scattered && c.file.IsHot(columns, c.layout, c.rows) {
-			hot := *c
-			hot.hot, parts = true, append(parts, &hot)
+		if c.scattered && c.file.IsCached(columns, c.layout, c.rows) {
+			all := *c
+			all.cached, found = true, append(found, &all)
 			continue
 		}
-		for _, part := range c.layout.Parts {
-			if c.rows.IntersectsWithInterval(uint64(part.First), uint64(part.End())) {
-				share := c.with(files.Within(c.rows, part))
-				share.part, parts = part, append(parts, share)
+		for _, segment := range c.layout.Segments {
+			if c.rows.IntersectsWithInterval(uint64(segment.First), uint64(segment.End())) {
+				found = append(found, c.in(segment))
 			}
 		}
 	}
-	return slices.DeleteFunc(parts, (*candidates).isEmpty)
+	return slices.DeleteFunc(found, (*candidates).isEmpty)
+}
+
+// in returns the candidates that lie in an extent.
+func (c *candidates) in(extent datafile.Part) *candidates {
+	subset := c.with(files.Within(c.rows, extent))
+	subset.extent = extent
+	return subset
 }
 
 func (c *candidates) isEmpty() bool { return c == nil || c.rows.IsEmpty() }
@@ -118,16 +124,13 @@ func (c *candidates) position(number int64) uint32 {
 	return position
 }
 
-// slice returns so many candidates from the first on, in a part that holds no more than them.
+// slice returns so many candidates from the first on, in an extent that holds no more than them.
 func (c *candidates) slice(first, count int64) *candidates {
 	if count == 0 {
 		return c.with(roaring.New())
 	}
 	from := int64(c.position(first))
-	part := datafile.Part{First: from, Rows: int64(c.position(first+count-1)) + 1 - from}
-	subset := c.with(files.Within(c.rows, part))
-	subset.part = part
-	return subset
+	return c.in(datafile.Part{First: from, Rows: int64(c.position(first+count-1)) + 1 - from})
 }
 
 // positions returns where the candidates of the given numbers are.

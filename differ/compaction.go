@@ -60,7 +60,7 @@ func (d *Diff) changesNothing(ctx context.Context, removed, added []*candidates)
 // addFile starts from the file's remembered total, if fewer rows have to be read to correct that than the file has.
 // Like, if set, is an equality delete file for whose successors the file should be indexed.
 func (k *compactionCheck) addFile(c *candidates, removed bool, like *table.File) {
-	known := c.file.Total(k.view.valued)
+	known := c.file.Total(k.view.delivered)
 	missing, extra := c.with(roaring.AndNot(c.rows, known.Rows)), c.with(roaring.AndNot(known.Rows, c.rows))
 	if missing.count()+extra.count() < c.count() {
 		k.difference = k.difference.Plus(signed(known.Sum, removed))
@@ -70,18 +70,18 @@ func (k *compactionCheck) addFile(c *candidates, removed bool, like *table.File)
 	}
 	var indexer *files.Indexer
 	if like != nil && c.count() == c.layout.Rows {
-		indexer = c.file.Indexer(like, k.view.delivered, c.layout.Rows, k.space)
+		indexer = c.file.Indexer(like, k.view.delivered.Schema, c.layout.Rows, k.space)
 	}
 	k.addRows(c.with(c.rows), removed, false, indexer)
 }
 
 // addRows adds the tasks that read some rows. Dead says that they are no longer among the file's candidates.
 func (k *compactionCheck) addRows(c *candidates, subtract, dead bool, indexer *files.Indexer) {
-	c.scattered = c.scattered || c.file.IsHot(k.view.valued, c.layout, c.rows)
+	c.scattered = c.scattered || c.file.IsCached(k.view.delivered, c.layout, c.rows)
 	k.preload([]*candidates{c})
-	for _, c := range split(k.view.valued, c) {
+	for _, c := range segments(k.view.delivered, c) {
 		k.tasks = append(k.tasks, newTask(c, sumBytes, func(ctx context.Context, emit func(subtotal) error) error {
-			return k.hashRows(ctx, c, k.view.valued, dead, func(batch column.Batch, sums *[]fingerprint.Sum) error {
+			return k.hashRows(ctx, c, k.view.delivered, dead, func(batch column.Batch, sums *[]fingerprint.Sum) error {
 				var total fingerprint.Sum
 				for _, sum := range *sums {
 					total = total.Plus(sum)

@@ -30,8 +30,8 @@ type comparison struct {
 	*Diff
 	small          bool
 	removed, added side
-	// aligned has the parts that were read side by side, and carried a word for each of their rows.
-	aligned []*alignedPart
+	// aligned has the segments that were read side by side, and carried a word for each of their rows.
+	aligned []*alignedSegment
 	carried *match.Carried
 
 	// store has the values of the rows that are not delivered straight from their files.
@@ -40,7 +40,7 @@ type comparison struct {
 	befores *spool.Blob
 }
 
-// side has a group for each part of each file, in the step's order.
+// side has a group for each segment of each file, in the step's order.
 type side struct {
 	*match.Side
 	groups    []group
@@ -68,8 +68,8 @@ func (g *group) number(row uint32) int64 {
 	return g.first + int64(row)
 }
 
-func (s *side) add(parts ...*candidates) {
-	for _, c := range parts {
+func (s *side) add(groups ...*candidates) {
+	for _, c := range groups {
 		s.groups = append(s.groups, group{candidates: c})
 	}
 }
@@ -168,10 +168,10 @@ func (c *comparison) match(ctx context.Context) (again bool, err error) {
 	if err := runTasks(ctx, c.Diff, tasks, c.record); err != nil {
 		return false, err
 	}
-	if err := c.settle(ctx, memory/10); err != nil {
+	if err := c.pair(ctx, memory/10); err != nil {
 		return false, err
 	}
-	return c.takeBack(ctx)
+	return c.restoreCarried(ctx)
 }
 
 // hashed is the sums of some consecutive rows of a group, and the rows themselves if the group is stored whole.
@@ -218,14 +218,14 @@ func (c *comparison) record(next *hashed) error {
 	return cmp.Or(c.store.AddAll(&next.block), next.side.Err())
 }
 
-// settle marks what became of each row, and lists the old rows of the updates.
-func (c *comparison) settle(ctx context.Context, memory int64) (err error) {
-	pairs, settle := spool.NewSorter[match.Pair](c.space, memory), match.Settle
+// pair marks what became of each row, and lists the old rows of the updates.
+func (c *comparison) pair(ctx context.Context, memory int64) (err error) {
+	pairs, matchAll := spool.NewSorter[match.Pair](c.space, memory), match.Rows
 	defer pairs.Close()
 	if c.keyFiles != nil {
-		settle = match.SettleKeys
+		matchAll = match.Keys
 	}
-	if c.counts.DuplicateKeys, err = settle(ctx, c.removed.Side, c.added.Side, pairs); err != nil {
+	if c.counts.DuplicateKeys, err = matchAll(ctx, c.removed.Side, c.added.Side, pairs); err != nil {
 		return err
 	}
 	var refs []uint64

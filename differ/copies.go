@@ -25,15 +25,15 @@ type fileCopy struct {
 type ends struct {
 	*candidates
 	first, last fingerprint.Sum
-	// longestPart counts rows.
-	longestPart int64
+	// longestSegment counts rows.
+	longestSegment int64
 }
 
-// splitsLike reports whether a new file is cheap to read in the parts of an old one. A file has unusually
-// long parts if a read must decode all that comes before it, which for many short reads takes quadratic time.
+// splitsLike reports whether a new file is cheap to read in the segments of an old one. A file has unusually
+// long segments if a read must decode all that comes before it, which for many short reads takes quadratic time.
 func (e ends) splitsLike(old ends) bool {
 	const usualRows = 1 << 17
-	return e.longestPart <= max(usualRows, 2*old.longestPart)
+	return e.longestSegment <= max(usualRows, 2*old.longestSegment)
 }
 
 // findCopies returns them in the order of the new rows. An old file is in one at most.
@@ -47,7 +47,7 @@ func (c *comparison) findCopies(ctx context.Context, removed, added []*candidate
 	if len(removed) == 0 || len(added) == 0 || c.keyFiles != nil || c.small {
 		return nil, nil
 	}
-	p := prober{Diff: c.Diff, columns: c.view.identifying(), old: map[fingerprint.Sum][]ends{}}
+	p := copyFinder{Diff: c.Diff, columns: c.view.identifying(), old: map[fingerprint.Sum][]ends{}}
 	fresh, err := p.begin(ctx, removed, added)
 	if err != nil {
 		return nil, err
@@ -67,18 +67,18 @@ func (c *comparison) findCopies(ctx context.Context, removed, added []*candidate
 // identifying returns a few columns that are likely to tell rows apart.
 func (v *view) identifying() *change.Schema {
 	const keyless = 3
-	fields := v.compared.Schema.Fields
+	fields := v.compared.Fields
 	switch {
 	case v.key.Source == change.KeyFromRowLineage:
 		fields = fields[len(fields)-1:]
 	case v.keyPaths != nil:
 		return project.Only(v.compared.Schema, v.key.FieldIDs)
 	}
-	return &change.Schema{ID: v.compared.Schema.ID, Fields: fields[:min(len(fields), keyless)]}
+	return &change.Schema{ID: v.compared.ID, Fields: fields[:min(len(fields), keyless)]}
 }
 
-// prober looks at single rows.
-type prober struct {
+// copyFinder reads only single rows.
+type copyFinder struct {
 	*Diff
 	columns *change.Schema
 	// old has the old files by their first row.
@@ -86,15 +86,15 @@ type prober struct {
 }
 
 // begin notes the ends of the old files, and returns those of the new ones.
-func (p *prober) begin(ctx context.Context, removed, added []*candidates) ([]ends, error) {
+func (p *copyFinder) begin(ctx context.Context, removed, added []*candidates) ([]ends, error) {
 	files := slices.Concat(removed, added)
 	all := make([]ends, len(files))
 	err := pipeline.Each(ctx, p.filesAtOnce(), len(files), func(ctx context.Context, i int) (err error) {
 		all[i].candidates = files[i]
-		for _, part := range files[i].layout.Parts {
-			all[i].longestPart = max(all[i].longestPart, part.Rows)
+		for _, segment := range files[i].layout.Segments {
+			all[i].longestSegment = max(all[i].longestSegment, segment.Rows)
 		}
-		all[i].first, all[i].last, err = p.look(ctx, files[i], 0, files[i].count()-1)
+		all[i].first, all[i].last, err = p.hashTwo(ctx, files[i], 0, files[i].count()-1)
 		return err
 	})
 	const mostTries = 2
@@ -107,7 +107,7 @@ func (p *prober) begin(ctx context.Context, removed, added []*candidates) ([]end
 }
 
 // follow walks a new file for as long as it is one old file after another.
-func (p *prober) follow(ctx context.Context, fresh ends) (copies []fileCopy, err error) {
+func (p *copyFinder) follow(ctx context.Context, fresh ends) (copies []fileCopy, err error) {
 	for offset, tries := int64(0), p.old[fresh.first]; len(tries) > 0; {
 		old := tries[0]
 		if tries = tries[1:]; old.count() > fresh.count()-offset || !fresh.splitsLike(old) {
@@ -116,7 +116,7 @@ func (p *prober) follow(ctx context.Context, fresh ends) (copies []fileCopy, err
 		end := offset + old.count()
 		last, next := fresh.last, fresh.last
 		if end < fresh.count() {
-			if last, next, err = p.look(ctx, fresh.candidates, end-1, end); err != nil {
+			if last, next, err = p.hashTwo(ctx, fresh.candidates, end-1, end); err != nil {
 				return nil, err
 			}
 		}
@@ -128,8 +128,8 @@ func (p *prober) follow(ctx context.Context, fresh ends) (copies []fileCopy, err
 	return copies, nil
 }
 
-// look returns the sums of two candidates, which are in order or the same.
-func (p *prober) look(ctx context.Context, c *candidates, first, second int64) (a, b fingerprint.Sum, err error) {
+// hashTwo returns the sums of two candidates, which are in order or the same.
+func (p *copyFinder) hashTwo(ctx context.Context, c *candidates, first, second int64) (a, b fingerprint.Sum, err error) {
 	var sums []fingerprint.Sum
 	for batch, err := range column.ScanOf(c.file.Scan(ctx, p.columns, roaring.BitmapOf(c.position(first), c.position(second)))) {
 		if err != nil {

@@ -27,7 +27,7 @@ func TestCorpusIsTheSameAsLargeSteps(t *testing.T) {
 		})
 	}
 	for _, name := range []string{"types", "types_avro", "types_orc", "variant"} {
-		require.Positive(t, aligned[name], "%s has no aligned parts", name)
+		require.Positive(t, aligned[name], "%s has no aligned segments", name)
 	}
 }
 

@@ -23,7 +23,7 @@ type Request struct {
 	From, To *table.Snapshot
 	// Schema is the one in which the rows of both are read.
 	Schema *change.Schema
-	// Columns is the part of Schema that is compared and delivered. Nil is all of it.
+	// Columns is the subset of Schema that is compared and delivered. Nil is all of it.
 	Columns *change.Schema
 	// Key holds the IDs of the delivered fields that pair rows into updates. Without any, the table's own key does.
 	Key []int
@@ -113,7 +113,7 @@ func (e *Engine) Diff(ctx context.Context, request Request) (*Diff, error) {
 		return nil, err
 	}
 	if request.Beside != nil {
-		d.view.common = d.view.widened(request)
+		d.view.ofAllViews = d.view.widened(request)
 	}
 	if d.plan == nil {
 		return d, nil
@@ -218,7 +218,7 @@ func (d *Diff) Each(ctx context.Context, consumer func(change.Batch) error) erro
 
 // begin prepares to read files, and returns the function that frees all that the diff then holds.
 func (d *Diff) begin() (end func()) {
-	d.runner = &pipeline.Runner{Memory: d.engine.shared.Work, Tasks: d.partsAtOnce(), Idle: d.idle}
+	d.runner = &pipeline.Runner{Memory: d.engine.shared.Work, Tasks: d.segmentsAtOnce(), Idle: d.idle}
 	d.space = d.engine.shared.Spill
 	d.space.Group = &spool.Group{}
 	return func() {

@@ -101,9 +101,9 @@ func (c *comparison) storeRest(ctx context.Context) error {
 	return runTasks(ctx, c.Diff, tasks, func(next *encoded) error { return c.store.AddAll(&next.Block) })
 }
 
-func (c *comparison) encodeTask(part *candidates) pipeline.Task[*encoded] {
-	return newTask(part, part.rowBytes(), func(ctx context.Context, emit func(*encoded) error) error {
-		for batch, err := range part.scan(ctx, c.view.valued) {
+func (c *comparison) encodeTask(g *candidates) pipeline.Task[*encoded] {
+	return newTask(g, g.rowBytes(), func(ctx context.Context, emit func(*encoded) error) error {
+		for batch, err := range g.scan(ctx, c.view.delivered) {
 			if err == nil {
 				next := &encoded{}
 				next.EncodeAll(c.view.values(batch.Columns), batch.Len)
@@ -184,11 +184,11 @@ func (c *comparison) gatherTask(s *side, first match.Ref, count int64) pipeline.
 
 // readTask delivers a group's chosen rows from their file.
 func (c *comparison) readTask(s *side, i int) pipeline.Task[changes] {
-	part := s.groups[i].with(s.groups[i].positions(s.chosen[i]))
-	task := newTask(part, 2*part.rowBytes(), func(ctx context.Context, emit func(changes) error) error {
+	g := s.groups[i].with(s.groups[i].positions(s.chosen[i]))
+	task := newTask(g, 2*g.rowBytes(), func(ctx context.Context, emit func(changes) error) error {
 		var refs []match.Ref
 		walk := match.NewWalk(s.chosen, match.NewRef(i, s.chosen[i].Nth(0)))
-		for batch, err := range part.batches(ctx, c.view.delivered) {
+		for batch, err := range g.batches(ctx, c.view.delivered.Schema) {
 			if err == nil {
 				refs = walk.Take(refs[:0], int(batch.NumRows()))
 				err = c.emitRows(s, batch, refs, emit)
@@ -199,7 +199,7 @@ func (c *comparison) readTask(s *side, i int) pipeline.Task[changes] {
 		}
 		return nil
 	})
-	task.Bytes += c.store.GatherBytes(min(part.count(), gatherRows))
+	task.Bytes += c.store.GatherBytes(min(g.count(), gatherRows))
 	return task
 }
 

@@ -41,13 +41,13 @@ const (
 )
 
 // cacheFormat changes with what the cache file holds: the hashes of keys, the encoding of rows, or the values that a file is read as.
-const cacheFormat = "1 "
+const cacheFormat = "2 "
 
 // Options configures an [Engine]. Zero values mean defaults. None of them changes what a diff yields.
 type Options struct {
 	// Memory is the budget of all diffs and caches together. What does not fit goes to disk.
 	Memory int64
-	// Threads is how many files or parts of files a diff decodes at once. The default is one for each core.
+	// Threads is how many files or segments of files a diff decodes at once. The default is one for each core.
 	Threads int
 	// Dir holds the spill file and the cache file. The default is the system's temporary folder.
 	Dir string
@@ -111,7 +111,7 @@ func New(options Options) (*Engine, error) {
 			SortBytes: min(workShare*sixteenth/4, maxSortBytes),
 		},
 	}
-	e.shared.Common = files.NewCommonParts(e.shared.Spill.Disk)
+	e.shared.Spilled = files.NewSpilledSegments(e.shared.Spill.Disk)
 	e.warmer.ctx, e.warmer.cancel = context.WithCancel(context.Background())
 	return e, nil
 }
@@ -119,7 +119,7 @@ func New(options Options) (*Engine, error) {
 // Close stops the work in the background and removes the engine's files, but for a cache that it keeps. All diffs must have ended.
 func (e *Engine) Close() error {
 	e.warmer.stop()
-	e.shared.Common.Close()
+	e.shared.Spilled.Close()
 	return errors.Join(e.shared.Cache.Close(), e.shared.Spill.Disk.Close())
 }
 

@@ -34,7 +34,7 @@ func newEngine(t testing.TB, options Options) *Engine {
 	e.shared.Allocator = allocator
 	t.Cleanup(func() {
 		e.warmer.stop()
-		e.shared.Common.Close()
+		e.shared.Spilled.Close()
 		if left := [...]int64{e.shared.Work.Used(), e.shared.Spill.Memory.Used(), e.shared.Spill.Disk.Used()}; left != [3]int64{} {
 			t.Errorf("bytes still taken for work, in memory and on disk: %v", left)
 		}

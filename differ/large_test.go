@@ -39,7 +39,7 @@ func spellPair(batch arrow.RecordBatch, row int) string {
 	return strconv.FormatInt(batch.Column(0).(*array.Int64).Value(row), 10) + "," + strconv.FormatInt(batch.Column(1).(*array.Int64).Value(row), 10)
 }
 
-// rewritten returns a rewrite of 3 files of several parts as 2.
+// rewritten returns a rewrite of 3 files of several segments as 2.
 func rewritten(t *testing.T, old, fresh []pair) Request {
 	w := tw.New(t, tw.Options{Columns: "id long key, n long", RowGroupRows: 3000, Seed: 1})
 	from := w.Commit(appendPairs(w, old, 3)...)

@@ -82,5 +82,5 @@ func TestShortCutsChangeNothingWithRowLineage(t *testing.T) {
 		}
 		aligned += paths.agree(t, request, plain, fmt.Sprint("seed ", seed))
 	}
-	require.Greater(t, aligned, 15, "too few of the tables have aligned parts")
+	require.Greater(t, aligned, 15, "too few of the tables have aligned segments")
 }

@@ -142,13 +142,13 @@ func (d *Diff) picked(ctx context.Context, file *files.File, rows *roaring.Bitma
 	return d.filter(ctx, c)
 }
 
-// share has candidates that no filter has narrowed yet decoded once for all diffs of the step. Scattered ones have a cache of their own.
-func (d *Diff) share(ctx context.Context, c *candidates) (err error) {
+// shareDecoding has candidates that no filter has narrowed yet decoded once for all diffs of the step. Scattered ones have a cache of their own.
+func (d *Diff) shareDecoding(ctx context.Context, c *candidates) (err error) {
 	if d.request.Beside == nil || c.scattered || c.blanked != nil {
 		return nil
 	}
-	c.layout, err = c.file.Layout(ctx, d.view.common)
-	c.common = &files.Common{Columns: d.view.common, Layout: c.layout, Rows: c.rows}
+	c.layout, err = c.file.Layout(ctx, d.view.ofAllViews)
+	c.views = &files.Views{Columns: d.view.ofAllViews, Layout: c.layout, Rows: c.rows}
 	return err
 }
 
@@ -170,7 +170,7 @@ func (d *Diff) filter(ctx context.Context, c *candidates) (*candidates, error) {
 	if err != nil || c.isEmpty() {
 		return c, err
 	}
-	if err := d.share(ctx, c); err != nil || d.request.Filter == nil {
+	if err := d.shareDecoding(ctx, c); err != nil || d.request.Filter == nil {
 		return c, err
 	}
 	return d.keep(ctx, c, d.view.filtered, func(batch arrow.RecordBatch) ([]bool, error) {
@@ -187,18 +187,18 @@ func (d *Diff) keep(ctx context.Context, c *candidates, tested files.Columns, te
 		return c, nil
 	}
 	columns := tested
-	if c.common != nil {
-		columns = c.common.Columns
+	if c.views != nil {
+		columns = c.views.Columns
 	}
 	layout, err := c.file.Layout(ctx, columns)
 	if err != nil {
 		return nil, err
 	}
-	parts := split(tested, c)
-	passed := make([]*roaring.Bitmap, len(parts))
-	err = pipeline.Each(ctx, d.partsAtOnce(), len(parts), func(ctx context.Context, i int) (err error) {
-		parts[i].layout = layout
-		passed[i], err = d.passing(ctx, parts[i], tested, test)
+	list := segments(tested, c)
+	passed := make([]*roaring.Bitmap, len(list))
+	err = pipeline.Each(ctx, d.segmentsAtOnce(), len(list), func(ctx context.Context, i int) (err error) {
+		list[i].layout = layout
+		passed[i], err = d.passing(ctx, list[i], tested, test)
 		return err
 	})
 	if err != nil {
@@ -251,7 +251,7 @@ func (d *Diff) keyRows(ctx context.Context, file *files.File) (*candidates, erro
 		return nil, err
 	}
 	key := d.view.key.FieldIDs
-	c.blanked = project.Blank(d.view.delivered, key)
+	c.blanked = project.Blank(d.view.delivered.Schema, key)
 	if f := d.request.Filter; f != nil && !slices.ContainsFunc(f.FieldIDs(), func(id int) bool { return !slices.Contains(key, id) }) {
 		return d.filter(ctx, c)
 	}

@@ -79,11 +79,11 @@ func (d *Diff) divide(ctx context.Context) (portion, error) {
 		// A row's equals may have any ID, so all must be compared.
 		return portion{entries: entries, delivered: d.splitByHash(rowIDs, [][]int{{0}})}, nil
 	case len(d.view.key.FieldIDs) > 0:
-		key := project.Only(d.view.delivered, d.view.key.FieldIDs)
+		key := project.Only(d.view.delivered.Schema, d.view.key.FieldIDs)
 		paths, _ := project.Paths(key, d.view.key.FieldIDs)
 		return portion{entries: entries, compared: d.splitByHash(files.ColumnsOf(key), paths)}, nil
 	}
-	return portion{entries: entries, compared: d.splitByHash(d.view.valued, nil)}, nil
+	return portion{entries: entries, compared: d.splitByHash(d.view.delivered, nil)}, nil
 }
 
 // isSplitByFiles reports whether the manifests prove that no row can cancel or pair.
@@ -121,7 +121,7 @@ func splitByFiles(part Part, entries []plan.Entry) portion {
 	})
 	return portion{entries: own, compared: func(_ context.Context, c *candidates) (*candidates, error) {
 		file, rows := extents[c.file.Entry.Path], roaring.New()
-		for _, segment := range c.layout.Parts {
+		for _, segment := range c.layout.Segments {
 			if segment.Rows > 0 && ownerOf(file.start+keyrange.Scale(file.size, uint64(segment.First+segment.Rows/2), uint64(c.layout.Rows))) == part.Index {
 				rows.AddRange(uint64(segment.First), uint64(segment.End()))
 			}

@@ -107,7 +107,7 @@ func (d *Diff) stream(ctx context.Context, op change.Op, windows iter.Seq2[[]*ca
 		}
 		d.preload(window)
 		var tasks []pipeline.Task[decoded]
-		for _, c := range split(d.view.valued, window...) {
+		for _, c := range segments(d.view.delivered, window...) {
 			skip := min(max(d.request.Skip-d.counts.Rows()-total, 0), c.count())
 			if total += c.count(); !d.wants(op) {
 				skip = c.count()
@@ -145,9 +145,9 @@ func (d *Diff) streamUnpaired(ctx context.Context, removed, added []*candidates,
 
 // streamTask reads no more than the keys if all rows are skipped.
 func (d *Diff) streamTask(c *candidates, op change.Op, skipped int64) pipeline.Task[decoded] {
-	schema, ids, hasher := d.view.delivered, d.view.key.FieldIDs, d.engine.shared.Hasher
+	schema, ids, hasher := d.view.delivered.Schema, d.view.key.FieldIDs, d.engine.shared.Hasher
 	if skipped == c.count() {
-		schema, c.common = project.Only(schema, ids), nil
+		schema, c.views = project.Only(schema, ids), nil
 	}
 	paths, _ := project.Paths(schema, ids)
 	remembers := d.engine.shared.Following && skipped < c.count()

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// remoteFiles and remoteParts are how many files to open and parts to read at once where each costs a round trip.
-	remoteFiles, remoteParts = 32, 16
+	// remoteFiles and remoteSegments are how many files to open and segments to read at once where each costs a round trip.
+	remoteFiles, remoteSegments = 32, 16
 	// maxOutput is the most that a task may make ahead of its turn.
 	maxOutput = 16 << 20
 	// sumBytes is the size of a [fingerprint.Sum].
@@ -27,9 +27,9 @@ func (d *Diff) filesAtOnce() int {
 	return d.engine.threads
 }
 
-func (d *Diff) partsAtOnce() int {
+func (d *Diff) segmentsAtOnce() int {
 	if d.to.Remote() {
-		return max(d.engine.threads, remoteParts)
+		return max(d.engine.threads, remoteSegments)
 	}
 	return 2*d.engine.threads - 1
 }
@@ -49,7 +49,7 @@ func newTask[T pipeline.Item](c *candidates, rowBytes int64, run func(ctx contex
 // scanBytes returns the memory that scanning the candidates takes.
 func (c *candidates) scanBytes() int64 {
 	footprint := c.layout.Footprint
-	if c.hot {
+	if c.cached {
 		footprint.Pages = 0
 	}
 	return footprint.Scan(c.count())
@@ -65,11 +65,11 @@ func (d *Diff) preload(list []*candidates) {
 		return
 	}
 	for _, c := range list {
-		isLeftOut := func(part datafile.Part) bool {
-			return int64(c.rows.CardinalityInRange(uint64(part.First), uint64(part.End()))) <= part.Rows/pickedShare
+		isLeftOut := func(segment datafile.Part) bool {
+			return int64(c.rows.CardinalityInRange(uint64(segment.First), uint64(segment.End()))) <= segment.Rows/pickedShare
 		}
-		size, parts := c.file.Entry.Size, c.layout.Parts
-		if len(parts) > 1 && size > 0 && size <= files.MaxPreloadBytes && !c.scattered && c.blanked == nil && !slices.ContainsFunc(parts, isLeftOut) {
+		size, all := c.file.Entry.Size, c.layout.Segments
+		if len(all) > 1 && size > 0 && size <= files.MaxPreloadBytes && !c.scattered && c.blanked == nil && !slices.ContainsFunc(all, isLeftOut) {
 			c.file = c.file.Preloading()
 		}
 	}
@@ -97,8 +97,8 @@ func (d *Diff) remember(c *candidates, removed bool, total fingerprint.Sum) {
 	switch {
 	case !d.engine.shared.Following || c.blanked != nil:
 	case removed:
-		c.file.TakeFromTotal(d.view.valued, c.rows, total)
+		c.file.TakeFromTotal(d.view.delivered, c.rows, total)
 	default:
-		c.file.AddToTotal(d.view.valued, c.rows, total)
+		c.file.AddToTotal(d.view.delivered, c.rows, total)
 	}
 }

@@ -51,7 +51,7 @@ func checkUpsert(p *plan.Plan, key change.Key, file *table.File) error {
 	if !slices.Equal(asSet(file.EqualityIDs), asSet(key.FieldIDs)) {
 		return refuse("matches on other columns than the feed's key")
 	}
-	if p.Unpartitioned(file.SpecID) {
+	if p.Spec(file.SpecID).Unpartitioned() {
 		return nil
 	}
 	for _, field := range p.Spec(file.SpecID).Fields {

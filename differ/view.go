@@ -17,24 +17,22 @@ import (
 
 // view is the columns that a diff reads, and its key.
 type view struct {
-	delivered *change.Schema
-	// valued is delivered, and compared is that and then the row ID if that is the key.
-	valued, compared files.Columns
+	// compared is delivered, and then the row ID if that is the key.
+	delivered, compared files.Columns
 	// filtered is what the filter reads.
 	filtered files.Columns
-	// common is what is decoded for all diffs of the step.
-	common   files.Columns
-	key      change.Key
-	keyPaths [][]int // in compared
+	// ofAllViews is what is decoded for all diffs of the step.
+	ofAllViews files.Columns
+	key        change.Key
+	keyPaths   [][]int // in compared
 }
 
 func newView(request Request, p *plan.Plan) (view, error) {
-	v := view{delivered: cmp.Or(request.Columns, request.Schema)}
-	v.valued = files.ColumnsOf(v.delivered)
+	v := view{delivered: files.ColumnsOf(cmp.Or(request.Columns, request.Schema))}
 	if request.Filter != nil {
 		v.filtered = files.ColumnsOf(project.Only(request.Schema, request.Filter.FieldIDs()))
 	}
-	v.compared = v.valued
+	v.compared = v.delivered
 	switch {
 	case request.Part.Unpaired:
 	case len(request.Key) > 0:
@@ -46,7 +44,7 @@ func newView(request Request, p *plan.Plan) (view, error) {
 	case p == nil:
 	case v.tryKey(change.KeyFromEqualityDeletes, agreedEqualityIDs(p)):
 	case p.Lineage:
-		v.compared = files.ColumnsOf(project.With(v.delivered, datafile.RowID))
+		v.compared = files.ColumnsOf(project.With(v.delivered.Schema, datafile.RowID))
 		v.key, v.keyPaths = change.Key{Source: change.KeyFromRowLineage}, [][]int{{len(v.delivered.Fields)}}
 	}
 	return v, nil
@@ -54,7 +52,7 @@ func newView(request Request, p *plan.Plan) (view, error) {
 
 // widened returns the columns that the request and those beside it read, in the table's order. Its own structs keep the fields that they have.
 func (v *view) widened(request Request) files.Columns {
-	ids, own := slices.Concat(request.Fields(), request.Beside), v.compared.Schema.Fields
+	ids, own := slices.Concat(request.Fields(), request.Beside), v.compared.Fields
 	var fields []change.Field
 	for _, field := range request.Schema.Fields {
 		if at := slices.IndexFunc(own, func(other change.Field) bool { return other.ID == field.ID }); at >= 0 {
@@ -67,7 +65,7 @@ func (v *view) widened(request Request) files.Columns {
 }
 
 func (v *view) tryKey(source change.KeySource, ids []int) bool {
-	paths, ok := project.Paths(v.delivered, ids)
+	paths, ok := project.Paths(v.delivered.Schema, ids)
 	if ok = ok && len(ids) > 0; ok {
 		v.key, v.keyPaths = change.Key{Source: source, FieldIDs: ids}, paths
 	}

@@ -138,9 +138,9 @@ func (d *Diff) warmRows(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			for _, c := range split(d.view.compared, all) {
+			for _, c := range segments(d.view.compared, all) {
 				tasks = append(tasks, newTask(c, 0, func(ctx context.Context, _ func(decoded) error) error {
-					if !c.file.WarmRows(ctx, d.view.compared, c.part) || d.request.Filter != nil && !c.file.WarmRows(ctx, d.view.filtered, c.part) {
+					if !c.file.WarmRows(ctx, d.view.compared, c.extent) || d.request.Filter != nil && !c.file.WarmRows(ctx, d.view.filtered, c.extent) {
 						return errNoRoom
 					}
 					return nil

@@ -46,7 +46,7 @@ func (s *scan) applyEquality(ctx context.Context, files []*table.File) error {
 			err = s.loadKeys(ctx, keys, alike[i])
 		}
 		if err == nil {
-			err = s.spendKeys(ctx, keys)
+			err = s.applyKeys(ctx, keys)
 		}
 		if err != nil {
 			return err
@@ -68,12 +68,12 @@ func (s *scan) loadKeys(ctx context.Context, keys *deletedKeys, file *table.File
 		if keys.count++; keys.count < s.maxKeys {
 			return nil
 		}
-		return s.spendKeys(ctx, keys)
+		return s.applyKeys(ctx, keys)
 	})
 }
 
-// spendKeys marks the rows that the keys delete, and forgets the keys. More keys than fit in memory take several passes.
-func (s *scan) spendKeys(ctx context.Context, keys *deletedKeys) error {
+// applyKeys marks the rows that the keys delete, and forgets the keys. More keys than fit in memory take several passes.
+func (s *scan) applyKeys(ctx context.Context, keys *deletedKeys) error {
 	defer func() { keys.byScope, keys.count = map[scope]map[xxh3.Uint128]int64{}, 0 }()
 	return s.eachDataFile(ctx, func(ctx context.Context, file *dataFile) error {
 		local, global := keys.byScope[scopeOf(file.File)], keys.byScope[scope{specID: everySpec}]

@@ -56,32 +56,32 @@ func (s *scanner) scan(ctx context.Context, snapshot *table.Snapshot, schema *ch
 	if err != nil {
 		return total, err
 	}
-	run := &scan{scanner: s, snapshot: snapshot, byPath: map[string][]*dataFile{}}
+	current := &scan{scanner: s, snapshot: snapshot, byPath: map[string][]*dataFile{}}
 	for _, file := range files[table.Data] {
 		data := &dataFile{File: file, dead: roaring64.New()}
-		run.data, run.byPath[file.Path] = append(run.data, data), append(run.byPath[file.Path], data)
+		current.data, current.byPath[file.Path] = append(current.data, data), append(current.byPath[file.Path], data)
 	}
-	if err := run.applyPositions(ctx, files[table.PositionDeletes]); err != nil {
+	if err := current.applyPositions(ctx, files[table.PositionDeletes]); err != nil {
 		return total, err
 	}
-	if err := run.applyEquality(ctx, files[table.EqualityDeletes]); err != nil {
+	if err := current.applyEquality(ctx, files[table.EqualityDeletes]); err != nil {
 		return total, err
 	}
 	readingOf := func(file *dataFile) reading {
 		return reading{snapshot.Table, schema, file.Path, scopeOf(file.File), file.Sequence, file.FirstRowID}
 	}
-	err = run.eachDataFile(ctx, func(ctx context.Context, file *dataFile) error {
+	err = current.eachDataFile(ctx, func(ctx context.Context, file *dataFile) error {
 		if known := s.last[readingOf(file)]; into == nil && known != nil && known.dead.Equals(file.dead) {
 			file.live = known.live
 			return nil
 		}
-		return run.addRows(ctx, file, schema, into, sign)
+		return current.addRows(ctx, file, schema, into, sign)
 	})
 	if err != nil {
 		return total, err
 	}
-	s.last = make(map[reading]*dataFile, len(run.data))
-	for _, file := range run.data {
+	s.last = make(map[reading]*dataFile, len(current.data))
+	for _, file := range current.data {
 		s.last[readingOf(file)] = file
 		total.add(file.live)
 	}

@@ -16,6 +16,8 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/table"
 )
@@ -172,28 +174,23 @@ func (v *verifier) apply(ctx context.Context, event change.Event) error {
 
 func applyBatch(event change.Event, into bag, counts *change.Counts) error {
 	speller := newSpeller(event.Step.Schema.Fields)
+	add := func(image arrow.RecordBatch, row int, count int64) error {
+		text, err := speller.row(image.Columns(), row)
+		into.add(text, count)
+		return err
+	}
 	for row, op := range event.Batch.Ops {
-		if op != change.OpInsert {
-			text, err := speller.row(event.Batch.Before.Columns(), row)
-			if err != nil {
-				return err
-			}
-			into.add(text, -1)
-		}
-		if op != change.OpDelete {
-			text, err := speller.row(event.Batch.After.Columns(), row)
-			if err != nil {
-				return err
-			}
-			into.add(text, 1)
-		}
+		var err error
 		switch op {
 		case change.OpInsert:
-			counts.Inserts++
+			counts.Inserts, err = counts.Inserts+1, add(event.Batch.After, row, 1)
 		case change.OpUpdate:
-			counts.Updates++
+			counts.Updates, err = counts.Updates+1, cmp.Or(add(event.Batch.Before, row, -1), add(event.Batch.After, row, 1))
 		default:
-			counts.Deletes++
+			counts.Deletes, err = counts.Deletes+1, add(event.Batch.Before, row, -1)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -43,7 +43,8 @@ type Facet struct {
 	Kind string
 	// Columns is a digest of the schema in which the file was read.
 	Columns [16]byte
-	Part    int
+	// Number is a segment's first row, or the digest of a list of files.
+	Number int
 }
 
 // Value is what an entry holds. It is shared, and so never changes.
@@ -70,8 +71,8 @@ type Cache struct {
 
 	disk *spool.Disk
 	heap *budget.Budget // unlimited: blobs in memory count as part of their entries
-	// catalog is nil unless the cache outlasts the process.
-	catalog *catalog
+	// inventory is nil unless the cache outlasts the process.
+	inventory *inventory
 
 	mu    sync.Mutex
 	limit int64
@@ -119,7 +120,7 @@ func New(memory int64, disk *spool.Disk) *Cache {
 
 // Close closes the disk.
 func (c *Cache) Close() error {
-	c.catalog.close()
+	c.inventory.close()
 	return c.disk.Close()
 }
 
@@ -256,7 +257,7 @@ func (c *Cache) install(e *entry, value Value, in *lru) {
 	e.in, e.element = in, in.PushFront(e)
 	in.used += e.size
 	if e.durable && value.OnDisk() {
-		c.catalog.saveSoon()
+		c.inventory.saveSoon()
 	}
 	if e.size > c.limit {
 		c.evict(e)

@@ -12,21 +12,21 @@ import (
 	"github.com/feedd/feedd/differ/internal/spool"
 )
 
-// saveDelay lets the entries of one step share a write of the catalog.
+// saveDelay lets the entries of one step share a write of the inventory.
 const saveDelay = time.Second
 
 // Durable is a value that can be made again from its blob.
 type Durable interface {
 	Value
-	Receipt() spool.Receipt
+	Location() spool.Location
 }
 
 // unverified is the blob of an earlier process's entry that has not been used yet.
 type unverified struct{ *spool.Blob }
 
-// catalog keeps a list of the durable entries in a file beside their disk. The list may
+// inventory keeps a list of the durable entries in a file beside their disk. The list may
 // be behind the disk, or ahead of it after a crash: a blob's checksum shows either.
-type catalog struct {
+type inventory struct {
 	cache         *Cache
 	path, version string
 
@@ -38,21 +38,21 @@ type catalog struct {
 	done    sync.WaitGroup
 }
 
-// listing is the content of a catalog's file. Each entry has the same place in the three slices.
+// listing is the content of an inventory's file. Each entry has the same place in the three slices.
 type listing struct {
-	Version  string
-	Secret   [32]byte
-	Files    []File
-	Facets   []Facet
-	Receipts []spool.Receipt
+	Version   string
+	Secret    [32]byte
+	Files     []File
+	Facets    []Facet
+	Locations []spool.Location
 }
 
 // Open returns a cache whose durable entries outlast the process, in files at a path that nothing else uses.
 // It starts empty if they are missing, damaged or of another version.
 func Open(memory int64, path string, diskBytes int64, version string) *Cache {
-	k := &catalog{path: path + ".catalog", version: version}
+	k := &inventory{path: path + ".catalog", version: version}
 	found, ok := k.read()
-	disk, blobs := spool.OpenDisk(path, diskBytes, found.Receipts)
+	disk, blobs := spool.OpenDisk(path, diskBytes, found.Locations)
 	c := New(memory, disk)
 	if ok {
 		c.Secret = found.Secret
@@ -64,7 +64,7 @@ func Open(memory int64, path string, diskBytes int64, version string) *Cache {
 			c.install(e, unverified{blob}, &c.recent)
 		}
 	}
-	k.cache, c.catalog = c, k
+	k.cache, c.inventory = c, k
 	return c
 }
 
@@ -99,7 +99,7 @@ func (c *Cache) Offer(file File, facet Facet, value Durable) {
 	c.install(e, value, &c.recent)
 }
 
-func (k *catalog) read() (found listing, ok bool) {
+func (k *inventory) read() (found listing, ok bool) {
 	content, _ := os.ReadFile(k.path)
 	if len(content) < sha256.Size {
 		return listing{}, false
@@ -111,8 +111,8 @@ func (k *catalog) read() (found listing, ok bool) {
 	return found, true
 }
 
-// saveSoon is called with the cache's lock held. A nil catalog does nothing.
-func (k *catalog) saveSoon() {
+// saveSoon is called with the cache's lock held. A nil inventory does nothing.
+func (k *inventory) saveSoon() {
 	if k != nil && k.timer == nil && !k.closed {
 		k.done.Add(1)
 		k.timer = time.AfterFunc(saveDelay, k.save)
@@ -120,7 +120,7 @@ func (k *catalog) saveSoon() {
 }
 
 // save reports no failure, which only leaves the next process a colder cache.
-func (k *catalog) save() {
+func (k *inventory) save() {
 	defer k.done.Done()
 	k.writing.Lock()
 	defer k.writing.Unlock()
@@ -135,7 +135,7 @@ func (k *catalog) save() {
 }
 
 // list returns the durable entries, the least recently used first.
-func (k *catalog) list() listing {
+func (k *inventory) list() listing {
 	c := k.cache
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -144,14 +144,14 @@ func (k *catalog) list() listing {
 	for element := c.recent.Back(); element != nil; element = element.Prev() {
 		if e := element.Value.(*entry); e.durable && !e.retired && e.value.OnDisk() {
 			all.Files, all.Facets = append(all.Files, e.file), append(all.Facets, e.facet)
-			all.Receipts = append(all.Receipts, e.value.(Durable).Receipt())
+			all.Locations = append(all.Locations, e.value.(Durable).Location())
 		}
 	}
 	return all
 }
 
-// close writes the catalog a last time.
-func (k *catalog) close() {
+// close writes the inventory a last time.
+func (k *inventory) close() {
 	if k == nil {
 		return
 	}

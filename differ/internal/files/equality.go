@@ -31,8 +31,8 @@ func (f *File) matchSuffix(ctx context.Context, deletes plan.Suffix, indexed boo
 		return f.matchEach(ctx, f.mayShareKeys(deletes), found)
 	}
 	m := f.table.mergeOf(deletes.All)
-	if m.spend(boundsCost * int64(len(deletes.Files()))) {
-		if files := f.mayShareKeys(deletes); m.spend(f.joinCost(files, indexed)) {
+	if m.allowsJoins(boundsCost * int64(len(deletes.Files()))) {
+		if files := f.mayShareKeys(deletes); m.allowsJoins(f.joinCost(files, indexed)) {
 			return f.matchEach(ctx, files, found)
 		}
 	}

@@ -29,10 +29,10 @@ import (
 
 // Shared is what all diffs of a process have in common.
 type Shared struct {
-	Cache  *cache.Cache
-	Hasher *fingerprint.Hasher
-	Spill  spool.Space
-	Common *CommonParts
+	Cache   *cache.Cache
+	Hasher  *fingerprint.Hasher
+	Spill   spool.Space
+	Spilled *SpilledSegments
 	// Work is the memory for decoding and sorting.
 	Work *budget.Pool
 	// SortBytes is the most memory for one sort.
@@ -88,7 +88,7 @@ func (t *Table) Close() {
 
 // Columns is a schema with its digest, under which what was read in it is cached.
 type Columns struct {
-	Schema *change.Schema
+	*change.Schema
 	Digest [16]byte
 }
 
@@ -140,47 +140,53 @@ func (f *File) SameColumns(ctx context.Context, schema *change.Schema, rows data
 	return reader.SameColumns(ctx, schema, rows, otherReader, otherRows)
 }
 
-// Layout is a file's true row count, the ranges in which to read it, and the memory that reading some columns takes.
+// Layout is a file's true row count, the segments of about 100,000 rows in which to read it, and the memory that reading some columns takes.
 type Layout struct {
 	cache.Heap
 	Rows      int64
-	Parts     []datafile.Part
+	Segments  []datafile.Part
 	Footprint datafile.Footprint
 }
 
 // Memory implements [cache.Value].
-func (l *Layout) Memory() int64 { return 16 * int64(len(l.Parts)) }
+func (l *Layout) Memory() int64 { return 16 * int64(len(l.Segments)) }
 
 // Layout returns the file's layout.
 func (f *File) Layout(ctx context.Context, columns Columns) (*Layout, error) {
-	facet := cache.Facet{Kind: "layout", Columns: columns.Digest}
-	layout, release, err := cache.Load(ctx, f.table.Cache, f.id, facet, func() (*Layout, error) {
+	return fromFooter(ctx, f, cache.Facet{Kind: "layout", Columns: columns.Digest}, func(reader *datafile.Reader) (*Layout, error) {
+		return &Layout{Rows: reader.Rows(), Segments: reader.Parts(), Footprint: f.footprint(reader, columns.Schema)}, nil
+	})
+}
+
+// fromFooter returns a cached value that has nothing to close. It opens the file only to build it.
+func fromFooter[V cache.Value](ctx context.Context, f *File, facet cache.Facet, build func(*datafile.Reader) (V, error)) (V, error) {
+	value, release, err := cache.Load(ctx, f.table.Cache, f.id, facet, func() (none V, _ error) {
 		reader, leave, err := f.open(ctx)
 		if err != nil {
-			return nil, err
+			return none, err
 		}
 		defer leave()
-		return &Layout{Rows: reader.Rows(), Parts: reader.Parts(), Footprint: f.footprint(reader, columns.Schema)}, nil
+		return build(reader)
 	})
 	if err == nil {
-		release() // a layout has nothing to close
+		release()
 	}
-	return layout, err
+	return value, err
 }
 
 // footprint adds what a scan of a remote file fetches ahead, which is less than it decodes.
 func (f *File) footprint(reader *datafile.Reader, schema *change.Schema) datafile.Footprint {
-	const usualPartRows, mostAhead = 100_000, 24 << 20
+	const usualSegmentRows, mostAhead = 100_000, 24 << 20
 	footprint := reader.Footprint(schema)
 	if rows := max(reader.Rows(), 1); f.table.remote {
-		footprint.Pages += min(min(max(f.Entry.Size, 0)/rows, footprint.Row)*min(rows, usualPartRows), mostAhead)
+		footprint.Pages += min(min(max(f.Entry.Size, 0)/rows, footprint.Row)*min(rows, usualSegmentRows), mostAhead)
 	}
 	return footprint
 }
 
-// Read yields some rows of a part, or all if rows is nil. The zero part is the whole file.
+// Read yields some rows of an extent, or all if rows is nil. The zero extent is the whole file.
 // Each batch is released when the loop body returns.
-func (f *File) Read(ctx context.Context, schema *change.Schema, part datafile.Part, rows *roaring.Bitmap) iter.Seq2[arrow.RecordBatch, error] {
+func (f *File) Read(ctx context.Context, schema *change.Schema, extent datafile.Part, rows *roaring.Bitmap) iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		reader, leave, err := f.open(ctx)
 		if err != nil {
@@ -188,7 +194,7 @@ func (f *File) Read(ctx context.Context, schema *change.Schema, part datafile.Pa
 			return
 		}
 		defer leave()
-		reader.Read(ctx, datafile.Scan{Schema: schema, From: part.First, To: part.End(), Rows: rows, Allocator: f.table.Allocator})(yield)
+		reader.Read(ctx, datafile.Scan{Schema: schema, From: extent.First, To: extent.End(), Rows: rows, Allocator: f.table.Allocator})(yield)
 	}
 }
 
@@ -222,16 +228,16 @@ func (f *File) reserve(ctx context.Context, schema *change.Schema, more int64) (
 	}, nil
 }
 
-// RowsOf returns all rows of a part.
-func RowsOf(part datafile.Part) *roaring.Bitmap {
+// RowsOf returns all rows of an extent.
+func RowsOf(extent datafile.Part) *roaring.Bitmap {
 	rows := roaring.New()
-	rows.AddRange(uint64(part.First), uint64(part.End()))
+	rows.AddRange(uint64(extent.First), uint64(extent.End()))
 	return rows
 }
 
-// Within returns the rows that lie in a part.
-func Within(rows *roaring.Bitmap, part datafile.Part) *roaring.Bitmap {
-	window := RowsOf(part)
+// Within returns the rows that lie in an extent.
+func Within(rows *roaring.Bitmap, extent datafile.Part) *roaring.Bitmap {
+	window := RowsOf(extent)
 	window.And(rows)
 	return window
 }

@@ -31,10 +31,10 @@ type merge struct {
 	keys []*keyColumns
 
 	mu sync.Mutex
-	// credit is what joins may yet cost.
-	credit   int64
-	indexes  []*keyindex.Index
-	releases []func()
+	// allowance is what joins may yet cost.
+	allowance int64
+	indexes   []*keyindex.Index
+	releases  []func()
 }
 
 func (t *Table) mergeOf(list []plan.Equality) *merge {
@@ -50,7 +50,7 @@ func (t *Table) mergeOf(list []plan.Equality) *merge {
 			m.keys = nil
 			break
 		}
-		if m.credit += fileCost + keyCost*plausibleRows(deletes.Rows); !slices.Contains(m.keys, key) {
+		if m.allowance += fileCost + keyCost*plausibleRows(deletes.Rows); !slices.Contains(m.keys, key) {
 			m.keys = append(m.keys, key)
 		}
 	}
@@ -67,12 +67,12 @@ func (t *Table) mergeOf(list []plan.Equality) *merge {
 
 func plausibleRows(stated int64) int64 { return min(max(stated, 0), 1<<32) }
 
-// spend reports whether joins may cost so much more.
-func (m *merge) spend(cost int64) bool {
+// allowsJoins reports whether joins may cost so much more.
+func (m *merge) allowsJoins(cost int64) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.credit -= cost
-	return m.credit >= 0 || m.keys == nil
+	m.allowance -= cost
+	return m.allowance >= 0 || m.keys == nil
 }
 
 // load returns the index of each key.
@@ -80,7 +80,7 @@ func (m *merge) load(ctx context.Context, t *Table, list []plan.Equality) ([]*ke
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, key := range m.keys[len(m.indexes):] {
-		facet := cache.Facet{Kind: "merged keys", Columns: key.digest, Part: int(plan.Suffix{All: list}.Digest())}
+		facet := cache.Facet{Kind: "merged keys", Columns: key.digest, Number: int(plan.Suffix{All: list}.Digest())}
 		index, release, err := t.loadIndex(ctx, t.File(list[len(list)-1].File).id, facet, func(space func(int64) spool.Space) (*keyindex.Index, error) {
 			return t.mergeKeys(ctx, list, key, space)
 		})

@@ -27,15 +27,10 @@ func (s *columnSpans) Memory() (size int64) {
 // Spans returns, for each column, spans that hold the file's rows in order: one for each row group, if the footer counts their rows.
 // The result must not be changed.
 func (f *File) Spans(ctx context.Context, columns Columns) ([][]keyrange.Span, error) {
-	found, release, err := cache.Load(ctx, f.table.Cache, f.id, cache.Facet{Kind: "spans", Columns: columns.Digest}, func() (*columnSpans, error) {
-		reader, leave, err := f.open(ctx)
-		if err != nil {
-			return nil, err
-		}
-		defer leave()
+	found, err := fromFooter(ctx, f, cache.Facet{Kind: "spans", Columns: columns.Digest}, func(reader *datafile.Reader) (*columnSpans, error) {
 		groups, err := reader.Stats(ctx, columns.Schema)
 		found := &columnSpans{}
-		for _, field := range columns.Schema.Fields {
+		for _, field := range columns.Fields {
 			spans := groupSpans(field, groups, reader.Rows())
 			for i := range spans {
 				spans[i].Bytes = keyrange.Scale(Weight(f.Entry.Size), uint64(spans[i].Rows), uint64(max(reader.Rows(), 1)))
@@ -47,7 +42,6 @@ func (f *File) Spans(ctx context.Context, columns Columns) ([][]keyrange.Span, e
 	if err != nil {
 		return nil, err
 	}
-	release() // spans have nothing to close
 	return found.columns, nil
 }
 

@@ -13,7 +13,7 @@ const BucketBytes = 16
 // Balance finds the rows that cancel, in any order and without sorting them.
 //
 // Each row falls into a bucket by its sum, which is added there for one side and subtracted for the other.
-// All rows of a bucket that ends at zero cancel. Equal rows share a bucket, so [Settle] makes of the rows
+// All rows of a bucket that ends at zero cancel. Equal rows share a bucket, so [Rows] makes of the rows
 // of the other buckets what it would have made of all.
 type Balance struct {
 	totals []fingerprint.Sum

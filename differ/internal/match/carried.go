@@ -8,7 +8,7 @@ import (
 	"github.com/feedd/feedd/differ/internal/spool"
 )
 
-// Carried lists a word for each row that was set aside before [Settle], as it has an equal on the other side.
+// Carried lists a word for each row that was set aside before [Rows], as it has an equal on the other side.
 //
 // Setting such rows aside changes nothing unless one has the value of a row that survives, for then their order
 // decides which survives. The word is taken from any sum that equal rows share, so it finds all of those.
@@ -58,8 +58,8 @@ func (c *Carried) Survive(sum fingerprint.Sum) {
 	c.filter.Add(fingerprint.Spread{Hi: word, Lo: word})
 }
 
-// Suspects visits, in no order, the places in the list of the rows that may equal a survivor.
-func (c *Carried) Suspects(ctx context.Context, visit func(at int64)) error {
+// MayEqualSurvivors visits, in no order, the places in the list of the rows that may equal a survivor.
+func (c *Carried) MayEqualSurvivors(ctx context.Context, visit func(at int64)) error {
 	if c.survivors.Len() == 0 {
 		return c.survivors.Err()
 	}

@@ -1,6 +1,6 @@
 // Package match cancels equal rows and pairs the rest by key, on fingerprints alone.
 //
-// Rows come in groups, one for each part of a file, and are numbered within their group.
+// Rows come in groups, one for each segment of a file, and are numbered within their group.
 // Both steps are merges of sorted records, so they spill like any [spool.Sorter],
 // and their result depends only on the rows and their numbers.
 package match
@@ -132,16 +132,16 @@ func (s *Side) mark(refs []Ref, set func(*Group) *Bits) {
 	}
 }
 
-// Settle drops equal rows from both sides, the earliest first. Of the rest, it adds to pairs those whose key
+// Rows drops equal rows from both sides, the earliest first. Of the rest, it adds to pairs those whose key
 // exactly one row of each side has, and returns how many keys more than one row of a side has.
-func Settle(ctx context.Context, removed, added *Side, pairs *spool.Sorter[Pair]) (duplicates int64, err error) {
+func Rows(ctx context.Context, removed, added *Side, pairs *spool.Sorter[Pair]) (duplicates int64, err error) {
 	p := pairer{sides: [2]*Side{removed, added}, pairs: pairs}
 	return p.finish(ctx, p.cancel(ctx))
 }
 
-// SettleKeys is [Settle] where the removed rows are keys alone, which say nothing of the values that they
+// Keys is [Rows] where the removed rows are keys alone, which say nothing of the values that they
 // stand for. It keeps every added row, and the first of equal keys. The sides must not sort by key.
-func SettleKeys(ctx context.Context, removed, added *Side, pairs *spool.Sorter[Pair]) (duplicates int64, err error) {
+func Keys(ctx context.Context, removed, added *Side, pairs *spool.Sorter[Pair]) (duplicates int64, err error) {
 	p := pairer{sides: [2]*Side{removed, added}, pairs: pairs}
 	for side, s := range p.sides {
 		cursor := s.rows.Sorted(ctx)
@@ -161,12 +161,12 @@ func SettleKeys(ctx context.Context, removed, added *Side, pairs *spool.Sorter[P
 func Duplicates(ctx context.Context, sums *spool.Sorter[[2]uint64]) (count int64, err error) {
 	cursor := sums.Sorted(ctx)
 	var last [2]uint64
-	run := 0
+	repeats := 0
 	for chunk := range cursor.Chunks {
 		for _, record := range chunk {
-			if run == 0 || record != last {
-				last, run = record, 1
-			} else if run++; run == 2 {
+			if repeats == 0 || record != last {
+				last, repeats = record, 1
+			} else if repeats++; repeats == 2 {
 				count++
 			}
 		}

@@ -17,10 +17,11 @@ func MayShareKeys(schema *change.Schema, data, deletes *table.File) bool {
 	for _, id := range deletes.EqualityIDs {
 		a, b := data.Stats(id), deletes.Stats(id)
 		// Some writers leave the rows whose enclosing struct is null out of a field's counts.
-		if a.Nulls != 0 && b.Nulls != 0 || !slices.ContainsFunc(schema.Fields, func(top change.Field) bool { return top.ID == id }) {
+		top := slices.IndexFunc(schema.Fields, func(field change.Field) bool { return field.ID == id })
+		if a.Nulls != 0 && b.Nulls != 0 || top < 0 {
 			continue
 		}
-		kind := kindOf(schema.Fields, id)
+		kind := schema.Fields[top].Type.Kind
 		if !hasExactBounds(kind, data, a) || !hasExactBounds(kind, deletes, b) {
 			continue
 		}
@@ -47,18 +48,6 @@ func hasExactBounds(kind change.Kind, file *table.File, stats table.Stats) bool 
 	default:
 		return true
 	}
-}
-
-func kindOf(fields []change.Field, id int) change.Kind {
-	for i := range fields {
-		if fields[i].ID == id {
-			return fields[i].Type.Kind
-		}
-		if kind := kindOf(fields[i].Type.Fields, id); kind != "" {
-			return kind
-		}
-	}
-	return ""
 }
 
 // below reports whether one single value is surely less than another.

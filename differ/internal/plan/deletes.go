@@ -41,7 +41,7 @@ func (p *Plan) index(files []*table.File) *Deletes {
 			} else {
 				d.positions[partition] = append(d.positions[partition], file)
 			}
-		} else if one := (Equality{File: file, id: maphash.Comparable(equalitySeed, idOfFile(file))}); p.Unpartitioned(file.SpecID) {
+		} else if one := (Equality{File: file, id: maphash.Comparable(equalitySeed, idOfFile(file))}); p.Spec(file.SpecID).Unpartitioned() {
 			d.global = append(d.global, one)
 		} else {
 			d.equality[partition] = append(d.equality[partition], one)

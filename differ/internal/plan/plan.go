@@ -11,10 +11,8 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/internal/panics"
+	"github.com/feedd/feedd/differ/internal/pipeline"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/table/filter"
 )
@@ -63,32 +61,26 @@ type Plan struct {
 // Begin compares the manifests that the snapshots do not share.
 func Begin(ctx context.Context, manifests *table.Manifests, in Input) (*Plan, error) {
 	p := &Plan{Input: in, manifests: manifests, table: cmp.Or(in.To, in.From).Table}
-	var from, to []table.Manifest
-	err := both(
-		func() (err error) { from, err = manifests.List(ctx, in.From); return err },
-		func() (err error) { to, err = manifests.List(ctx, in.To); return err })
+	// The newer snapshot is first, so that its error is preferred.
+	snapshots, listed, files := [2]*table.Snapshot{in.To, in.From}, [2][]table.Manifest{}, [2][]*table.File{}
+	err := pipeline.Each(ctx, 2, 2, func(ctx context.Context, i int) (err error) {
+		listed[i], err = manifests.List(ctx, snapshots[i])
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	p.Lineage = slices.ContainsFunc(to, hasRowIDs) || slices.ContainsFunc(from, hasRowIDs)
-	from, to, p.shared = splitManifests(from, to)
-	var old, fresh []*table.File
-	err = both(
-		func() (err error) { old, err = p.files(ctx, in.From, from, nil, nil); return err },
-		func() (err error) { fresh, err = p.files(ctx, in.To, to, nil, nil); return err })
+	p.Lineage = slices.ContainsFunc(listed[0], hasRowIDs) || slices.ContainsFunc(listed[1], hasRowIDs)
+	listed[1], listed[0], p.shared = splitManifests(listed[1], listed[0])
+	err = pipeline.Each(ctx, 2, 2, func(ctx context.Context, i int) (err error) {
+		files[i], err = p.files(ctx, snapshots[i], listed[i], nil, nil)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	p.compare(old, fresh)
+	p.compare(files[1], files[0])
 	return p, nil
-}
-
-// both runs two reads at once, and prefers the error of the newer snapshot's.
-func both(older, newer func() error) error {
-	var group errgroup.Group
-	group.Go(panics.Task(older))
-	err := newer()
-	return cmp.Or(err, group.Wait())
 }
 
 func hasRowIDs(manifest table.Manifest) bool { return !manifest.Deletes && manifest.FirstRowID >= 0 }
@@ -154,38 +146,20 @@ func (p *Plan) files(ctx context.Context, snapshot *table.Snapshot, chosen []tab
 	wanted func(table.Scope) bool, keep func(*table.File) bool,
 ) ([]*table.File, error) {
 	found := make([][]*table.File, len(chosen))
-	read := func(ctx context.Context, first int) error {
-		for i := first; i < len(chosen); i += parallelManifests {
-			if wanted != nil {
-				scope, err := p.manifests.Scope(ctx, snapshot, chosen[i])
-				if err != nil {
-					return err
-				}
-				if !wanted(scope) {
-					continue
-				}
-			}
-			files, err := p.manifests.Files(ctx, snapshot, chosen[i])
-			if err != nil {
+	err := pipeline.Each(ctx, parallelManifests, len(chosen), func(ctx context.Context, i int) error {
+		if wanted != nil {
+			if scope, err := p.manifests.Scope(ctx, snapshot, chosen[i]); err != nil || !wanted(scope) {
 				return err
 			}
-			for j := range files {
-				if keep == nil || keep(&files[j]) {
-					found[i] = append(found[i], &files[j])
-				}
+		}
+		files, err := p.manifests.Files(ctx, snapshot, chosen[i])
+		for j := range files {
+			if keep == nil || keep(&files[j]) {
+				found[i] = append(found[i], &files[j])
 			}
 		}
-		return nil
-	}
-	if len(chosen) <= 1 {
-		err := read(ctx, 0)
-		return slices.Concat(found...), err
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	for first := range min(len(chosen), parallelManifests) {
-		group.Go(panics.Task(func() error { return read(ctx, first) }))
-	}
-	err := group.Wait()
+		return err
+	})
 	return slices.Concat(found...), err
 }
 
@@ -310,11 +284,6 @@ func (p *Plan) findCommon(ctx context.Context) error {
 	}
 	p.Common = p.index(common)
 	return err
-}
-
-// Unpartitioned reports whether the equality deletes of a spec apply to every partition.
-func (p *Plan) Unpartitioned(specID int) bool {
-	return p.Spec(specID).Unpartitioned()
 }
 
 // Spec returns the spec of a file or a manifest of the plan.

@@ -1,4 +1,4 @@
-// Package rows turns Arrow batches into runs of bytes, one for each row, and back.
+// Package rows turns Arrow batches into strings of bytes, one for each row, and back.
 //
 // In that form a row can be kept, moved, spilled and fetched by itself. The bytes
 // depend on the row's values alone, and never leave the process. Every value

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Blob is a run of bytes that only grows. Reads are safe concurrently once writing has ended.
+// Blob is a sequence of bytes that only grows. Reads are safe concurrently once writing has ended.
 type Blob struct {
 	space    Space
 	pages    []page
@@ -48,7 +48,7 @@ func (b *Blob) Append(data []byte) error {
 		b.tail, data = append(b.tail, data[:n]...), data[n:]
 		b.size += int64(n)
 		if len(b.tail) == pageSize {
-			if err := b.turnPage(); err != nil {
+			if err := b.endPage(); err != nil {
 				return err
 			}
 		}
@@ -59,13 +59,13 @@ func (b *Blob) Append(data []byte) error {
 // Seal ends writing and frees the write buffer, for a blob that will live long.
 func (b *Blob) Seal() (err error) {
 	if len(b.tail) > 0 {
-		err = b.turnPage()
+		err = b.endPage()
 	}
 	b.tail = nil
 	return err
 }
 
-func (b *Blob) turnPage() error {
+func (b *Blob) endPage() error {
 	if size := int64(len(b.tail)); b.space.Memory.TryReserve(size) {
 		if cap(b.tail) > len(b.tail) {
 			b.tail = slices.Clone(b.tail)

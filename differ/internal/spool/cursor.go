@@ -30,20 +30,20 @@ func (c *Cursor[R]) Err() error { return c.err }
 // Next moves to the next record.
 func (c *Cursor[R]) Next() {
 	if c.at++; c.at == len(c.chunk) {
-		c.turn()
+		c.nextChunk()
 	}
 }
 
-// Chunks yields the rest of the records, some at a time, each lot valid until the loop body returns.
+// Chunks yields the rest of the records, some at a time, each chunk valid until the loop body returns.
 func (c *Cursor[R]) Chunks(yield func([]R) bool) {
 	for c.Valid() && yield(c.chunk[c.at:]) {
-		c.turn()
+		c.nextChunk()
 	}
 }
 
 func (c *Cursor[R]) mergeAhead() { c.background.Go(c.merger.merge) }
 
-func (c *Cursor[R]) turn() {
+func (c *Cursor[R]) nextChunk() {
 	m := c.merger
 	if c.at = len(c.chunk); m == nil {
 		return

@@ -9,28 +9,28 @@ import (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// Receipt is all that a later process needs to find a blob on a durable disk.
-type Receipt struct {
+// Location is all that a later process needs to find a blob on a durable disk.
+type Location struct {
 	Size     int64
 	Offsets  []int64
 	Checksum uint32
 }
 
-// OpenDisk returns a durable disk, whose file stays when it is closed, and the blobs of the receipts. A blob
-// is nil if its receipt cannot be right. The file is never synced, so call [Blob.Verify] before reading one.
-func OpenDisk(path string, limit int64, receipts []Receipt) (*Disk, []*Blob) {
+// OpenDisk returns a durable disk, whose file stays when it is closed, and the blobs of the locations. A blob
+// is nil if its location cannot be right. The file is never synced, so call [Blob.Verify] before reading one.
+func OpenDisk(path string, limit int64, locations []Location) (*Disk, []*Blob) {
 	d := &Disk{dir: filepath.Dir(path), limit: limit, path: path}
-	blobs, taken := make([]*Blob, len(receipts)), map[int64]bool{}
+	blobs, taken := make([]*Blob, len(locations)), map[int64]bool{}
 	var err error
 	if d.file, err = d.create(); err != nil {
 		return d, blobs // the first write reports it
 	}
-	for i, receipt := range receipts {
-		if !receipt.fits(limit, taken) {
+	for i, location := range locations {
+		if !location.fits(limit, taken) {
 			continue
 		}
-		blobs[i] = &Blob{space: Space{Disk: d}, size: receipt.Size, checksum: receipt.Checksum}
-		for _, offset := range receipt.Offsets {
+		blobs[i] = &Blob{space: Space{Disk: d}, size: location.Size, checksum: location.Checksum}
+		for _, offset := range location.Offsets {
 			blobs[i].pages = append(blobs[i].pages, page{offset: offset})
 			taken[offset], d.pages = true, max(d.pages, offset/pageSize+1)
 		}
@@ -44,7 +44,7 @@ func OpenDisk(path string, limit int64, receipts []Receipt) (*Disk, []*Blob) {
 	return d, blobs
 }
 
-func (r Receipt) fits(limit int64, taken map[int64]bool) bool {
+func (r Location) fits(limit int64, taken map[int64]bool) bool {
 	own := map[int64]bool{}
 	for _, offset := range r.Offsets {
 		if offset < 0 || offset%pageSize != 0 || offset > limit-pageSize || taken[offset] || own[offset] {
@@ -57,9 +57,9 @@ func (r Receipt) fits(limit int64, taken map[int64]bool) bool {
 
 func (d *Disk) isDurable() bool { return d.path != "" }
 
-// Receipt describes a sealed blob that is wholly on a durable disk.
-func (b *Blob) Receipt() Receipt {
-	r := Receipt{Size: b.size, Checksum: b.checksum}
+// Location describes a sealed blob that is wholly on a durable disk.
+func (b *Blob) Location() Location {
+	r := Location{Size: b.size, Checksum: b.checksum}
 	for _, page := range b.pages {
 		r.Offsets = append(r.Offsets, page.offset)
 	}

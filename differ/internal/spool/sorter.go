@@ -137,6 +137,6 @@ func (s *Sorter[R]) Sorted(ctx context.Context) *Cursor[R] {
 	s.storing, s.scratch = nil, nil
 	c := &Cursor[R]{merger: m, background: &s.background}
 	c.mergeAhead()
-	c.turn()
+	c.nextChunk()
 	return c
 }

@@ -1,6 +1,6 @@
 // Package spool holds data that may not fit in memory.
 //
-// A [Blob] is a run of bytes whose pages stay in memory while a budget has room,
+// A [Blob] is a sequence of bytes whose pages stay in memory while a budget has room,
 // and go to a [Disk] after that. A [Sorter] sorts any number of records in a
 // Blob. Nothing here ever waits for memory, so one user cannot block another,
 // and where the bytes were makes no difference to what is read back.
