@@ -97,7 +97,7 @@ func (r *rangeSplit) portion(wanted keyrange.Range) (p portion) {
 	return p
 }
 
-// within returns the candidates in a range. It reads the column only in the row groups that the range cuts through.
+// within returns the candidates in a range. It reads the column only in the row groups that the range cuts through, or in those pages if the file gives their bounds.
 func (r *rangeSplit) within(ctx context.Context, c *candidates, wanted keyrange.Range) (*candidates, error) {
 	spans, err := c.file.Spans(ctx, r.eligible)
 	if err != nil {
@@ -111,7 +111,12 @@ func (r *rangeSplit) within(ctx context.Context, c *candidates, wanted keyrange.
 		case wanted.Holds(span):
 			sure.Or(files.Within(c.rows, group))
 		case wanted.Touches(span):
-			unsure.Or(files.Within(c.rows, group))
+			in, out, err := r.sortPages(ctx, c.in(group), span, wanted)
+			if err != nil {
+				return nil, err
+			}
+			sure.Or(in)
+			unsure.Or(roaring.AndNot(files.Within(c.rows, group), roaring.Or(in, out)))
 			cutThrough = append(cutThrough, span)
 		}
 	}
@@ -131,6 +136,26 @@ func (r *rangeSplit) within(ctx context.Context, c *candidates, wanted keyrange.
 	}
 	sure.Or(found.rows)
 	return c.with(sure), nil
+}
+
+// sortPages returns the candidates of a row group that their pages' bounds put inside a range, and outside it.
+func (r *rangeSplit) sortPages(ctx context.Context, c *candidates, group keyrange.Span, wanted keyrange.Range) (in, out *roaring.Bitmap, _ error) {
+	if in, out = roaring.New(), roaring.New(); c.isEmpty() {
+		return in, out, nil
+	}
+	pages, err := c.file.PageStats(ctx, r.column.Schema, c.extent)
+	for _, page := range pages {
+		span := keyrange.SpanOf(r.column.Fields[0].Type.Kind, page.Stats)
+		span.Nulls = span.Nulls && group.Nulls
+		switch {
+		case span.Least < group.Least || span.Most > group.Most: // a part that goes by the group's bounds would miss its rows
+		case wanted.Holds(span):
+			in.Or(files.Within(c.rows, page.Rows))
+		case !wanted.Touches(span):
+			out.Or(files.Within(c.rows, page.Rows))
+		}
+	}
+	return in, out, err
 }
 
 // keepByRank is [Diff.keep] for a test of the ranks of one column's values, which marks those that pass.

@@ -127,6 +127,9 @@ func fuzzFile(t *testing.T, f *fixture) {
 		if err != nil {
 			continue
 		}
+		if summarized, ok := file.(stored.Summarized); ok && !top.Type.IsNested() && len(column.Children) == 0 {
+			_, _ = summarized.PageStatistics(t.Context(), top, stored.Range{Rows: file.Rows()})
+		}
 		for _, from := range []int64{0, 11} {
 			fuzzColumn(t, file, column, stored.Selection{From: from, To: min(file.Rows(), 100)})
 		}

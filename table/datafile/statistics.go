@@ -35,13 +35,44 @@ func (r *Reader) Stats(ctx context.Context, schema *change.Schema) (groups []Gro
 		for _, columns := range found {
 			group := GroupStats{}
 			for i, c := range columns {
-				group[ids[i]] = table.Stats{Lower: c.Lower, Upper: c.Upper, Nulls: c.Nulls, NaNs: -1, Values: c.Values}
+				group[ids[i]] = statsOf(c)
 			}
 			groups = append(groups, group)
 		}
 		return err
 	})
 	return groups, err
+}
+
+func statsOf(s stored.Statistics) table.Stats {
+	return table.Stats{Lower: s.Lower, Upper: s.Upper, Nulls: s.Nulls, NaNs: -1, Values: s.Values}
+}
+
+// PageStats is what a file itself says about one column of the rows of a page.
+type PageStats struct {
+	Rows Part
+	table.Stats
+}
+
+// PageStats is [Reader.Stats] for the pages of a schema's one primitive, in the groups that overlap some rows. A file need not have any.
+func (r *Reader) PageStats(ctx context.Context, schema *change.Schema, rows Part) (pages []PageStats, err error) {
+	summarized, ok := r.file.(stored.Summarized)
+	if !ok {
+		return nil, nil
+	}
+	err = r.guard(func() error {
+		targets, _, err := r.plan(schema)
+		_, fields := unconverted(targets)
+		if err != nil || len(fields) != 1 {
+			return err
+		}
+		found, err := summarized.PageStatistics(ctx, fields[0], rows)
+		for _, page := range found {
+			pages = append(pages, PageStats{Part{First: page.First, Rows: page.Values}, statsOf(page.Statistics)})
+		}
+		return err
+	})
+	return pages, err
 }
 
 // unconverted returns the primitives outside lists and maps whose stored values are the table's, or were only widened.

@@ -45,6 +45,16 @@ func (f *File) Spans(ctx context.Context, columns Columns) ([][]keyrange.Span, e
 	return found.columns, nil
 }
 
+// PageStats is [datafile.Reader.PageStats].
+func (f *File) PageStats(ctx context.Context, schema *change.Schema, rows datafile.Part) ([]datafile.PageStats, error) {
+	reader, leave, err := f.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	return reader.PageStats(ctx, schema, rows)
+}
+
 func groupSpans(field change.Field, groups []datafile.GroupStats, rows int64) []keyrange.Span {
 	spans, left := make([]keyrange.Span, len(groups)), rows
 	for i, group := range groups {

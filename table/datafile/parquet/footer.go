@@ -94,8 +94,8 @@ type rowGroup struct {
 // chunk is one column of one row group.
 type chunk struct {
 	codec int
-	// span is where the pages are, and indexSpan where their offset index is, if there is one.
-	span, indexSpan span
+	// span is where the pages are, and indexSpan where their offset index is, if there is one. So for columnIndexSpan and their bounds.
+	span, indexSpan, columnIndexSpan span
 	// entries counts values and nulls, and plainBytes is the size before compression.
 	entries, plainBytes int64
 	// dictionaryBytes is the dictionary's size in the file. It and dataPages are 0 unless the footer states them.
@@ -246,6 +246,10 @@ func (f *footer) parseChunk(t *thrift) *chunk {
 			c.indexSpan.offset = t.int64()
 		case 5:
 			c.indexSpan.size = int64(t.int())
+		case 6:
+			c.columnIndexSpan.offset = t.int64()
+		case 7:
+			c.columnIndexSpan.size = int64(t.int())
 		case 8, 9:
 			f.encrypted = true
 		}

@@ -48,6 +48,14 @@ type File interface {
 type Summarized interface {
 	// Statistics returns those of some primitives outside lists and maps, for each group of rows.
 	Statistics(ctx context.Context, fields []*Field) ([][]Statistics, error)
+	// PageStatistics returns those of one such primitive's pages, in the groups that overlap some rows and have any.
+	PageStatistics(ctx context.Context, field *Field, rows Range) ([]PageStatistics, error)
+}
+
+// PageStatistics describes one column of as many rows as it has values, from the first on.
+type PageStatistics struct {
+	First int64
+	Statistics
 }
 
 // Statistics describes one column of one group of rows.
