@@ -83,6 +83,16 @@ func (s *Service) drop(ctx context.Context, table, prefix string) error {
 	})
 }
 
+// relist has a stream removed if the list lacks it. A NATS server that is behind may give an old list, and only a write finds that out.
+func (s *Service) relist(ctx context.Context, e entry) error {
+	return s.edit(ctx, func(all entries) (entries, error) {
+		if e.Removing = true; all.find(e.Prefix) == nil {
+			all = append(all, e)
+		}
+		return all, nil
+	})
+}
+
 func (s *Service) remove(ctx context.Context, e entry) error {
 	key := checkpoint.Key{Kind: journal.Replay, Table: e.Table, Name: e.Prefix}
 	if err := jetstream.Remove(ctx, s.options.JS, s.options.Store, key); err != nil && change.ReasonOf(err) != change.NotFound {

@@ -101,16 +101,20 @@ func (s *Service) follow(ctx context.Context, listed entries, kept map[string]*s
 		}
 	}
 	for prefix, one := range kept {
-		if e := listed.find(prefix); e != nil && !e.Removing {
-			continue
+		var err error
+		switch e := listed.find(prefix); {
+		case e == nil:
+			// Another replica may have removed it already, and this one's publisher have made it again since.
+			err = s.relist(ctx, one.entry)
+		case e.Removing:
+			one.stop()
+			if err = s.remove(ctx, one.entry); err == nil {
+				delete(kept, prefix)
+			}
 		}
-		// Another replica may have removed it already, and this one's publisher have made it again since.
-		one.stop()
-		if err := s.remove(ctx, one.entry); err != nil {
+		if err != nil {
 			s.options.Logger.Warn("a consumer's stream cannot be removed yet", "table", one.Table, "prefix", prefix, "error", err)
-			continue
 		}
-		delete(kept, prefix)
 	}
 }
 

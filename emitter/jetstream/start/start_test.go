@@ -1,0 +1,35 @@
+package start
+
+import (
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/feedd/feedd/checkpoint/file"
+)
+
+func TestOnlyTheNewestListRemovesAStream(t *testing.T) {
+	store, err := file.Open(t.TempDir())
+	require.NoError(t, err)
+	defer store.Close()
+	s := New(Options{Store: store, Logger: slog.New(slog.DiscardHandler)})
+	live, gone := entry{Table: "db.t", Prefix: "live"}, entry{Table: "db.t", Prefix: "gone"}
+	require.NoError(t, s.edit(t.Context(), func(entries) (entries, error) { return entries{live}, nil }))
+	kept := map[string]*stream{"live": {entry: live, stop: func() {}}, "gone": {entry: gone, stop: func() {}}}
+
+	// A NATS server that is behind gives a list from before either stream.
+	s.follow(t.Context(), nil, kept, new(sync.WaitGroup))
+	listed, _, err := s.load(t.Context())
+	require.NoError(t, err)
+	require.NotNil(t, listed.find("live"))
+
+	s.follow(t.Context(), listed, kept, new(sync.WaitGroup))
+	require.Equal(t, []string{"live"}, slices.Collect(maps.Keys(kept)))
+	listed, _, err = s.load(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, entries{live}, listed)
+}
