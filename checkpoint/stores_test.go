@@ -268,3 +268,25 @@ func TestGoldenFilesStayReadable(t *testing.T) {
 		}
 	})
 }
+
+// NATS's own tools make buckets that any replica may answer for.
+func TestABucketThatAllowsDirectGetsIsReadFromItsLeader(t *testing.T) {
+	running, err := natsserver.Start(natsserver.Options{Addr: "127.0.0.1:0", Dir: t.TempDir()})
+	require.NoError(t, err)
+	defer running.Close()
+	conn, err := running.Connect()
+	require.NoError(t, err)
+	defer conn.Close()
+	var asked string
+	js, err := jetstream.New(conn, jetstream.WithClientTrace(&jetstream.ClientTrace{RequestSent: func(subject string, _ []byte) { asked = subject }}))
+	require.NoError(t, err)
+	_, err = js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "theirs"})
+	require.NoError(t, err)
+	store, err := natskv.Open(t.Context(), js, natskv.Config{Bucket: "theirs"})
+	require.NoError(t, err)
+	put(t, store, flights, 0, "{}")
+	_, found, err := store.Get(t.Context(), flights)
+	require.NoError(t, err)
+	require.True(t, found)
+	require.Equal(t, "$JS.API.STREAM.MSG.GET.KV_theirs", asked)
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/wire/subject"
 )
 
 const (
@@ -75,6 +76,8 @@ func Open(ctx context.Context, js jetstream.JetStream, options Options) (_ *Buck
 	if err != nil {
 		return nil, b.explain(err)
 	}
+	// A bucket that NATS's own tools made allows direct gets. The handle goes by its own copy of that setting.
+	b.stream.CachedInfo().Config.AllowDirect = false
 	b.ttl = b.stream.CachedInfo().Config.MaxAge
 	return b, nil
 }
@@ -148,15 +151,15 @@ func (b *Bucket) Keys(ctx context.Context, pattern string) ([]string, uint64, er
 		return nil, 0, b.explain(err)
 	}
 	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(b.subjects+pattern))
+	if err == nil {
+		err = subject.CheckLeader(info)
+	}
 	if err != nil {
 		return nil, 0, b.explain(err)
 	}
-	if info.Cluster != nil && info.Cluster.Leader == "" {
-		return nil, 0, b.explain(errors.New("it has no leader"))
-	}
 	keys := slices.Sorted(maps.Keys(info.State.Subjects))
-	for i, subject := range keys {
-		keys[i] = strings.TrimPrefix(subject, b.subjects)
+	for i, name := range keys {
+		keys[i] = strings.TrimPrefix(name, b.subjects)
 	}
 	return keys, info.State.LastSeq, nil
 }

@@ -146,6 +146,15 @@ func (r *reading) next(ctx context.Context, messages jetstream.MessagesContext, 
 	return nil
 }
 
+// describe returns the stream's state as its leader has it.
+func (r *reading) describe(ctx context.Context) (*jetstream.StreamInfo, error) {
+	info, err := r.stream.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return info, subject.CheckLeader(info)
+}
+
 // checkHole tells the messages of other routes from those that were purged: both leave holes in the sequence. A purge
 // removes only the oldest, so a stream that still has the first message in doubt had all that the consumer has passed.
 func (r *reading) checkHole(ctx context.Context) error {
@@ -156,7 +165,7 @@ func (r *reading) checkHole(ctx context.Context) error {
 	if err != nil {
 		return r.unavailable(err)
 	}
-	stream, err := r.stream.Info(ctx)
+	stream, err := r.describe(ctx)
 	if err != nil {
 		return r.unavailable(err)
 	}
@@ -176,7 +185,7 @@ func (r *reading) checkHole(ctx context.Context) error {
 // checkQuiet finds out why nothing comes. In the middle of a long step, the messages of other routes may be all that there is.
 // The position then moves past them, since they may leave the stream.
 func (r *reading) checkQuiet(ctx context.Context, yield func(change.Event) bool) error {
-	stream, err := r.stream.Info(ctx)
+	stream, err := r.describe(ctx)
 	if err != nil {
 		return r.unavailable(err)
 	}

@@ -1,8 +1,10 @@
 package natsfeed_test
 
 import (
+	"context"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
@@ -80,6 +82,31 @@ func TestWorkersShareATableThroughAGap(t *testing.T) {
 	together(nil)
 }
 
+// leaderlessJS has a stream's first description given by a replica that has not heard of a purge, as any may without a leader.
+type (
+	leaderlessJS struct {
+		natsjs.JetStream
+		answered *atomic.Bool
+	}
+	leaderlessStream struct {
+		natsjs.Stream
+		answered *atomic.Bool
+	}
+)
+
+func (js leaderlessJS) Stream(ctx context.Context, name string) (natsjs.Stream, error) {
+	stream, err := js.JetStream.Stream(ctx, name)
+	return leaderlessStream{stream, js.answered}, err
+}
+
+func (s leaderlessStream) Info(ctx context.Context, options ...natsjs.StreamInfoOpt) (*natsjs.StreamInfo, error) {
+	info, err := s.Stream.Info(ctx, options...)
+	if err == nil && !s.answered.Swap(true) {
+		info.Cluster, info.State.FirstSeq = &natsjs.ClusterInfo{}, 1
+	}
+	return info, err
+}
+
 func TestAWorkerSeesRetentionOvertakeIt(t *testing.T) {
 	config := jetstream.Config{RouteColumns: []string{"region"}}
 	f := start(t, config)
@@ -90,7 +117,7 @@ func TestAWorkerSeesRetentionOvertakeIt(t *testing.T) {
 	}
 	f.commit(tw.Append(rows...))
 	route := natsfeed.Route{Columns: config.RouteColumns, Where: map[string]any{"region": "eu"}}
-	for e, err := range natsfeed.Subscribe(f.js, natsfeed.Request{Table: "db.t", Route: route}).Events(t.Context()) {
+	for e, err := range natsfeed.Subscribe(leaderlessJS{f.js, new(atomic.Bool)}, natsfeed.Request{Table: "db.t", Route: route}).Events(t.Context()) {
 		if err != nil {
 			require.Equal(t, change.LostHistory, change.ReasonOf(err), "%v", err)
 			return

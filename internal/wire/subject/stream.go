@@ -24,6 +24,14 @@ func FindStream(ctx context.Context, js jetstream.JetStream, prefix, table strin
 	return name, nil
 }
 
+// CheckLeader refuses the description of a stream that has no leader. Any replica gives one then, however far behind it is.
+func CheckLeader(info *jetstream.StreamInfo) error {
+	if info.Cluster != nil && info.Cluster.Leader == "" {
+		return change.Errorf(change.Unavailable, "the stream %s has no leader", info.Config.Name)
+	}
+	return nil
+}
+
 // A worker sees holes in the sequence where other routes' messages are, and cannot tell those from messages that were purged.
 // So it puts ReaderMark in its consumer's metadata. Before a purge, the publisher deletes each such consumer that has lost
 // a message or would, and says so in the stream's metadata. One that is still there has then lost nothing.
