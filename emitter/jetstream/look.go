@@ -3,6 +3,8 @@ package jetstream
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
@@ -19,14 +21,14 @@ const recountsAtOnce = 64
 // look takes in the stream's size and consumers, and what no message would tell: a lost tail, a deleted stream, an operator's edit.
 // Consumers that do not answer in time only keep the stream from being purged.
 func (s *session) look(ctx context.Context, patience time.Duration) error {
-	if err := s.measure(ctx); err != nil {
+	info, err := s.measure(ctx)
+	if err != nil {
 		return err
 	}
 	if err := s.applyLimits(ctx); err != nil {
 		return err
 	}
-	info := s.stream.CachedInfo()
-	var listed []*natsjs.ConsumerInfo
+	var listed window.Listing
 	if info.State.Consumers > 0 {
 		bounded, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
@@ -42,44 +44,55 @@ func (s *session) look(ctx context.Context, patience time.Duration) error {
 	return nil
 }
 
-func (s *session) measure(ctx context.Context) error {
-	info, err := s.stream.Info(ctx)
+// measure returns the stream's description, if it is the leader's and ends where the session does.
+func (s *session) measure(ctx context.Context, options ...natsjs.StreamInfoOpt) (*natsjs.StreamInfo, error) {
+	info, err := s.stream.Info(ctx, options...)
 	if err != nil {
-		return explain("look up the stream "+s.Stream, err)
+		return nil, explain("look up the stream "+s.Stream, err)
 	}
 	if info.State.LastSeq != s.last {
-		return change.Errorf(change.Unavailable, "the stream %s ends at message %d and not at %d", s.Stream, info.State.LastSeq, s.last)
+		return nil, change.Errorf(change.Unavailable, "the stream %s ends at message %d and not at %d", s.Stream, info.State.LastSeq, s.last)
 	}
 	s.window = s.job.Config.window(info)
-	return hasLeader(info)
+	return info, subject.CheckLeader(info)
 }
 
-// listConsumers returns nil unless it gets the whole list.
-func (s *session) listConsumers(ctx context.Context) (listed []*natsjs.ConsumerInfo) {
+// listConsumers returns an empty listing if a request fails.
+func (s *session) listConsumers(ctx context.Context) (listed window.Listing) {
+	names := s.stream.ConsumerNames(ctx)
+	for name := range names.Name() {
+		listed.Names = append(listed.Names, name)
+	}
 	var recounts errgroup.Group
 	recounts.SetLimit(recountsAtOnce)
-	listing := s.stream.ListConsumers(ctx)
-	for consumer := range listing.Info() {
-		listed = append(listed, consumer)
+	answers := s.stream.ListConsumers(ctx)
+	for consumer := range answers.Info() {
+		listed.Answers = append(listed.Answers, consumer)
 		if consumer.Name != "" && consumer.NumPending == 0 && consumer.NumAckPending == 0 && consumer.Delivered.Stream < s.last {
 			recounts.Go(func() error { s.recount(ctx, consumer); return nil })
 		}
 	}
-	if _ = recounts.Wait(); listing.Err() != nil {
-		return nil
+	if _ = recounts.Wait(); names.Err() != nil || answers.Err() != nil {
+		return window.Listing{}
 	}
 	return listed
 }
 
-// recount asks the stream whether a consumer that says it has nothing pending is right, and if so moves it to the end.
+// recount checks whether a consumer that says it has nothing pending is right, and if so moves it to the end.
 // Its own count comes from its own server's copy of the stream, which may be far behind, as after a restart.
 func (s *session) recount(ctx context.Context, consumer *natsjs.ConsumerInfo) {
-	for _, filter := range window.FiltersOf(consumer.Config, subject.All(s.job.Config.prefix(), s.Feed.Name())) {
-		_, err := s.stream.GetMsg(ctx, consumer.Delivered.Stream+1, natsjs.WithGetMsgSubject(filter))
-		if !errors.Is(err, natsjs.ErrMsgNotFound) {
-			consumer.NumPending = 1
-			return
+	all := subject.All(s.job.Config.prefix(), s.Feed.Name())
+	mayHaveMore := func(filter string) bool {
+		// A deposed leader may answer a search, so none is made for a filter that takes every message.
+		if strings.HasSuffix(filter, ">") && window.Matches(filter, all) {
+			return s.window.Messages > 0
 		}
+		_, err := s.stream.GetMsg(ctx, consumer.Delivered.Stream+1, natsjs.WithGetMsgSubject(filter))
+		return !errors.Is(err, natsjs.ErrMsgNotFound)
 	}
-	consumer.Delivered.Stream = s.last
+	if slices.ContainsFunc(window.FiltersOf(consumer.Config, all), mayHaveMore) {
+		consumer.NumPending = 1
+	} else {
+		consumer.Delivered.Stream = s.last
+	}
 }

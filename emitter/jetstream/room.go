@@ -102,9 +102,9 @@ func (s *session) uncovered(ctx context.Context) (string, error) {
 	filters = slices.Compact(slices.Sorted(slices.Values(append(filters, s.Covered...))))
 	var subjects []string
 	if !slices.Contains(filters, all) {
-		info, err := s.stream.Info(ctx, natsjs.WithSubjectFilter(all))
+		info, err := s.measure(ctx, natsjs.WithSubjectFilter(all))
 		if err != nil {
-			return "", explain("look up the stream "+s.Stream, err)
+			return "", err
 		}
 		subjects = slices.Sorted(maps.Keys(info.State.Subjects))
 	}
@@ -166,7 +166,8 @@ func (s *session) purge(ctx context.Context, keep uint64) error {
 	if err := s.stream.Purge(ctx, natsjs.WithPurgeSequence(keep)); err != nil {
 		return explain("purge the stream "+s.Stream, err)
 	}
-	return s.measure(ctx)
+	_, err = s.measure(ctx)
+	return err
 }
 
 // tellWorkers does what [subject.ReaderMark] promises.

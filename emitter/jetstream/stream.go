@@ -177,7 +177,7 @@ func (s *session) createStream(ctx context.Context) (natsjs.Stream, error) {
 // inspect refuses a stream that cannot keep the invariant, and brings its limits up to date.
 func (s *session) inspect(ctx context.Context, stream natsjs.Stream) error {
 	info := stream.CachedInfo()
-	if err := hasLeader(info); err != nil {
+	if err := subject.CheckLeader(info); err != nil {
 		return err
 	}
 	has := info.Config
@@ -192,11 +192,4 @@ func (s *session) inspect(ctx context.Context, stream natsjs.Stream) error {
 	s.stream, s.last, s.window = stream, info.State.LastSeq, s.job.Config.window(info)
 	s.status.Sequence = s.last
 	return s.applyLimits(ctx)
-}
-
-func hasLeader(info *natsjs.StreamInfo) error {
-	if info.Cluster != nil && info.Cluster.Leader == "" {
-		return change.Errorf(change.Unavailable, "the stream %s has no leader", info.Config.Name)
-	}
-	return nil
 }

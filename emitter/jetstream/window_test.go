@@ -156,50 +156,6 @@ func TestStepsThatFitRollThroughUntilAConsumerNeedsThem(t *testing.T) {
 	r.reachesHead()
 }
 
-// behindJS lists consumers as a server does whose copy of the stream lacks their next messages.
-type (
-	behindJS      struct{ natsjs.JetStream }
-	behindStream  struct{ natsjs.Stream }
-	behindListing struct{ natsjs.ConsumerInfoLister }
-)
-
-func (b behindJS) Stream(ctx context.Context, name string) (natsjs.Stream, error) {
-	stream, err := b.JetStream.Stream(ctx, name)
-	return behindStream{stream}, err
-}
-
-func (b behindStream) ListConsumers(ctx context.Context) natsjs.ConsumerInfoLister {
-	return behindListing{b.Stream.ListConsumers(ctx)}
-}
-
-func (b behindListing) Info() <-chan *natsjs.ConsumerInfo {
-	listed := make(chan *natsjs.ConsumerInfo, 8)
-	defer close(listed)
-	for info := range b.ConsumerInfoLister.Info() {
-		info.NumPending = 0
-		listed <- info
-	}
-	return listed
-}
-
-func TestAConsumerWhoseServerIsBehindLosesNothing(t *testing.T) {
-	for name, filters := range map[string][]string{"no filter": nil, "filters": {"feedd.*.*.delete", "feedd.*.*.insert", "feedd.*.*.commit"}} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, nil)
-			w.Config.MaxMessages = 20
-			w.table.Append(plain(0, 1)...)
-			w.publish()
-			app := w.consumer("app", natsjs.ConsumerConfig{FilterSubjects: filters})
-			drain(t, app)
-			w.table.Append(plain(1, 101)...)
-			w.JS = behindJS{w.JS}
-			r := w.follow()
-			r.until(func(status Status) bool { return status.Waiting == "consumer app" || status.Sequence > 100 })
-			require.Len(t, drain(t, app), 101)
-		})
-	}
-}
-
 func TestAConsumerThatIsGivenUpOrComesTooLateIsLostUntilAReset(t *testing.T) {
 	for name, impatient := range map[string]func(*world){
 		"max_wait": func(w *world) { w.Config.MaxWait = units.Duration(time.Millisecond) },

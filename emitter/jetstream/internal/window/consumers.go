@@ -20,6 +20,8 @@ const abandonedAfter = time.Minute
 type Consumers struct {
 	stream *jetstream.StreamInfo
 	byName map[string]*consumer
+	// down has the ephemeral consumers whose servers are out of reach. They are not waited for.
+	down []*jetstream.ConsumerInfo
 	// Silent says that some consumer did not answer the last look, as during an election. It may need anything.
 	Silent bool
 }
@@ -41,21 +43,28 @@ func (c *consumer) durable() bool { return c.Config.Durable != "" }
 
 func (c *consumer) pending() uint64 { return c.NumPending + uint64(c.NumAckPending) }
 
+// Listing is the names of a stream's consumers, and what they said after that. The answers leave out a consumer without a leader,
+// and then repeat others or have newer ones, so counting them proves nothing. The answer for one whose servers are down has no name.
+type Listing struct {
+	Names   []string
+	Answers []*jetstream.ConsumerInfo
+}
+
 // See takes in a look at the stream, and then at its consumers. It reports whether the losses have changed.
-func (cs *Consumers) See(stream *jetstream.StreamInfo, listed []*jetstream.ConsumerInfo, losses *Losses) (changed bool) {
+func (cs *Consumers) See(stream *jetstream.StreamInfo, listed Listing, losses *Losses) (changed bool) {
 	if cs.stream != nil && cs.stream.Config.Name != stream.Config.Name {
 		*cs = Consumers{}
 	}
-	// A listing leaves out a consumer without a leader, repeats others then, and has no name for one whose servers are down.
-	seen, down := map[string]*consumer{}, map[time.Time]bool{}
-	for _, info := range listed {
+	seen, down := map[string]*consumer{}, map[time.Time]*jetstream.ConsumerInfo{}
+	for _, info := range listed.Answers {
 		if info.Name != "" {
 			seen[info.Name] = cs.follow(info, stream.State)
 		} else if info.Config.Durable == "" {
-			down[info.Created] = true
+			down[info.Created] = info
 		}
 	}
-	if cs.Silent = len(seen)+len(down) < stream.State.Consumers; cs.Silent {
+	unanswered := slices.DeleteFunc(slices.Clone(listed.Names), func(name string) bool { return seen[name] != nil })
+	if cs.Silent = len(listed.Names) < stream.State.Consumers || len(unanswered) > len(down); cs.Silent {
 		return false
 	}
 	first := stream.State.FirstSeq
@@ -77,7 +86,7 @@ func (cs *Consumers) See(stream *jetstream.StreamInfo, listed []*jetstream.Consu
 	if byHand {
 		losses.Purge.Keep, losses.Purge.Seen, changed = first, stream.TimeStamp, true
 	}
-	cs.stream, cs.byName = stream, seen
+	cs.stream, cs.byName, cs.down = stream, seen, slices.Collect(maps.Values(down))
 	return losses.forget(seen) || changed
 }
 
@@ -196,6 +205,11 @@ func FiltersOf(config jetstream.ConsumerConfig, all string) []string {
 
 // Marked reports whether there are consumers with [subject.ReaderMark], and names those that a purge cannot vouch for.
 func (cs *Consumers) Marked() (anyMarked bool, unspared []string) {
+	for _, c := range cs.down {
+		if c.Config.Metadata[subject.ReaderMark] != "" && c.Config.Name != "" {
+			anyMarked, unspared = true, append(unspared, c.Config.Name)
+		}
+	}
 	waited := cs.waitedFor()
 	for _, c := range cs.byName {
 		if c.Config.Metadata[subject.ReaderMark] == "" || c.durable() {

@@ -17,6 +17,10 @@ func at(name string, delivered uint64, config jetstream.ConsumerConfig) *jetstre
 	return &jetstream.ConsumerInfo{Name: name, Config: config, Delivered: jetstream.SequenceInfo{Stream: delivered}, NumPending: 100 - delivered}
 }
 
+func only(info *jetstream.ConsumerInfo) Listing {
+	return Listing{[]string{info.Name}, []*jetstream.ConsumerInfo{info}}
+}
+
 func TestNothingIsPurgedWhileADurableConsumerDoesNotAnswer(t *testing.T) {
 	b := at("b", 50, jetstream.ConsumerConfig{Durable: "b"})
 	for name, c := range map[string]struct {
@@ -28,7 +32,7 @@ func TestNothingIsPurgedWhileADurableConsumerDoesNotAnswer(t *testing.T) {
 		"down, and not durable": {[]*jetstream.ConsumerInfo{b, {}}, 51},
 	} {
 		var consumers Consumers
-		consumers.See(streamOf(1, 2), c.listed, &Losses{})
+		consumers.See(streamOf(1, 2), Listing{[]string{"a", "b"}, c.listed}, &Losses{})
 		require.Equal(t, c.needed, consumers.FirstNeeded(Patience{}), name)
 	}
 }
@@ -39,7 +43,7 @@ func TestAnEphemeralConsumerIsWaitedForWhileItMakesProgress(t *testing.T) {
 		neededAfter := func(pause time.Duration, delivered uint64) uint64 {
 			time.Sleep(pause)
 			resumed := jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: 5}
-			consumers.See(streamOf(1, 1), []*jetstream.ConsumerInfo{at("e", delivered, resumed)}, &Losses{})
+			consumers.See(streamOf(1, 1), only(at("e", delivered, resumed)), &Losses{})
 			return consumers.FirstNeeded(Patience{})
 		}
 		require.EqualValues(t, 11, neededAfter(0, 10))
@@ -66,7 +70,7 @@ func TestOnlyAConsumerThatAskedForWhatHadGoneIsLost(t *testing.T) {
 		var consumers Consumers
 		losses, info := Losses{Purge: Purge{Keep: 10, Through: purged, Seen: purged}}, at("c", 9, *config)
 		info.Created = purged.Add(time.Hour)
-		consumers.See(streamOf(10, 1), []*jetstream.ConsumerInfo{info}, &losses)
+		consumers.See(streamOf(10, 1), only(info), &losses)
 		require.Equal(t, lost, consumers.Describe(losses)[0].Lost, config)
 	}
 }
