@@ -55,7 +55,7 @@ func (c *diffCommand) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	defer opened.Close()
-	reader, err := c.open(ctx, opened.Feed, command.Flags().Changed)
+	reader, err := c.open(ctx, opened, command.Flags().Changed("key"))
 	if err != nil {
 		return err
 	}
@@ -81,12 +81,13 @@ func (c *diffCommand) run(command *cobra.Command, args []string) error {
 	return err
 }
 
-func (c *diffCommand) open(ctx context.Context, f *feed.Feed, given func(flag string) bool) (*feed.Reader, error) {
-	options, err := c.options(f.Defaults(), given("key"))
+func (c *diffCommand) open(ctx context.Context, f *openedFeed, keyChosen bool) (*feed.Reader, error) {
+	options, err := c.options(f.Defaults(), keyChosen)
 	if err != nil {
 		return nil, err
 	}
-	// A config file may have these for a server, and they would hide differences.
+	// A config file or the environment may have these for a server, and they would hide differences.
+	given := f.config.HasFlag
 	options.Upsert, options.TrustCompactions = false, false
 	if !given("ops") {
 		options.Ops = nil
@@ -94,7 +95,7 @@ func (c *diffCommand) open(ctx context.Context, f *feed.Feed, given func(flag st
 	if !given("columns") {
 		options.Columns = nil
 	}
-	if !given("exclude-columns") {
+	if !given("exclude_columns") {
 		options.Exclude = nil
 	}
 	if !given("filter") {
