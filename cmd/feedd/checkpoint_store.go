@@ -50,10 +50,17 @@ func withStore(command *cobra.Command, settings config.Config, needed access, us
 	return cmp.Or(err, store.Close())
 }
 
-// usesNATS takes a URL alone to name the store. A flag wins over the variables, which may be those of a server with a folder.
+// usesNATS takes a URL or a folder alone to name the store. A flag wins over the variables, which may be a server's.
 func usesNATS(settings config.Config) bool {
-	return settings.Checkpoints.Shared() || settings.HasFlag("nats.url") && !settings.HasFlag("data_dir") ||
-		settings.Overrides("nats.url") && !settings.Overrides("data_dir") && !settings.Overrides("checkpoints.store")
+	url, folder, chosen := settings.HasFlag("nats.url"), settings.HasFlag("data_dir"), settings.Overrides("checkpoints.store")
+	switch {
+	case url && !folder:
+		return true
+	case folder && !url && chosen:
+		return false
+	default:
+		return settings.Checkpoints.Shared() || settings.Overrides("nats.url") && !settings.Overrides("data_dir") && !chosen
+	}
 }
 
 func connectJetStream(connection jetstream.Connection, logger *slog.Logger) (natsjs.JetStream, error) {

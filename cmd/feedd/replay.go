@@ -72,6 +72,9 @@ func (c *replayCommand) run(command *cobra.Command, args []string) error {
 	}
 	settings := opened.config
 	connection := settings.NATS.Outside
+	if err := connection.Validate(); err != nil {
+		return err
+	}
 	connection.URL = cmp.Or(connection.URL, settings.NATS.Addr, natsserver.DefaultAddr)
 	if job.JS, err = connectJetStream(connection, job.Logger); err != nil {
 		return err

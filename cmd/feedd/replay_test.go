@@ -2,6 +2,8 @@ package main
 
 import (
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -54,4 +56,9 @@ func TestCommandsFindAServerByItsVariables(t *testing.T) {
 	t.Setenv("FEEDD_NATS_URL", server.URL())
 	t.Setenv("FEEDD_CHECKPOINTS", "nats")
 	require.Contains(t, run("checkpoint", "list"), `"kind":"replay"`)
+
+	folder, export := t.TempDir(), filepath.Join(t.TempDir(), "export.jsonl")
+	require.NoError(t, os.WriteFile(export, []byte(run("checkpoint", "export")), 0o600))
+	run("checkpoint", "import", export, "--data-dir", folder)
+	require.DirExists(t, filepath.Join(folder, "checkpoints"))
 }

@@ -29,6 +29,9 @@ func (c Config) Validate() error {
 			return change.Errorf(change.InvalidArgument, "two sinks of table %q are named %q: give each a name of its own", sink.Table, sink.Name)
 		}
 	}
+	if c.NATS.Outside.URL == "" {
+		return c.Settings.Validate() // credentials without a URL matter only to what connects
+	}
 	return cmp.Or(c.NATS.Outside.Validate(), c.Settings.Validate())
 }
 
@@ -41,7 +44,7 @@ func (c Config) CheckNATS() error {
 	case c.Checkpoints.Shared() && (c.NATS.Off || c.NATS.Outside.URL == ""):
 		return ErrNoSharedNATS
 	default:
-		return nil
+		return c.NATS.Outside.Validate()
 	}
 }
 
