@@ -3,6 +3,8 @@ package bearer
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 )
@@ -15,6 +17,9 @@ const (
 	// renewalPause spaces the attempts to replace a token that still works.
 	renewalPause = 30 * time.Second
 )
+
+// errTimeout tells the end of a [Timeout] from that of a caller's own context.
+var errTimeout = fmt.Errorf("no answer within %s: %w", Timeout, context.DeadlineExceeded)
 
 // Token is a bearer token. A zero Expiry means never.
 type Token struct {
@@ -38,7 +43,7 @@ func (s Source) SharingFailures() Source {
 			return Token{}, failure
 		}
 		token, err := s(ctx, worked)
-		if err != nil && ctx.Err() == nil { // one caller's cancellation is not the others' failure
+		if err != nil && (ctx.Err() == nil || errors.Is(context.Cause(ctx), errTimeout)) { // one caller's cancellation is not the others' failure
 			failure, failedAt = err, time.Now()
 		}
 		return token, err
@@ -93,7 +98,7 @@ func (c *Cache) Get(ctx context.Context) (string, error) {
 	if held.fresh() {
 		return held.Value, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, Timeout, errTimeout)
 	defer cancel()
 	token, err := c.source(ctx, c.worked)
 	switch {

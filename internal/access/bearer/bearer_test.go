@@ -56,3 +56,21 @@ func TestARefusedTokenIsReplacedAndAFailureIsShared(t *testing.T) {
 		assert.Equal(t, 2, fetches)
 	})
 }
+
+func TestATimeoutIsSharedAndACallersOwnDeadlineIsNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fetches := 0
+		tokens := NewCache("", Source(func(ctx context.Context, _ bool) (Token, error) {
+			fetches++
+			<-ctx.Done()
+			return Token{}, ctx.Err()
+		}).SharingFailures())
+		short, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		for _, ctx := range []context.Context{short, t.Context(), t.Context(), t.Context()} {
+			_, err := tokens.Get(ctx)
+			require.Error(t, err)
+		}
+		assert.Equal(t, 2, fetches)
+	})
+}
