@@ -1,8 +1,10 @@
 package storage
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -27,18 +29,29 @@ func checkEndpoint(at address, own, vended map[string]string) error {
 		// A connection string holds its secret among other text.
 		return !slices.ContainsFunc(values, func(value string) bool { return strings.Contains(value, secret) })
 	}
-	named := asked.Endpoint
+	named := cmp.Or(asked.Endpoint, vended[setting]) // the default endpoint has no URL
 	switch {
 	case !asked.Ambient && !slices.ContainsFunc(asked.Secrets, isOwn):
 		return nil
 	case asked.Proxy != trusted.Proxy:
 		setting, named = "s3.proxy-uri", asked.Proxy
-	case asked.Endpoint == trusted.Endpoint:
+	case normalURL(asked.Endpoint) == normalURL(trusted.Endpoint):
 		return nil
 	}
 	return &object.Error{Reason: change.Denied, Detail: fmt.Sprintf(
 		"the table's config sends this request elsewhere than feedd's settings do, and brings no credentials for it: if feedd's own may go there, set %s to %.200q",
 		setting, redact.URI(named))}
+}
+
+// normalURL spells a host and a default port in one way, since a catalog may not repeat them as the user wrote them.
+func normalURL(text string) string {
+	address, err := url.Parse(text)
+	if err != nil {
+		return text
+	}
+	defaultPort := map[string]string{"http": ":80", "https": ":443"}[address.Scheme]
+	address.Host = strings.TrimSuffix(strings.ToLower(address.Host), defaultPort)
+	return address.String()
 }
 
 // accessOf also returns the property that sets the cloud's endpoint.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"regexp"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -52,11 +53,17 @@ func New(ctx context.Context, name string, properties property.Map, sign Signer,
 	return b, nil
 }
 
+// awsEndpoint matches Amazon's own addresses of S3, which the default endpoint stands for.
+var awsEndpoint = regexp.MustCompile(`^https://s3(-fips)?(\.dualstack)?(\.[a-z]{2}(-[a-z]+)+-[0-9]+)?\.amazonaws\.com$`)
+
 // AccessOf describes the client that [New] would make without a signer.
 func AccessOf(properties property.Map) object.Access {
 	endpoint := cmp.Or(properties.First("s3.endpoint"), os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
 	if plain, err := object.Endpoint("s3.endpoint", endpoint); err == nil {
 		endpoint = plain
+	}
+	if awsEndpoint.MatchString(endpoint) {
+		endpoint = ""
 	}
 	access := object.Access{Endpoint: endpoint, Proxy: properties.First("s3.proxy-uri")}
 	if anonymous, _ := object.Bool(properties, "s3.anonymous", false); anonymous {
