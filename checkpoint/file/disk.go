@@ -6,11 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/storage/fsync"
 )
 
 // replace gives path the new content durably, or leaves it as it was. The content may tell its file's identity.
@@ -40,14 +40,14 @@ func (s *Store) replace(path string, content func(file string) ([]byte, error)) 
 		_ = os.Remove(draft) // The next Open tries again.
 		return err
 	}
-	return syncDir(s.dir)
+	return fsync.Dir(s.dir)
 }
 
 func remove(path string) error {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return syncDir(filepath.Dir(path))
+	return fsync.Dir(filepath.Dir(path))
 }
 
 // removeDrafts clears away what a crash left. Drafts are never read, so failing to is harmless.
@@ -67,18 +67,7 @@ func makeDir(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(filepath.Clean(dir)))
-}
-
-func syncDir(dir string) error {
-	if runtime.GOOS == "windows" {
-		return nil // Windows cannot sync a folder.
-	}
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
+	return fsync.Dir(filepath.Dir(filepath.Clean(dir)))
 }
 
 // readAtMost cuts an oversized file short, which then fails its checksum.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/internal/storage/fsync"
 )
 
 const filePrefix = "changes-"
@@ -100,10 +101,7 @@ func (w *FolderWriter) Flush() error {
 		return w.fail(err)
 	}
 	w.file, w.writer, w.kept = nil, nil, w.written
-	// Not every system can sync a folder.
-	if dir, err := os.Open(w.dir); err == nil {
-		_, _ = dir.Sync(), dir.Close()
-	}
+	_ = fsync.Dir(w.dir) // the file is complete, and not every file system can sync a folder
 	return nil
 }
 

@@ -7,7 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
+
+	"github.com/feedd/feedd/internal/storage/fsync"
 )
 
 // Create writes a hidden file and then gives it its name, so that no reader sees a part of it.
@@ -39,7 +40,7 @@ func (local) Create(ctx context.Context, path string, content io.ReadSeeker, exc
 		return existsError(path)
 	}
 	if err == nil {
-		err = syncFolder(dir)
+		err = fsync.Dir(dir)
 	}
 	if err != nil {
 		return localError("write", path, err)
@@ -73,16 +74,5 @@ func makeFolders(dir string) error {
 	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncFolder(parent)
-}
-
-func syncFolder(dir string) error {
-	if runtime.GOOS == "windows" {
-		return nil // Folders cannot be synced there.
-	}
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return fsync.Dir(parent)
 }
