@@ -3,12 +3,11 @@ package check
 import (
 	"slices"
 
-	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/server/config"
 	"github.com/feedd/feedd/server/sources"
 )
 
-// servedNames gives out names as the server does: to the entry that names a table, or else to the first pattern that finds it.
+// servedNames has the tables that entries name, and those that patterns have found.
 type servedNames struct {
 	named, found []sources.Source
 }
@@ -24,21 +23,12 @@ func (r *servedNames) name(source sources.Source, entry config.Table) []Finding 
 // assign returns the tables that would be served, and a finding for each that another's name would keep out.
 func (r *servedNames) assign(settings config.Config) (tables []sources.Source, clashes []Finding) {
 	tables = slices.Clone(r.named)
-	owners := map[string]sources.Source{}
-	for _, source := range r.named {
-		owners[source.Name] = source
-	}
+	owners := sources.NewOwners(settings, r.named)
 	for _, source := range r.found {
-		isSame := func(other sources.Source) bool { return sources.SameTable(settings, other, source) }
-		first, taken := owners[source.Name]
-		switch {
-		case slices.ContainsFunc(r.named, isSame):
-		case !taken:
-			owners[source.Name], tables = source, append(tables, source)
-		case !isSame(first):
-			clashes = append(clashes, Finding{Kind: "table", Name: source.Name}.ended("", change.Errorf(change.Conflict,
-				"%s of %s and %s of %s have this name, and only the first would be served: give one a prefix, or an entry with another name",
-				first.Table.Quoted(), first.Origin, source.Table.Quoted(), source.Origin)))
+		if free, clash := owners.Free(source); clash != nil {
+			clashes = append(clashes, Finding{Kind: "table", Name: source.Name}.ended("", clash))
+		} else if free {
+			owners.ByName[source.Name], tables = source, append(tables, source)
 		}
 	}
 	return tables, clashes
