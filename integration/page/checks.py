@@ -127,6 +127,8 @@ def backfill(visit: Visit, page: Page) -> None:
     page.locator("#timeline a").last.click()
     expect(page.locator("#rows h3")).to_contain_text(re.compile(r"backfill.*\+13"))
     expect(page.locator("#rows")).to_contain_text("not what its commit changed")
+    expect(page.locator("#rows h3")).to_contain_text(re.compile(r"\d\d:\d\d:\d\d UTC"))
+    expect(page.get_by_role("heading", name="Commits")).to_contain_text("UTC")
 
 
 def values(visit: Visit, page: Page) -> None:
@@ -277,6 +279,17 @@ def phone(visit: Visit, page: Page) -> None:
     page.locator("#timeline .rollback a").click()
     expect(page.locator("#rows .changed").first).to_be_in_viewport(ratio=1)
     assert fits()
+
+    # The button comes after the last commit, and not under one that is cut off.
+    visit.open("table=db.long")
+    links = page.locator("#timeline a")
+    expect(links).to_have_count(25)
+    expect(button(page, "Older")).not_to_be_in_viewport()
+    button(page, "Older").scroll_into_view_if_needed()
+    expect(links.last).to_be_in_viewport(ratio=1)
+    visit.shoot("phone-older")
+    button(page, "Older").click()
+    expect(links).to_have_count(30)
 
 
 def readers(visit: Visit, page: Page) -> None:

@@ -194,20 +194,28 @@ func testTokens(t *testing.T, b *browser) {
 - {name: admin, token: admin-0123456789, tables: ["*"], access: admin}`, newTable(t).Dir())), nil)
 }
 
-func testSteady(t *testing.T, b *browser) {
+// longTable returns a table of 30 commits, which is more than the timeline shows at first.
+func longTable(t *testing.T) *tw.Writer {
 	w := newTable(t)
 	w.Transaction(func() {
 		for id := 1; id < 30; id++ {
 			w.Append(numbered(id, id+1)...)
 		}
 	})
+	return w
+}
+
+func testSteady(t *testing.T, b *browser) {
+	w := longTable(t)
 	b.check(t, "steady", pageOf(serve(t, oneTable+"publish: false", w.Dir())), cues{
 		"commit": func() { w.Append(numbered(len(w.Rows()), len(w.Rows())+60)...) },
 	})
 }
 
 func testPhone(t *testing.T, b *browser) {
-	b.check(t, "phone", pageOf(serve(t, "tables: [{name: db.flights, table: %q}, {name: db.lost, table: %q}]", flights(t), t.TempDir()+"/missing")), nil)
+	server := serve(t, "tables: [{name: db.flights, table: %q}, {name: db.lost, table: %q}, {name: db.long, table: %q}]",
+		flights(t), t.TempDir()+"/missing", longTable(t).Dir())
+	b.check(t, "phone", pageOf(server), nil)
 }
 
 func testReaders(t *testing.T, b *browser) {

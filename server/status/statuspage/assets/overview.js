@@ -61,6 +61,6 @@ function row(table, replicated) {
     cell("Lag", table.lag_commits ? "" : "dim", lag(table)),
     cell("Readers", "", number(table.readers.length)),
     replicated && cell("Owner", "", table.owner),
-    cell("Last commit", "dim", table.committed_at && clock(table.committed_at)),
+    cell("Last commit (UTC)", "dim", table.committed_at && clock(table.committed_at)),
     cell("", "note", note));
 }

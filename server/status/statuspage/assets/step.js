@@ -51,7 +51,7 @@ export function stepRows(name, step, first, signal) {
         span("what", nameOf(step)),
         span("dim", `snapshot ${step.snapshot_id ?? "none"}`),
         // The time is the snapshot's, which a rollback is later than.
-        step.time && step.kind !== "rollback" && span("dim", clock(step.time)),
+        step.time && step.kind !== "rollback" && span("dim", `${clock(step.time)} UTC`),
         counts && span("counts", countsOf(counts))),
       own(meanings, step.kind) && remark(meanings[step.kind]),
       rows.length ? grid(["", ...columns], rows.map((row) => h(Row, { row, columns }))) : remark(`This step has ${nothingIn(table)}.`),

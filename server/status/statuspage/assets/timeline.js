@@ -59,11 +59,13 @@ export function timeline(name, signal, onNewest) {
         span("what", nameOf(step)),
         span("dim", step.undone && "undone · ", clock(step.time)),
         sizeOf(sizes.get(step.link), largest, table))));
-    return h("section", {}, h("h2", {}, "Commits"),
+    return h("section", {}, h("h2", {}, "Commits ", span("dim", "(times in UTC)")),
       failure?.reason && failure.message !== table.error?.message && problem(failure.message),
       !table.snapshot_id && !table.error && remark("There is none yet."),
-      h("ol", { id: "timeline", class: "newest-first", ref: (element) => { list = element ?? list; } }, items),
-      steps.length >= pageSize && h("button", { "aria-disabled": !hasOlder(steps), onClick: () => { lengthen(); refresh(); } }, "Older"));
+      h("ol", { id: "timeline", class: "newest-first", ref: (element) => { list = element ?? list; } }, items,
+        // It scrolls with the list, and so comes after the last commit and not after one that is cut off.
+        steps.length >= pageSize && h("li", { key: "older" },
+          h("button", { "aria-disabled": !hasOlder(steps), onClick: () => { lengthen(); refresh(); } }, "Older"))));
   }
 
   return { update, draw, newest: () => steps[0] };
