@@ -39,11 +39,24 @@ func TestThePythonClient(t *testing.T) {
 	rows[7]["text"] = strings.Repeat("y", 5<<20)
 	large.Append(rows...)
 
-	tests := python(t, "-m", "pytest", "--quiet", "-p", "no:cacheprovider", "clients/python/tests", "integration/clients")
+	cases, selection := conformanceCases(t)
+	tests := python(t, "-m", "pytest", "--quiet", "-p", "no:cacheprovider", "-k", selection, "clients/python/tests", "integration/clients")
 	tests.Env = append(tests.Env, "PYTHONPATH="+installed+string(os.PathListSeparator)+filepath.Join(source, "tests"), "TEST_FEEDD="+rig.Binary(t), "TEST_LARGE_TABLE="+large.Dir(),
-		"TEST_GRPCURL="+rig.Tool(t, "grpcurl"), "TEST_CASES="+rig.Shared(t, "conformance"))
+		"TEST_GRPCURL="+rig.Tool(t, "grpcurl"), "TEST_CASES="+cases)
 	tests.Env = append(tests.Env, serveSecured(t)...)
 	require.NoError(t, rig.Start(t, tests).Wait())
+}
+
+// conformanceCases returns their folder, and pytest's selection of the tests that they suffice for.
+// Without ../shared, those are the core cases of which the repository has a copy.
+func conformanceCases(t *testing.T) (dir, selection string) {
+	t.Run("every conformance case", func(t *testing.T) { dir = rig.Shared(t, "conformance") })
+	if dir != "" {
+		return dir, ""
+	}
+	dir = t.TempDir()
+	require.NoError(t, os.Symlink(filepath.Join(rig.Root(), "testdata", "tables"), filepath.Join(dir, "core")))
+	return dir, "not (formats/ or db.v3 or engines_take_the_stream or what_has_no_rows or a_pattern_gives)"
 }
 
 // serveSecured starts a server that wants a client certificate and a token, and returns the variables that lead to it.
