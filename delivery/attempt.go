@@ -155,7 +155,8 @@ func (s *Session) move(ctx context.Context) error {
 		cursor, err = s.resolve(ctx, target)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot move to %.100s (%w): move somewhere else, as with %s", s.Move, err, s.Command("move", "--to", "current"))
+		return fmt.Errorf("cannot move to %.100s (%w): move somewhere else, or go on from where the reader was with %s",
+			s.Move, err, s.Command("move", "--to", s.Position.String()))
 	}
 	s.Logger.Info("moved the position", "to", s.Move)
 	s.Position, s.Move = cursor, ""

@@ -3,9 +3,11 @@ package jetstream
 import (
 	"fmt"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -131,6 +133,21 @@ func TestMoveGoesOnInTheSameStream(t *testing.T) {
 	w.Options.Filter = "id >= 0"
 	w.refuses(change.BadCursor, "`feedd checkpoint move db.flights --to current`")
 	require.NoError(t, journal.Move(t.Context(), w.Store, w.Key(), feed.Current()))
+	w.publish()
+	w.requireExact()
+}
+
+func TestAMistypedMoveCanBeTakenBack(t *testing.T) {
+	w := newWorld(t, nil)
+	w.table.Append(flights(0, 1)...)
+	w.publish()
+	w.table.Append(flights(1, 2)...)
+	require.NoError(t, journal.Move(t.Context(), w.Store, w.Key(), feed.AtSnapshot(42)))
+	advice := regexp.MustCompile("`feedd checkpoint move db.flights --to (fc1_.*)`").FindStringSubmatch(fmt.Sprint(w.try()))
+	require.Len(t, advice, 2)
+	back, err := feed.ParsePosition(advice[1], time.Now())
+	require.NoError(t, err)
+	require.NoError(t, journal.Move(t.Context(), w.Store, w.Key(), back))
 	w.publish()
 	w.requireExact()
 }

@@ -258,6 +258,10 @@ func changeView(w *world, edit func(*view)) {
 	w.views = append(w.views, next)
 	w.apply()
 	for _, r := range w.readers {
+		// Nessie's head may lack the schema that would refuse a cursor. Its unfinished step is refused instead.
+		if w.nessie && next.withhold != old.withhold && !w.resets {
+			r.causes[change.LostHistory] = true
+		}
 		if r.causes[change.BadCursor] = true; r.hangUp != nil {
 			r.hangUp(0)
 		}
