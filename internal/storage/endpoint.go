@@ -16,13 +16,15 @@ import (
 	"github.com/feedd/feedd/internal/storage/s3"
 )
 
-// checkEndpoint refuses to send feedd's own credentials to an endpoint or a proxy that only one table's properties name.
-// A catalog may fill those from what the table's writers set. Secrets that came with them may go wherever they say.
-func checkEndpoint(at address, own, vended map[string]string) error {
-	if len(vended) == 0 {
+// checkEndpoint refuses to send feedd's own credentials to an endpoint or a proxy that the catalog may have from the table's writers.
+// Secrets that came with it may go there.
+func checkEndpoint(at address, own, vended map[string]string, untrusted []string) error {
+	catalogs := maps.Clone(vended)
+	maps.DeleteFunc(catalogs, func(_, value string) bool { return slices.Contains(untrusted, value) })
+	if len(catalogs) == len(vended) {
 		return nil
 	}
-	setting, trusted := accessOf(at, own)
+	setting, trusted := accessOf(at, Overlay(own, catalogs))
 	_, asked := accessOf(at, Overlay(own, vended))
 	values := slices.Collect(maps.Values(vended))
 	isOwn := func(secret string) bool {
@@ -39,7 +41,7 @@ func checkEndpoint(at address, own, vended map[string]string) error {
 		return nil
 	}
 	return &object.Error{Reason: change.Denied, Detail: fmt.Sprintf(
-		"the table's config sends this request elsewhere than feedd's settings do, and brings no credentials for it: if feedd's own may go there, set %s to %.200q",
+		"the table's own properties send this request elsewhere than feedd's settings do, and the catalog vends no credentials for that: if feedd's own may go there, set %s to %.200q",
 		setting, redact.URI(named))}
 }
 

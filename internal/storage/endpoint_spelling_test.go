@@ -26,7 +26,7 @@ func TestAnEndpointIsTrustedInAnySpelling(t *testing.T) {
 		{"", "https://s3.eu-west-1.amazonaws.com.example.com", false},
 		{"", "https://s3.execute-api.eu-west-1.amazonaws.com", false},
 	} {
-		err := checkEndpoint(address{cloud: amazon, bucket: "lake"}, map[string]string{"s3.endpoint": c.own}, map[string]string{"s3.endpoint": c.named})
+		err := checkEndpoint(address{cloud: amazon, bucket: "lake"}, map[string]string{"s3.endpoint": c.own}, map[string]string{"s3.endpoint": c.named}, []string{c.named})
 		if c.trusted {
 			assert.NoError(t, err, c)
 		} else {

@@ -1,8 +1,10 @@
 package storage_test
 
 import (
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -64,7 +66,8 @@ func TestOwnCredentialsGoOnlyToATrustedEndpoint(t *testing.T) {
 	} {
 		requests.Store(0)
 		own := parse("s3.endpoint=TRUSTED gcs.service.host=TRUSTED adls.endpoint=TRUSTED " + c.own)
-		_, err := storage.New(storage.Options{Properties: own, Vended: storage.Vended{Config: parse(c.vended)}}).ReadAll(t.Context(), c.path, 10)
+		vended := storage.Vended{Config: parse(c.vended), Untrusted: slices.Collect(maps.Values(parse(c.vended)))}
+		_, err := storage.New(storage.Options{Properties: own, Vended: vended}).ReadAll(t.Context(), c.path, 10)
 		if c.refusal == "" {
 			require.NoError(t, err, c)
 			continue

@@ -68,7 +68,7 @@ func (r *remote) client(ctx context.Context, g *grant, at address) (*client, err
 		sign = nil
 	}
 	if sign == nil {
-		if err := checkEndpoint(at, r.properties, vended); err != nil {
+		if err := checkEndpoint(at, r.properties, vended, g.Untrusted); err != nil {
 			return nil, err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 type Options struct {
 	// Properties have Iceberg's names, such as "s3.endpoint". Unknown ones are ignored.
 	Properties map[string]string
-	// Vended is what a catalog gave for the table. It overrides Properties, but cannot send their credentials to another endpoint.
+	// Vended is what a catalog gave for the table. It overrides Properties.
 	Vended Vended
 	// Renew asks the catalog again. It is called shortly before vended credentials lapse, and when the store refuses a request.
 	Renew func(ctx context.Context) (Vended, error)

@@ -27,6 +27,8 @@ type Vended struct {
 	Config map[string]string
 	// Credentials holds properties by path prefix, of which "" fits all. The longest that fits a path overrides Config.
 	Credentials map[string]map[string]string
+	// Untrusted are values that the table's writers have set, and that the catalog may have copied.
+	Untrusted []string
 	// Sign, if it is set, signs the S3 requests for which no key was vended.
 	Sign s3.Signer
 	// Advice is added to the error when the store refuses a request.

@@ -22,6 +22,8 @@ type access struct {
 	Signing *signingConfig `json:"remote-signing-config"`
 	// declined says that the catalog would not give what feedd asked for first.
 	declined bool
+	// properties has the values of the table's own.
+	properties []string
 }
 
 func (a access) vends() bool {
@@ -39,7 +41,7 @@ func (c *Catalog) vendedStore(name watcher.Name, location string, given access) 
 }
 
 func (c *Catalog) vended(name watcher.Name, given access) storage.Vended {
-	vended := storage.Vended{Config: given.Config, Credentials: map[string]map[string]string{}}
+	vended := storage.Vended{Config: given.Config, Untrusted: given.properties, Credentials: map[string]map[string]string{}}
 	for _, credential := range given.Credentials {
 		vended.Credentials[credential.Prefix] = credential.Config
 	}
@@ -79,10 +81,10 @@ func (c *Catalog) renew(ctx context.Context, name watcher.Name) (storage.Vended,
 func (c *Catalog) askAccess(ctx context.Context, name watcher.Name, delegations []string) (access, []string, error) {
 	request := web.Request{Action: fmt.Sprintf("give access to the files of table %q", name), URL: c.tableURL(name) + onlyRefs}
 	response, taken, err := c.negotiate(ctx, name, request, delegations)
-	var result summary
+	var result loadResult
 	if err == nil {
-		err = c.decode(name, request, response, &result, &result)
+		err = c.decode(name, request, response, &result, &result.summary)
 	}
 	result.declined = len(taken) < len(delegations)
-	return result.access, taken, err
+	return result.withProperties(), taken, err
 }

@@ -51,6 +51,18 @@ type loadResult struct {
 	Metadata json.RawMessage `json:"metadata"`
 }
 
+// withProperties returns the table's access with the values of its properties, which a catalog may have copied into its config.
+func (r loadResult) withProperties() access {
+	var metadata struct{ Properties map[string]any }
+	if len(r.Config)+len(r.Credentials) > 0 {
+		_ = json.Unmarshal(r.Metadata, &metadata) // Parsing the table reports that.
+	}
+	for _, value := range metadata.Properties {
+		r.properties = append(r.properties, fmt.Sprint(value))
+	}
+	return r.access
+}
+
 // Load implements [watcher.Catalog].
 func (c *Catalog) Load(ctx context.Context, name watcher.Name, known *table.Table) (*table.Table, error) {
 	if err := c.configure(ctx); err != nil {
@@ -146,7 +158,7 @@ func (c *Catalog) parse(name watcher.Name, result loadResult, known *table.Table
 			return loaded, last.store, err
 		}
 	}
-	options.Store = c.vendedStore(name, result.Location, result.access)
+	options.Store = c.vendedStore(name, result.Location, result.withProperties())
 	loaded, err := table.Parse(result.Metadata, result.Location, options)
 	return loaded, options.Store, err
 }

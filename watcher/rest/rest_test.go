@@ -220,7 +220,7 @@ func TestVendedCredentialsAreRenewed(t *testing.T) {
 	}))
 	defer store.Close()
 	var vended atomic.Int64
-	catalog := serve(t, map[string]string{"s3.endpoint": store.URL, "s3.access-key-id": "own", "s3.secret-access-key": "own"}, func(w http.ResponseWriter, r *http.Request) {
+	catalog := serve(t, map[string]string{"s3.access-key-id": "own", "s3.secret-access-key": "own"}, func(w http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, "vended-credentials", r.Header.Get("X-Iceberg-Access-Delegation"))
 		// The first have lapsed.
 		n, body := vended.Add(1), loaded(1)
@@ -237,6 +237,27 @@ func TestVendedCredentialsAreRenewed(t *testing.T) {
 		signer, err := version.Store().ReadAll(t.Context(), "s3://lake/"+test[0], 100)
 		require.NoError(t, err)
 		require.Equal(t, test[1], string(signer))
+	}
+}
+
+func TestOwnKeysFollowACatalogsEndpointButNotAWriters(t *testing.T) {
+	endpoint := echoStore(t)
+	for property, refused := range map[string]bool{"a comment": false, endpoint: true} {
+		catalog := serve(t, map[string]string{"s3.access-key-id": "own", "s3.secret-access-key": "own"}, func(w http.ResponseWriter, _ *http.Request) {
+			body, metadata := loaded(1), object{}
+			text, _ := json.Marshal(body["metadata"])
+			assert.NoError(t, json.Unmarshal(text, &metadata))
+			metadata["properties"] = object{"s3.endpoint": property}
+			body["metadata"], body["config"] = metadata, object{"s3.endpoint": endpoint}
+			answer(w, body)
+		})
+		signer, err := read(t, catalog, "orders/a")
+		if refused {
+			require.ErrorContains(t, err, "set s3.endpoint")
+		} else {
+			require.NoError(t, err)
+			require.Equal(t, "own ", signer)
+		}
 	}
 }
 
