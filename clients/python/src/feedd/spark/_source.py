@@ -11,6 +11,7 @@ from feedd.spark._options import Options, invalid
 from feedd.spark._rows import Rows
 from feedd.spark._stream import StreamReader
 from feedd.spark._tasks import Reader, Task
+from feedd.spark._worker import forget_archive_importers
 
 
 class Source(DataSource):
@@ -33,6 +34,7 @@ class Source(DataSource):
         return self._options.command.schema()
 
     def schema(self) -> StructType:
+        forget_archive_importers()
         return from_arrow_schema(Rows(self._feed).schema, prefer_timestamp_ntz=True)
 
     def reader(self, schema: StructType) -> DataSourceReader:

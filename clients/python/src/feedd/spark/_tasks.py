@@ -10,6 +10,7 @@ from feedd._binary import Step, name_list
 from feedd._errors import Error
 from feedd.spark._options import Options, invalid
 from feedd.spark._rows import Rows, reset_error
+from feedd.spark._worker import forget_archive_importers
 
 # Small steps share a task, up to these limits, since a task costs more than such a step.
 _TASK_STEPS, _TASK_BYTES = 16, 32 << 20
@@ -74,6 +75,7 @@ class Reader:
 
     def read(self, partition: Task | None) -> Iterator[pa.RecordBatch]:
         """Spark gives a batch without tasks one that is None."""
+        forget_archive_importers()
         rows = Rows(self._feed)
         columns = self._options.command.flags.get("columns") or name_list(rows.names)
         for part in partition.parts if partition else []:
