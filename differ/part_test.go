@@ -1,21 +1,15 @@
 package differ
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
-	"github.com/feedd/feedd/differ/internal/keyrange"
 	"github.com/feedd/feedd/table"
 	"github.com/feedd/feedd/testkit/cases"
 	"github.com/feedd/feedd/testkit/histories"
@@ -149,48 +143,6 @@ func TestEachSplitIsBalanced(t *testing.T) {
 			}
 		})
 	}
-}
-
-// Another writer makes the files again with the bounds of their pages, of which some have nulls or nothing else.
-func TestRangesGoByTheBoundsOfPages(t *testing.T) {
-	const count = 4000
-	w := tw.New(t, tw.Options{Columns: "id long, n long", Seed: 1})
-	version := func(changed int) int64 {
-		rows := make([]tw.Row, count)
-		for i := range rows {
-			if rows[i] = (tw.Row{"id": i / 3, "n": 0}); i/200 == 7 || i == 100 {
-				rows[i]["id"] = nil
-			} else if i%changed == 0 {
-				rows[i]["n"] = changed
-			}
-		}
-		snapshot := w.Commit(tw.Truncate(), tw.Append(rows...))
-		batch, err := tw.Batch(w.Schema(), rows)
-		require.NoError(t, err)
-		var content bytes.Buffer
-		layout := parquet.NewWriterProperties(parquet.WithPageIndexEnabled(true), parquet.WithDictionaryDefault(false),
-			parquet.WithBatchSize(50), parquet.WithDataPageSize(256), parquet.WithMaxRowGroupLength(1000))
-		writer, err := pqarrow.NewFileWriter(batch.Schema(), &content, layout, pqarrow.DefaultWriterProps())
-		require.NoError(t, err)
-		require.NoError(t, errors.Join(writer.Write(batch), writer.Close(), os.WriteFile(w.LocalPath(w.Files(tw.Data)[0].Path), content.Bytes(), 0o600)))
-		return snapshot
-	}
-	from, to := version(7), version(11)
-	request, e := between(t, openTable(t, w.Dir(), nil), from, to), newEngine(t, Options{})
-	require.NotZero(t, slices.Min(addsUp(t, []*Engine{e}, request, plain, 3, 16)))
-
-	request.Part = Part{Index: 1, Count: 4}
-	d, err := e.Diff(t.Context(), request)
-	require.NoError(t, err)
-	defer d.begin()()
-	r, err := d.findRanges(t.Context())
-	require.NoError(t, err)
-	c, err := newCandidates(t.Context(), d.fileOf(d.plan.Entries[0]), d.view.compared)
-	require.NoError(t, err)
-	in, out, err := r.sortPages(t.Context(), c, keyrange.Unknown(), r.own)
-	require.NoError(t, err)
-	require.Greater(t, in.GetCardinality(), uint64(count/8))
-	require.Greater(t, in.GetCardinality()+out.GetCardinality(), uint64(count*4/5), "few rows need reading")
 }
 
 func TestPartsPairedByRowIDsAddUp(t *testing.T) {

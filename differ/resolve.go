@@ -173,13 +173,13 @@ func (d *Diff) filter(ctx context.Context, c *candidates) (*candidates, error) {
 	if err := d.shareDecoding(ctx, c); err != nil || d.request.Filter == nil {
 		return c, err
 	}
-	return d.keep(ctx, c, d.view.filtered, func(batch arrow.RecordBatch) ([]bool, error) {
+	return d.keep(ctx, c, d.view.filtered, func(_ []uint32, batch arrow.RecordBatch) ([]bool, error) {
 		return d.request.Filter.Matches(d.view.filtered.Schema, batch)
 	})
 }
 
-// rowTest says of each row of a batch whether it passes. It is called concurrently.
-type rowTest func(arrow.RecordBatch) ([]bool, error)
+// rowTest says of each row of a batch whether it passes. It is given their positions too, and is called concurrently.
+type rowTest func(positions []uint32, batch arrow.RecordBatch) ([]bool, error)
 
 // keep reads the tested columns alone, so that the others are decoded only for the rows that pass.
 func (d *Diff) keep(ctx context.Context, c *candidates, tested files.Columns, test rowTest) (*candidates, error) {
@@ -223,12 +223,12 @@ func (d *Diff) passing(ctx context.Context, c *candidates, tested files.Columns,
 		if err != nil {
 			return nil, err
 		}
-		matches, err := test(batch)
+		positions = slices.Grow(positions[:0], int(batch.NumRows()))[:batch.NumRows()]
+		all.NextMany(positions)
+		matches, err := test(positions, batch)
 		if err != nil {
 			return nil, err
 		}
-		positions = slices.Grow(positions[:0], len(matches))[:len(matches)]
-		all.NextMany(positions)
 		kept := positions[:0]
 		for row, matched := range matches {
 			if matched {

@@ -135,7 +135,7 @@ func splitByFiles(part Part, entries []plan.Entry) portion {
 func (d *Diff) splitByHash(columns files.Columns, paths [][]int) narrowing {
 	hasher, part := fingerprint.NewHasher([32]byte{}), d.request.Part
 	return func(ctx context.Context, c *candidates) (*candidates, error) {
-		return d.keep(ctx, c, columns, func(batch arrow.RecordBatch) ([]bool, error) {
+		return d.keep(ctx, c, columns, func(_ []uint32, batch arrow.RecordBatch) ([]bool, error) {
 			sums, own := fingerprint.Scratch(int(batch.NumRows())), make([]bool, batch.NumRows())
 			defer fingerprint.Recycle(sums)
 			if len(paths) > 0 {

@@ -79,7 +79,7 @@ func (d *Diff) withRowIDs(ctx context.Context, c *candidates, ids *roaring64.Bit
 		return nil, err
 	}
 	least, most := ids.Minimum(), ids.Maximum()
-	return d.keepByRank(ctx, c, rowIDs, func(ranks []uint64, found []bool) error {
+	return d.keepByRank(ctx, c, rowIDs, func(_ []uint32, ranks []uint64, found []bool) error {
 		for row, id := range ranks {
 			found[row] = id >= least && id <= most && ids.Contains(id)
 		}
@@ -89,7 +89,7 @@ func (d *Diff) withRowIDs(ctx context.Context, c *candidates, ids *roaring64.Bit
 
 // visitRanks reads one column of the candidates, and holds a lock while it visits the ranks of each batch.
 func (d *Diff) visitRanks(ctx context.Context, c *candidates, one files.Columns, mu *sync.Mutex, visit func([]uint64)) error {
-	_, err := d.keepByRank(ctx, c, one, func(ranks []uint64, _ []bool) error {
+	_, err := d.keepByRank(ctx, c, one, func(_ []uint32, ranks []uint64, _ []bool) error {
 		mu.Lock()
 		defer mu.Unlock()
 		visit(ranks)

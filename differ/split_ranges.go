@@ -99,33 +99,33 @@ func (r *rangeSplit) portion(wanted keyrange.Range) (p portion) {
 
 // within returns the candidates in a range. It reads the column only in the row groups that the range cuts through, or in those pages if the file gives their bounds.
 func (r *rangeSplit) within(ctx context.Context, c *candidates, wanted keyrange.Range) (*candidates, error) {
-	spans, err := c.file.Spans(ctx, r.eligible)
+	spans, err := r.finerSpans(ctx, c, wanted)
 	if err != nil {
 		return nil, err
 	}
-	var group datafile.Part
-	var cutThrough []keyrange.Span
-	sure, unsure := roaring.New(), roaring.New()
-	for _, span := range spans[r.index] {
-		switch group = (datafile.Part{First: group.End(), Rows: span.Rows}); {
+	var rows datafile.Part
+	sure, unsure, ends := roaring.New(), roaring.New(), make([]int64, len(spans))
+	for i, span := range spans {
+		rows = datafile.Part{First: rows.End(), Rows: span.Rows}
+		switch ends[i] = rows.End(); {
 		case wanted.Holds(span):
-			sure.Or(files.Within(c.rows, group))
+			sure.AddRange(uint64(rows.First), uint64(rows.End()))
 		case wanted.Touches(span):
-			in, out, err := r.sortPages(ctx, c.in(group), span, wanted)
-			if err != nil {
-				return nil, err
-			}
-			sure.Or(in)
-			unsure.Or(roaring.AndNot(files.Within(c.rows, group), roaring.Or(in, out)))
-			cutThrough = append(cutThrough, span)
+			unsure.AddRange(uint64(rows.First), uint64(rows.End()))
 		}
 	}
-	bounds := keyrange.Union(cutThrough)
-	found, err := r.keepByRank(ctx, c.with(unsure), r.column, func(ranks []uint64, inside []bool) error {
+	sure.And(c.rows)
+	unsure.And(c.rows)
+	found, err := r.keepByRank(ctx, c.with(unsure), r.column, func(positions []uint32, ranks []uint64, inside []bool) error {
+		at, _ := slices.BinarySearch(ends, int64(positions[0]))
 		for row, rank := range ranks {
-			if (rank < bounds.Least || rank > bounds.Most) && (rank != keyrange.Null || !bounds.Nulls) {
+			for ends[at] <= int64(positions[row]) {
+				at++
+			}
+			// The part that has this rank may go by the same bounds, and pass over the row.
+			if !spans[at].Has(rank) {
 				return change.Errorf(change.Damaged,
-					"data file %q has values outside the bounds in its own footer: rewrite it, or read the step without parts", c.file.Entry.Path)
+					"data file %q has values outside the bounds in its own footer or column index: rewrite it, or read the step without parts", c.file.Entry.Path)
 			}
 			inside[row] = wanted.Has(rank)
 		}
@@ -138,33 +138,36 @@ func (r *rangeSplit) within(ctx context.Context, c *candidates, wanted keyrange.
 	return c.with(sure), nil
 }
 
-// sortPages returns the candidates of a row group that their pages' bounds put inside a range, and outside it.
-func (r *rangeSplit) sortPages(ctx context.Context, c *candidates, group keyrange.Span, wanted keyrange.Range) (in, out *roaring.Bitmap, _ error) {
-	if in, out = roaring.New(), roaring.New(); c.isEmpty() {
-		return in, out, nil
+// finerSpans returns spans that hold a file's rows in order: its row groups, with pages in place of those in which a range cuts through candidates.
+func (r *rangeSplit) finerSpans(ctx context.Context, c *candidates, wanted keyrange.Range) (spans []keyrange.Span, _ error) {
+	groups, err := c.file.Spans(ctx, r.eligible)
+	if err != nil {
+		return nil, err
 	}
-	pages, err := c.file.PageStats(ctx, r.column.Schema, c.extent)
-	for _, page := range pages {
-		span := keyrange.SpanOf(r.column.Fields[0].Type.Kind, page.Stats)
-		span.Nulls = span.Nulls && group.Nulls
-		switch {
-		case span.Least < group.Least || span.Most > group.Most: // a part that goes by the group's bounds would miss its rows
-		case wanted.Holds(span):
-			in.Or(files.Within(c.rows, page.Rows))
-		case !wanted.Touches(span):
-			out.Or(files.Within(c.rows, page.Rows))
+	var rows datafile.Part
+	for _, group := range groups[r.index] {
+		rows = datafile.Part{First: rows.End(), Rows: group.Rows}
+		if wanted.Holds(group) || !wanted.Touches(group) || c.in(rows).isEmpty() {
+			spans = append(spans, group)
+			continue
 		}
+		pages, err := c.file.PageSpans(ctx, r.column, rows, group)
+		if err != nil {
+			return nil, err
+		}
+		spans = append(spans, pages...)
 	}
-	return in, out, err
+	return spans, nil
 }
 
 // keepByRank is [Diff.keep] for a test of the ranks of one column's values, which marks those that pass.
-func (d *Diff) keepByRank(ctx context.Context, c *candidates, one files.Columns, test func(ranks []uint64, passes []bool) error) (*candidates, error) {
-	return d.keep(ctx, c, one, func(batch arrow.RecordBatch) ([]bool, error) {
+func (d *Diff) keepByRank(ctx context.Context, c *candidates, one files.Columns, test func(positions []uint32, ranks []uint64, passes []bool) error,
+) (*candidates, error) {
+	return d.keep(ctx, c, one, func(positions []uint32, batch arrow.RecordBatch) ([]bool, error) {
 		scratch, passes := buffer.Get(8*int(batch.NumRows())), make([]bool, batch.NumRows())
 		defer buffer.Put(scratch)
 		ranks := buffer.As[uint64](scratch)
 		keyrange.OfRows(ranks, &column.Of(batch)[0])
-		return passes, test(ranks, passes)
+		return passes, test(positions, ranks, passes)
 	})
 }

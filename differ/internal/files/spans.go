@@ -45,14 +45,27 @@ func (f *File) Spans(ctx context.Context, columns Columns) ([][]keyrange.Span, e
 	return found.columns, nil
 }
 
-// PageStats is [datafile.Reader.PageStats].
-func (f *File) PageStats(ctx context.Context, schema *change.Schema, rows datafile.Part) ([]datafile.PageStats, error) {
+// PageSpans divides the span of one column of a row group into those of its pages, if the file gives their bounds. None reaches beyond the group's.
+func (f *File) PageSpans(ctx context.Context, one Columns, rows datafile.Part, group keyrange.Span) ([]keyrange.Span, error) {
 	reader, leave, err := f.open(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	return reader.PageStats(ctx, schema, rows)
+	pages, err := reader.PageStats(ctx, one.Schema, rows)
+	spans, left := make([]keyrange.Span, len(pages)), rows.Rows
+	for i, page := range pages {
+		span := keyrange.SpanOf(one.Fields[0].Type.Kind, page.Stats)
+		if span.Least < group.Least || span.Most > group.Most { // a part that goes by the group's bounds would miss its rows
+			span = group
+		}
+		span.Nulls, span.Rows = span.Nulls && group.Nulls, page.Rows.Rows
+		spans[i], left = span, left-span.Rows
+	}
+	if left != 0 {
+		return []keyrange.Span{group}, err
+	}
+	return spans, err
 }
 
 func groupSpans(field change.Field, groups []datafile.GroupStats, rows int64) []keyrange.Span {

@@ -34,6 +34,11 @@ type Span struct {
 // Unknown returns a span that may hold any value.
 func Unknown() Span { return Span{Most: math.MaxUint64, Nulls: true} }
 
+// Has reports whether a rank lies within the bounds.
+func (s Span) Has(rank uint64) bool {
+	return rank >= s.Least && rank <= s.Most || rank == Null && s.Nulls
+}
+
 func (s Span) isKnown() bool { return s.Least > 0 || s.Most < math.MaxUint64 }
 
 // Union returns the bounds of some spans together. Those of none are unknown.

@@ -30,15 +30,16 @@ func (f *file) PageStatistics(ctx context.Context, field *stored.Field, rows sto
 	return found, nil
 }
 
-// parseColumnIndex returns nil unless the index describes so many pages. A page of nulls alone has empty bounds.
+// parseColumnIndex returns nil unless the index describes so many pages. Nothing is known of a page that it marks as all null:
+// writers give those any bounds, and have marked pages with values.
 func parseColumnIndex(data []byte, pages int) []stored.Statistics {
-	const minValues, maxValues, nullCounts = 2, 3, 5
-	found, t := make([]stored.Statistics, pages), newThrift(data)
+	const nullPages, minValues, maxValues, nullCounts = 1, 2, 3, 5
+	found, marked, t := make([]stored.Statistics, pages), make([]bool, pages), newThrift(data)
 	for i := range found {
 		found[i].Nulls = -1
 	}
 	for id := range t.fields() {
-		if id != minValues && id != maxValues && id != nullCounts {
+		if id != nullPages && id != minValues && id != maxValues && id != nullCounts {
 			continue
 		}
 		count := 0
@@ -46,6 +47,8 @@ func parseColumnIndex(data []byte, pages int) []stored.Statistics {
 			switch {
 			case count == pages:
 				return nil
+			case id == nullPages:
+				marked[count] = t.int64() == wireTrue
 			case id == minValues:
 				found[count].Lower = t.binary()
 			case id == maxValues:
@@ -61,6 +64,11 @@ func parseColumnIndex(data []byte, pages int) []stored.Statistics {
 	}
 	if t.failed {
 		return nil
+	}
+	for i := range found {
+		if marked[i] {
+			found[i] = stored.Statistics{Nulls: -1}
+		}
 	}
 	return found
 }
