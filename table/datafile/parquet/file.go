@@ -59,6 +59,9 @@ func Open(ctx context.Context, source storage.File) (stored.File, error) {
 	if f.fields, f.leaves, err = buildSchema(parsed.schema); err != nil {
 		return nil, err
 	}
+	for i, leaf := range f.leaves {
+		leaf.unknownOrder = i < len(parsed.unknownOrders) && parsed.unknownOrders[i]
+	}
 	return f, f.setGroups(parsed)
 }
 

@@ -83,6 +83,8 @@ type element struct {
 	physical                   physical
 	id, repetition, childCount int
 	length, precision, scale   int
+	// unknownOrder says that the column's bounds go by an order that this reader lacks.
+	unknownOrder bool
 }
 
 type rowGroup struct {
@@ -117,10 +119,12 @@ func (s span) within(size int64) bool {
 }
 
 type footer struct {
-	schema              []element
-	groups              []*rowGroup
-	rows                int64
-	writer              string
+	schema []element
+	groups []*rowGroup
+	rows   int64
+	writer string
+	// unknownOrders has an entry for each column, or none: some writers state no orders, and go by the types' own.
+	unknownOrders       []bool
 	encrypted, external bool
 }
 
@@ -142,6 +146,10 @@ func parseFooter(data []byte) (*footer, error) {
 			}
 		case 6:
 			f.writer = string(t.binary())
+		case 7:
+			for range t.items() {
+				f.unknownOrders = append(f.unknownOrders, !parseColumnOrder(t))
+			}
 		case 8:
 			f.encrypted = true
 		}
@@ -155,6 +163,14 @@ func parseFooter(data []byte) (*footer, error) {
 		return nil, stored.Unsupported("its columns are kept in other files; rewrite it as one file")
 	}
 	return f, nil
+}
+
+// parseColumnOrder reports whether the order is the type's own, or IEEE 754's total order, which refines that.
+func parseColumnOrder(t *thrift) (known bool) {
+	for id := range t.fields() {
+		known = id == 1 || id == 2
+	}
+	return known
 }
 
 // undercountsChunks reports a version of parquet-mr that left the dictionary's header out of a chunk's size.

@@ -78,10 +78,10 @@ func parseChunkStatistics(t *thrift, into *stored.Statistics) {
 	}
 }
 
-// singleValue returns a bound in Iceberg's binary form, or nil for a type that is not stored in that form.
+// singleValue returns a bound in Iceberg's binary form, or nil for a type that is not stored in that form or order.
 func (e *element) singleValue(plain []byte) []byte {
 	switch {
-	case len(plain) == 0, e.width() != 0 && len(plain) != e.width(), e.unsigned, e.physical == typeInt96, e.unit == millis:
+	case len(plain) == 0, e.width() != 0 && len(plain) != e.width(), e.unknownOrder, e.unsigned, e.physical == typeInt96, e.unit == millis:
 		return nil
 	case e.kind() == change.Time && e.unit != micros:
 		return nil
