@@ -82,6 +82,13 @@ def test_a_time_is_a_position():
     assert feedd.changes(FLIGHTS, end=datetime.now(timezone.utc)).read_all() == feedd.changes(FLIGHTS).read_all()
 
 
+@pytest.mark.parametrize("form", [lambda i: (i, 13), "{}/13".format])
+def test_parts_add_up(form):
+    whole = feedd.changes(FLIGHTS).read_all().to_pylist()
+    parts = [feedd.changes(FLIGHTS, end=whole[-1]["snapshot_id"], part=form(i)).read_all().to_pylist() for i in range(13)]
+    assert Counter(repr(change) for part in parts for change in part) == Counter(map(repr, whole))
+
+
 def test_bad_input_is_an_error(tmp_path, monkeypatch):
     with pytest.raises(feedd.Error, match="12345"):
         feedd.changes(FLIGHTS, start=12345).read_all()

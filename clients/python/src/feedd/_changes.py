@@ -25,7 +25,7 @@ def changes(
     columns: Sequence[str] | None = None,
     filter: str | None = None,
     relocate: Mapping[str, str] | None = None,
-    part: tuple[int, int] | None = None,
+    part: tuple[int, int] | str | None = None,
     memory: str | None = None,
     threads: int | None = None,
 ) -> pa.RecordBatchReader:
@@ -47,7 +47,8 @@ def changes(
     command = Command(os.fspath(table), catalog_config(catalog, properties), shared)
     schema = command.schema(position_text(end))
     conformer = Conformer(schema)
-    flags = {"from": position_text(start), "to": position_text(end), "net": net, "part": part and f"{part[0]}/{part[1]}"}
+    part_text = part if part is None or isinstance(part, str) else "/".join(map(str, part))
+    flags = {"from": position_text(start), "to": position_text(end), "net": net, "part": part_text}
 
     def batches() -> Iterator[pa.RecordBatch]:
         for batch in command.batches(flags):
