@@ -87,9 +87,9 @@ func (b *bench) decode(snapshot *table.Snapshot) {
 			reader, err := datafile.Open(ctx, snapshot.Table, &files[i])
 			require.NoError(b, err)
 			defer func() { _ = reader.Close() }()
-			for _, part := range reader.Parts() {
+			for _, segment := range reader.Segments() {
 				parts.Go(func() (err error) {
-					for _, err = range reader.Read(ctx, datafile.Scan{Schema: snapshot.Table.Schema(), From: part.First, To: part.End()}) {
+					for _, err = range reader.Read(ctx, datafile.Scan{Schema: snapshot.Table.Schema(), From: segment.First, To: segment.End()}) {
 						continue
 					}
 					return err

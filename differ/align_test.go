@@ -97,13 +97,13 @@ func TestCopiesAreFoundWhereRowsKeptTheirPlaces(t *testing.T) {
 	}
 }
 
-func TestShortPartsHaveNoCopyInVeryLongOnes(t *testing.T) {
+func TestShortSegmentsHaveNoCopyInVeryLongOnes(t *testing.T) {
 	rows := [][]pair{counting(10)}
 	d, removed, added, end := resolved(t, newEngine(t, Options{}), regrouped(t, tw.Options{Columns: "id long key, n long"}, rows, rows))
 	defer end()
 	for segmentRows, want := range map[[2]int64]int{{17_000, 120_000}: 1, {17_000, 250_000}: 0, {250_000, 250_000}: 1} {
 		for i, c := range []*candidates{removed[0], added[0]} {
-			c.layout = &files.Layout{Rows: c.layout.Rows, Segments: []datafile.Part{{Rows: segmentRows[i]}}}
+			c.layout = &files.Layout{Rows: c.layout.Rows, Segments: []datafile.Range{{Rows: segmentRows[i]}}}
 		}
 		copies, err := d.findCopies(t.Context(), removed, added)
 		require.NoError(t, err)

@@ -24,7 +24,7 @@ type candidates struct {
 	file   *files.File
 	layout *files.Layout
 	// The rows lie in extent, which is at first the whole file. The bitmap is replaced, and never changed.
-	extent datafile.Part
+	extent datafile.Range
 	rows   *roaring.Bitmap
 	// scattered rows are the few that equality deletes picked, as the next commit's will from the same file.
 	// Cached says that the cache has them all decoded.
@@ -43,7 +43,7 @@ func newCandidates(ctx context.Context, file *files.File, columns files.Columns)
 	if err != nil {
 		return nil, err
 	}
-	whole := datafile.Part{Rows: layout.Rows}
+	whole := datafile.Range{Rows: layout.Rows}
 	return &candidates{file: file, layout: layout, extent: whole, rows: files.RowsOf(whole)}, nil
 }
 
@@ -110,7 +110,7 @@ func segments(columns files.Columns, list ...*candidates) (found []*candidates) 
 }
 
 // in returns the candidates that lie in an extent.
-func (c *candidates) in(extent datafile.Part) *candidates {
+func (c *candidates) in(extent datafile.Range) *candidates {
 	subset := c.with(files.Within(c.rows, extent))
 	subset.extent = extent
 	return subset
@@ -130,7 +130,7 @@ func (c *candidates) slice(first, count int64) *candidates {
 		return c.with(roaring.New())
 	}
 	from := int64(c.position(first))
-	return c.in(datafile.Part{First: from, Rows: int64(c.position(first+count-1)) + 1 - from})
+	return c.in(datafile.Range{First: from, Rows: int64(c.position(first+count-1)) + 1 - from})
 }
 
 // positions returns where the candidates of the given numbers are.

@@ -17,7 +17,7 @@ import (
 	tw "github.com/feedd/feedd/testkit/tablewriter"
 )
 
-func TestPartsShareOneFetchOfTheirFile(t *testing.T) {
+func TestSegmentsShareOneFetchOfTheirFile(t *testing.T) {
 	w := tw.New(t, tw.Options{Columns: "id long key, n long", Seed: 1})
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, w.Schema().Arrow())
 	rewrite := func(first, revision int64) int64 {

@@ -103,10 +103,10 @@ func (r *rangeSplit) within(ctx context.Context, c *candidates, wanted keyrange.
 	if err != nil {
 		return nil, err
 	}
-	var rows datafile.Part
+	var rows datafile.Range
 	sure, unsure, ends := roaring.New(), roaring.New(), make([]int64, len(spans))
 	for i, span := range spans {
-		rows = datafile.Part{First: rows.End(), Rows: span.Rows}
+		rows = datafile.Range{First: rows.End(), Rows: span.Rows}
 		switch ends[i] = rows.End(); {
 		case wanted.Holds(span):
 			sure.AddRange(uint64(rows.First), uint64(rows.End()))
@@ -144,9 +144,9 @@ func (r *rangeSplit) finerSpans(ctx context.Context, c *candidates, wanted keyra
 	if err != nil {
 		return nil, err
 	}
-	var rows datafile.Part
+	var rows datafile.Range
 	for _, group := range groups[r.index] {
-		rows = datafile.Part{First: rows.End(), Rows: group.Rows}
+		rows = datafile.Range{First: rows.End(), Rows: group.Rows}
 		if wanted.Holds(group) || !wanted.Touches(group) || c.in(rows).isEmpty() {
 			spans = append(spans, group)
 			continue

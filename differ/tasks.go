@@ -65,7 +65,7 @@ func (d *Diff) preload(list []*candidates) {
 		return
 	}
 	for _, c := range list {
-		isLeftOut := func(segment datafile.Part) bool {
+		isLeftOut := func(segment datafile.Range) bool {
 			return int64(c.rows.CardinalityInRange(uint64(segment.First), uint64(segment.End()))) <= segment.Rows/pickedShare
 		}
 		size, all := c.file.Entry.Size, c.layout.Segments

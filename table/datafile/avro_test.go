@@ -71,9 +71,9 @@ func TestAvroTypesAndCodecs(t *testing.T) {
 	}
 }
 
-func TestLargeAvroFilesHaveParts(t *testing.T) {
+func TestLargeAvroFilesHaveSegments(t *testing.T) {
 	f, want := writeAvro(t, 700, 10_000, ocf.Null)
-	require.Len(t, f.open(t).Parts(), 4)
+	require.Len(t, f.open(t).Segments(), 4)
 	for _, f.remote = range []bool{false, true} {
 		requireSelections(t, f, avroTableSchema(t), want)
 	}

@@ -121,7 +121,7 @@ func fuzzFile(t *testing.T, f *fixture) {
 	if err != nil || file.Rows() > stored.MaxRows {
 		return
 	}
-	file.Parts()
+	file.Segments()
 	for _, top := range file.Fields() {
 		column, err := wholeColumn(top)
 		if err != nil {

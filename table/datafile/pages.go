@@ -14,7 +14,7 @@ import (
 
 // SameColumns reports which top-level fields have the same values in a range of rows as in an equally long range of another
 // file, as far as that shows without decoding: by pages with the same bytes, dictionary, encoding and type.
-func (r *Reader) SameColumns(ctx context.Context, schema *change.Schema, rows Part, other *Reader, otherRows Part) ([]bool, error) {
+func (r *Reader) SameColumns(ctx context.Context, schema *change.Schema, rows Range, other *Reader, otherRows Range) ([]bool, error) {
 	mine, err := r.pages(ctx, schema, rows)
 	if err != nil {
 		return nil, err
@@ -34,7 +34,7 @@ func (r *Reader) SameColumns(ctx context.Context, schema *change.Schema, rows Pa
 }
 
 // pages returns those of each top-level field. A field has none if anything but the file's bytes decides its values.
-func (r *Reader) pages(ctx context.Context, schema *change.Schema, rows Part) ([]stored.Pages, error) {
+func (r *Reader) pages(ctx context.Context, schema *change.Schema, rows Range) ([]stored.Pages, error) {
 	all := make([]stored.Pages, len(schema.Fields))
 	paged, ok := r.file.(stored.Paged)
 	if !ok {

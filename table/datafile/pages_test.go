@@ -25,7 +25,7 @@ func TestColumnsAreTheSameOnlyWhereTheirValuesAre(t *testing.T) {
 	for name, layout := range parquetLayouts() {
 		layout = slices.Concat(layout, options{parquet.WithDataPageSize(1200), parquet.WithBatchSize(50), parquet.WithMaxRowGroupLength(600)})
 		old, fresh := writeParquet(t, batch, layout...).open(t), writeParquet(t, mixed, layout...).open(t)
-		for _, parts := range [][2]Part{{{Rows: rows}, {Rows: rows}}, {{First: 590, Rows: 30}, {First: 590, Rows: 30}}, {{Rows: 30}, {First: 1, Rows: 30}}} {
+		for _, parts := range [][2]Range{{{Rows: rows}, {Rows: rows}}, {{First: 590, Rows: 30}, {First: 590, Rows: 30}}, {{Rows: 30}, {First: 1, Rows: 30}}} {
 			same, err := old.SameColumns(t.Context(), schema, parts[0], fresh, parts[1])
 			require.NoError(t, err)
 			for i := range same {

@@ -183,8 +183,8 @@ func TestRemoteFilesTakeFewRoundTrips(t *testing.T) {
 		f, schema := largeFile(t, c.layout)
 		f.remote = true
 		reader, next := f.open(t), int64(0)
-		require.Len(t, reader.Parts(), 3)
-		for _, part := range reader.Parts() {
+		require.Len(t, reader.Segments(), 3)
+		for _, part := range reader.Segments() {
 			for _, n := range firstColumn(t, reader, Scan{Schema: schema, From: part.First, To: part.End()}) {
 				if next++; n != next-1 {
 					t.Fatalf("row %d holds %d", next-1, n)

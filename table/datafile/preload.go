@@ -12,7 +12,7 @@ import (
 const pieceBytes = 1 << 20
 
 // Preload fetches a remote file whole, if it has at most limit bytes, and serves reads from memory until [Reader.Unload].
-// Parts that are read one by one take a request for each column, or fetch what lies between them many times over.
+// Segments that are read one by one take a request for each column, or fetch what lies between them many times over.
 func (r *Reader) Preload(ctx context.Context, limit int64) error {
 	size := r.storage.Size()
 	if size > limit || !r.storage.Remote() {

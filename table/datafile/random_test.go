@@ -120,7 +120,7 @@ func requireSelections(t *testing.T, f *fixture, schema *change.Schema, want []s
 	reader, random := f.open(t), rand.New(rand.NewPCG(uint64(len(want)), 2))
 	require.EqualValues(t, len(want), reader.Rows())
 	var all []string
-	for _, part := range reader.Parts() {
+	for _, part := range reader.Segments() {
 		rows, err := readRows(t, reader, Scan{Schema: schema, From: part.First, To: part.End()})
 		require.NoError(t, err)
 		all = append(all, rows...)

@@ -24,8 +24,8 @@ type Reader struct {
 	file    stored.File
 }
 
-// Part is a range of rows.
-type Part = stored.Range
+// Range is a range of rows.
+type Range = stored.Range
 
 // Open reads a file's footer. Neither the size nor the row count in the manifest is trusted.
 func Open(ctx context.Context, t *table.Table, f *table.File) (*Reader, error) {
@@ -75,8 +75,8 @@ func openFormat(ctx context.Context, format table.Format, source storage.File) (
 // Rows returns the true count of the file's rows.
 func (r *Reader) Rows() int64 { return r.file.Rows() }
 
-// Parts cuts the rows into ranges that are cheap to read on their own. They depend on the file's bytes alone.
-func (r *Reader) Parts() []Part { return r.file.Parts() }
+// Segments cuts the rows into ranges that are cheap to read on their own. They depend on the file's bytes alone.
+func (r *Reader) Segments() []Range { return r.file.Segments() }
 
 // Close closes the file. Batches that were retained stay valid.
 func (r *Reader) Close() error { return r.storage.Close() }

@@ -105,7 +105,7 @@ func (r *Reader) request(scan Scan) stored.Request {
 	if scan.To == 0 {
 		request.Rows.To = r.Rows()
 	}
-	request.Rows = request.Rows.Within(Part{Rows: r.Rows()})
+	request.Rows = request.Rows.Within(Range{Rows: r.Rows()})
 	if request.BatchRows <= 0 {
 		request.BatchRows = BatchRows
 	}

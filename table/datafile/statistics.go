@@ -50,12 +50,12 @@ func statsOf(s stored.Statistics) table.Stats {
 
 // PageStats is what a file itself says about one column of the rows of a page.
 type PageStats struct {
-	Rows Part
+	Rows Range
 	table.Stats
 }
 
 // PageStats is [Reader.Stats] for the pages of a schema's one primitive, in the groups that overlap some rows. A file need not have any.
-func (r *Reader) PageStats(ctx context.Context, schema *change.Schema, rows Part) (pages []PageStats, err error) {
+func (r *Reader) PageStats(ctx context.Context, schema *change.Schema, rows Range) (pages []PageStats, err error) {
 	summarized, ok := r.file.(stored.Summarized)
 	if !ok {
 		return nil, nil
@@ -68,7 +68,7 @@ func (r *Reader) PageStats(ctx context.Context, schema *change.Schema, rows Part
 		}
 		found, err := summarized.PageStatistics(ctx, fields[0], rows)
 		for _, page := range found {
-			pages = append(pages, PageStats{Part{First: page.First, Rows: page.Values}, statsOf(page.Statistics)})
+			pages = append(pages, PageStats{Range{First: page.First, Rows: page.Values}, statsOf(page.Statistics)})
 		}
 		return err
 	})

@@ -26,7 +26,7 @@ func TestBoundsInAnUnknownOrderAreIgnored(t *testing.T) {
 		reader := f.open(t)
 		groups, err := reader.Stats(t.Context(), schema)
 		require.NoError(t, err)
-		pages, err := reader.PageStats(t.Context(), schema, Part{Rows: 2})
+		pages, err := reader.PageStats(t.Context(), schema, Range{Rows: 2})
 		require.NoError(t, err)
 		require.Equal(t, []string{want, want}, []string{string(groups[0].Of(1).Upper), string(pages[0].Upper)})
 	}

@@ -126,7 +126,7 @@ func (f *File) Stats(ctx context.Context, schema *change.Schema) ([]datafile.Gro
 }
 
 // SameColumns is [datafile.Reader.SameColumns].
-func (f *File) SameColumns(ctx context.Context, schema *change.Schema, rows datafile.Part, other *File, otherRows datafile.Part) ([]bool, error) {
+func (f *File) SameColumns(ctx context.Context, schema *change.Schema, rows datafile.Range, other *File, otherRows datafile.Range) ([]bool, error) {
 	reader, leave, err := f.open(ctx)
 	if err != nil {
 		return nil, err
@@ -144,7 +144,7 @@ func (f *File) SameColumns(ctx context.Context, schema *change.Schema, rows data
 type Layout struct {
 	cache.Heap
 	Rows      int64
-	Segments  []datafile.Part
+	Segments  []datafile.Range
 	Footprint datafile.Footprint
 }
 
@@ -154,7 +154,7 @@ func (l *Layout) Memory() int64 { return 16 * int64(len(l.Segments)) }
 // Layout returns the file's layout.
 func (f *File) Layout(ctx context.Context, columns Columns) (*Layout, error) {
 	return fromFooter(ctx, f, cache.Facet{Kind: "layout", Columns: columns.Digest}, func(reader *datafile.Reader) (*Layout, error) {
-		return &Layout{Rows: reader.Rows(), Segments: reader.Parts(), Footprint: f.footprint(reader, columns.Schema)}, nil
+		return &Layout{Rows: reader.Rows(), Segments: reader.Segments(), Footprint: f.footprint(reader, columns.Schema)}, nil
 	})
 }
 
@@ -186,7 +186,7 @@ func (f *File) footprint(reader *datafile.Reader, schema *change.Schema) datafil
 
 // Read yields some rows of an extent, or all if rows is nil. The zero extent is the whole file.
 // Each batch is released when the loop body returns.
-func (f *File) Read(ctx context.Context, schema *change.Schema, extent datafile.Part, rows *roaring.Bitmap) iter.Seq2[arrow.RecordBatch, error] {
+func (f *File) Read(ctx context.Context, schema *change.Schema, extent datafile.Range, rows *roaring.Bitmap) iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		reader, leave, err := f.open(ctx)
 		if err != nil {
@@ -207,7 +207,7 @@ func (f *File) Scan(ctx context.Context, schema *change.Schema, rows *roaring.Bi
 			return
 		}
 		defer release()
-		f.Read(ctx, schema, datafile.Part{}, rows)(yield)
+		f.Read(ctx, schema, datafile.Range{}, rows)(yield)
 	}
 }
 
@@ -229,14 +229,14 @@ func (f *File) reserve(ctx context.Context, schema *change.Schema, more int64) (
 }
 
 // RowsOf returns all rows of an extent.
-func RowsOf(extent datafile.Part) *roaring.Bitmap {
+func RowsOf(extent datafile.Range) *roaring.Bitmap {
 	rows := roaring.New()
 	rows.AddRange(uint64(extent.First), uint64(extent.End()))
 	return rows
 }
 
 // Within returns the rows that lie in an extent.
-func Within(rows *roaring.Bitmap, extent datafile.Part) *roaring.Bitmap {
+func Within(rows *roaring.Bitmap, extent datafile.Range) *roaring.Bitmap {
 	window := RowsOf(extent)
 	window.And(rows)
 	return window

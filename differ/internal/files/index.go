@@ -32,7 +32,7 @@ func (f *File) index(ctx context.Context, key *keyColumns) (index *keyindex.Inde
 		sorter := spool.NewSorter[keyindex.Record](t.Spill, bytes)
 		defer sorter.Close()
 		sorter.Expect(f.Entry.Rows)
-		if err := t.eachKey(f.Read(ctx, key.schema, datafile.Part{}, nil), key, func(sums []fingerprint.Sum) error { return addRows(sorter, sums) }); err != nil {
+		if err := t.eachKey(f.Read(ctx, key.schema, datafile.Range{}, nil), key, func(sums []fingerprint.Sum) error { return addRows(sorter, sums) }); err != nil {
 			return nil, err
 		}
 		return t.writeIndex(ctx, sorter, space, f.Entry.Content != table.Data)

@@ -63,7 +63,7 @@ type picker struct {
 	yield    func(arrow.RecordBatch, error) bool
 }
 
-func (p *picker) pick(ctx context.Context, segment datafile.Part, numbers []int64) bool {
+func (p *picker) pick(ctx context.Context, segment datafile.Range, numbers []int64) bool {
 	if !p.file.worthCaching(p.columns, segment, int64(len(numbers))) {
 		return p.read(ctx, segment)
 	}
@@ -91,7 +91,7 @@ func (p *picker) pick(ctx context.Context, segment datafile.Part, numbers []int6
 	return true
 }
 
-func (p *picker) read(ctx context.Context, segment datafile.Part) bool {
+func (p *picker) read(ctx context.Context, segment datafile.Range) bool {
 	if !p.flush() {
 		return false
 	}
@@ -130,11 +130,11 @@ func (f *File) IsCached(columns Columns, layout *Layout, wanted *roaring.Bitmap)
 	return wanted.GetCardinality() <= pickRows
 }
 
-func rowsFacet(columns Columns, segment datafile.Part) cache.Facet {
+func rowsFacet(columns Columns, segment datafile.Range) cache.Facet {
 	return cache.Facet{Kind: "rows", Columns: columns.Digest, Number: int(segment.First)}
 }
 
-func (f *File) worthCaching(columns Columns, segment datafile.Part, picks int64) bool {
+func (f *File) worthCaching(columns Columns, segment datafile.Range, picks int64) bool {
 	c, facet := f.table.Cache, rowsFacet(columns, segment)
 	if c.Has(f.id, facet) {
 		return true
@@ -149,12 +149,12 @@ func (f *File) worthCaching(columns Columns, segment datafile.Part, picks int64)
 	return false
 }
 
-func (f *File) decodedBytes(segment datafile.Part) int64 {
+func (f *File) decodedBytes(segment datafile.Range) int64 {
 	return int64(float64(f.Entry.Size) * expansion * float64(segment.Rows) / float64(max(f.Entry.Rows, segment.Rows, 1)))
 }
 
 // WarmRows decodes a segment ahead of [File.Pick], and reports whether the cache had room for it. The caller reserves the memory.
-func (f *File) WarmRows(ctx context.Context, columns Columns, segment datafile.Part) bool {
+func (f *File) WarmRows(ctx context.Context, columns Columns, segment datafile.Range) bool {
 	if c := f.table.Cache; !c.Has(f.id, rowsFacet(columns, segment)) && !c.HasRoomFor(f.decodedBytes(segment), segment.Rows) {
 		return false
 	}
@@ -165,7 +165,7 @@ func (f *File) WarmRows(ctx context.Context, columns Columns, segment datafile.P
 	return err == nil
 }
 
-func (f *File) decoded(ctx context.Context, columns Columns, segment datafile.Part) (*rows.Store, func(), error) {
+func (f *File) decoded(ctx context.Context, columns Columns, segment datafile.Range) (*rows.Store, func(), error) {
 	build := func() (*rows.Store, error) {
 		store := rows.NewStore(f.table.Cache.Space(f.decodedBytes(segment)))
 		if err := f.decodeInto(ctx, columns, segment, store); err != nil {
@@ -177,7 +177,7 @@ func (f *File) decoded(ctx context.Context, columns Columns, segment datafile.Pa
 	return cache.LoadDurable(ctx, f.table.Cache, f.id, rowsFacet(columns, segment), build, rows.OpenStore)
 }
 
-func (f *File) decodeInto(ctx context.Context, columns Columns, segment datafile.Part, store *rows.Store) error {
+func (f *File) decodeInto(ctx context.Context, columns Columns, segment datafile.Range, store *rows.Store) error {
 	var total fingerprint.Sum
 	for batch, err := range column.ScanOf(f.Read(ctx, columns.Schema, segment, nil)) {
 		if err == nil {

@@ -46,7 +46,7 @@ func (f *File) Spans(ctx context.Context, columns Columns) ([][]keyrange.Span, e
 }
 
 // PageSpans divides the span of one column of a row group into those of its pages, if the file gives their bounds. None reaches beyond the group's.
-func (f *File) PageSpans(ctx context.Context, one Columns, rows datafile.Part, group keyrange.Span) ([]keyrange.Span, error) {
+func (f *File) PageSpans(ctx context.Context, one Columns, rows datafile.Range, group keyrange.Span) ([]keyrange.Span, error) {
 	reader, leave, err := f.open(ctx)
 	if err != nil {
 		return nil, err

@@ -71,7 +71,7 @@ func (p *spilledSegment) Memory() int64 { return max(p.Size(), leastSpilledBytes
 
 // ReadForViews is [File.Read] of some of the views' rows, from segments that are decoded once for all diffs. It takes the memory of a scan
 // in all their columns, and cuts its batches where that does.
-func (f *File) ReadForViews(ctx context.Context, views *Views, schema *change.Schema, within datafile.Part, rows *roaring.Bitmap) iter.Seq2[arrow.RecordBatch, error] {
+func (f *File) ReadForViews(ctx context.Context, views *Views, schema *change.Schema, within datafile.Range, rows *roaring.Bitmap) iter.Seq2[arrow.RecordBatch, error] {
 	indexes, ok := project.Indexes(views.Columns.Schema, schema)
 	if !ok || len(indexes) == 0 {
 		return f.Read(ctx, schema, within, rows)
@@ -99,7 +99,7 @@ type selection struct {
 	rows    *roaring.Bitmap
 }
 
-func (f *File) readSpilled(ctx context.Context, views *Views, segment datafile.Part, wanted selection, yield func(arrow.RecordBatch, error) bool) (more bool, _ error) {
+func (f *File) readSpilled(ctx context.Context, views *Views, segment datafile.Range, wanted selection, yield func(arrow.RecordBatch, error) bool) (more bool, _ error) {
 	all := Within(views.Rows, segment)
 	decoded, release, err := f.spilled(ctx, views.Columns, segment, all)
 	if err != nil {
@@ -151,7 +151,7 @@ func (s selection) of(batch arrow.RecordBatch, positions []uint32) arrow.RecordB
 	return chosen.Take()
 }
 
-func (f *File) spilled(ctx context.Context, columns Columns, segment datafile.Part, rows *roaring.Bitmap) (*spilledSegment, func(), error) {
+func (f *File) spilled(ctx context.Context, columns Columns, segment datafile.Range, rows *roaring.Bitmap) (*spilledSegment, func(), error) {
 	store := f.table.Spilled
 	defer store.expiry.Reset(spilledTime)
 	spelled, err := rows.ToBytes()

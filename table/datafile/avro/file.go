@@ -122,13 +122,13 @@ func (f *file) Rows() int64 { return f.rows }
 
 func (f *file) Fields() []*stored.Field { return f.fields }
 
-func (f *file) Parts() (parts []stored.Range) {
+func (f *file) Segments() (segments []stored.Range) {
 	for _, group := range f.groups {
 		if group.Rows > 0 {
-			parts = append(parts, group.Range)
+			segments = append(segments, group.Range)
 		}
 	}
-	return parts
+	return segments
 }
 
 // window is the part of a file that was read last.

@@ -22,8 +22,8 @@ const (
 	tailBytes = 16 << 10
 	// maxFooterBytes limits a file's or a stripe's footer and a column's row index, compressed or not.
 	maxFooterBytes = 64 << 20
-	// partRows is enough rows to pay for the chunks and dictionaries that neighbouring parts both decompress.
-	partRows = 1 << 17
+	// segmentRows is enough rows to pay for the chunks and dictionaries that neighbouring segments both decompress.
+	segmentRows = 1 << 17
 )
 
 type file struct {
@@ -209,17 +209,17 @@ func (f *file) Rows() int64 { return f.rows }
 
 func (f *file) Fields() []*stored.Field { return f.fields[0].Children }
 
-// Parts are stripes, cut further at entries of the row index.
-func (f *file) Parts() []stored.Range {
-	var parts []stored.Range
+// Segments are stripes, cut further at entries of the row index.
+func (f *file) Segments() []stored.Range {
+	var segments []stored.Range
 	for _, s := range f.stripes {
 		size := s.rows.Rows
 		if f.stride > 0 && s.index.length > 0 {
-			size = max(partRows/f.stride, 1) * f.stride
+			size = max(segmentRows/f.stride, 1) * f.stride
 		}
 		for first := s.rows.First; first < s.rows.End(); first += size {
-			parts = append(parts, stored.Range{First: first, Rows: min(size, s.rows.End()-first)})
+			segments = append(segments, stored.Range{First: first, Rows: min(size, s.rows.End()-first)})
 		}
 	}
-	return parts
+	return segments
 }

@@ -27,10 +27,10 @@ const (
 	localTailBytes  = 32 << 10
 	remoteTailBytes = 128 << 10
 
-	// The common writers end a page every 20,000 rows, so parts that are a multiple of that share no page.
+	// The common writers end a page every 20,000 rows, so segments that are a multiple of that share no page.
 	usualPageRows = 20_000
-	partRows      = 5 * usualPageRows
-	partBytes     = 16 << 20
+	segmentRows   = 5 * usualPageRows
+	segmentBytes  = 16 << 20
 )
 
 type file struct {
@@ -145,26 +145,26 @@ func (f *file) Rows() int64 { return f.rows }
 
 func (f *file) Fields() []*stored.Field { return f.fields }
 
-// Parts cuts up large row groups, and joins small ones.
-func (f *file) Parts() (parts []stored.Range) {
-	// room is how many more bytes the last part may take.
+// Segments cuts up large row groups, and joins small ones.
+func (f *file) Segments() (segments []stored.Range) {
+	// room is how many more bytes the last segment may take.
 	var room int64
 	for _, group := range f.groups {
 		size := group.plainBytes()
-		if last := len(parts) - 1; size < room && parts[last].Rows+group.Rows <= partRows {
-			parts[last].Rows, room = parts[last].Rows+group.Rows, room-size
+		if last := len(segments) - 1; size < room && segments[last].Rows+group.Rows <= segmentRows {
+			segments[last].Rows, room = segments[last].Rows+group.Rows, room-size
 			continue
 		}
-		rows := f.partRows(group)
+		rows := f.segmentRows(group)
 		for first := group.First; first < group.End(); first += rows {
 			if left := group.End() - first; left < rows+rows/4 {
 				rows = left
 			}
-			parts = append(parts, stored.Range{First: first, Rows: rows})
+			segments = append(segments, stored.Range{First: first, Rows: rows})
 		}
-		room = partBytes - size
+		room = segmentBytes - size
 	}
-	return parts
+	return segments
 }
 
 func (g *rowGroup) plainBytes() (size int64) {
@@ -174,15 +174,15 @@ func (g *rowGroup) plainBytes() (size int64) {
 	return size
 }
 
-// partRows keeps a part at least a page long, since a page that two parts share is decompressed by both.
-func (f *file) partRows(group *rowGroup) int64 {
+// segmentRows keeps a segment at least a page long, since a page that two segments share is decompressed by both.
+func (f *file) segmentRows(group *rowGroup) int64 {
 	fewest := int64(usualPageRows)
 	for i, c := range group.chunks {
-		// Without an index, a repeated column is decompressed from its start for every part.
+		// Without an index, a repeated column is decompressed from its start for every segment.
 		if f.leaves[i].rep > 0 && c.indexSpan.size == 0 {
 			fewest = max(usualPageRows, group.Rows/4)
 		}
 	}
-	rows := max(fewest, min(partRows, partBytes/max(1, group.plainBytes()/group.Rows)))
+	rows := max(fewest, min(segmentRows, segmentBytes/max(1, group.plainBytes()/group.Rows)))
 	return rows - rows%usualPageRows
 }

@@ -104,7 +104,7 @@ type chunk struct {
 	dictionaryBytes, dataPages int64
 
 	index atomic.Pointer[[]pageLocation]
-	// Scans of neighbouring parts share the dictionary for as long as the garbage collector leaves it.
+	// Scans of neighbouring segments share the dictionary for as long as the garbage collector leaves it.
 	dictionaryLock sync.Mutex
 	dictionary     weak.Pointer[dictionary]
 }

@@ -39,7 +39,7 @@ func (f *file) prepareToSkip(ctx context.Context, groups []*rowGroup, columns []
 	return nil
 }
 
-// makeIndexes walks the large chunks that have no index. Otherwise each part of a row group would download all of them.
+// makeIndexes walks the large chunks that have no index. Otherwise each segment of a row group would download all of them.
 func (f *file) makeIndexes(ctx context.Context, group *rowGroup, columns []*node) error {
 	group.indexing.Lock()
 	defer group.indexing.Unlock()

@@ -36,8 +36,8 @@ const NoID = math.MinInt
 type File interface {
 	// Rows is the true count.
 	Rows() int64
-	// Parts cuts the rows into ranges that are cheap to read on their own. It depends on the file's bytes alone.
-	Parts() []Range
+	// Segments cuts the rows into ranges that are cheap to read on their own. It depends on the file's bytes alone.
+	Segments() []Range
 	// Fields lists the top-level columns.
 	Fields() []*Field
 	// Read yields exactly the selected rows, in order, in batches of at least one row.

@@ -57,7 +57,7 @@ func Check(t *testing.T, path string, expected []string) {
 		if distant {
 			selections = append(selections, stored.Selection{To: file.Rows()})
 		} else {
-			for _, part := range file.Parts() {
+			for _, part := range file.Segments() {
 				selections = append(selections, stored.Selection{From: part.First, To: part.End()})
 			}
 		}
