@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
@@ -211,4 +212,18 @@ func TestAnEqualityDeleteIsUndoneThoughItsColumnLeftWithIt(t *testing.T) {
 	resume := after(c.read(feed.Options{}))
 	c.setBack(fork)
 	require.ElementsMatch(t, []string{"schema", `delete {"id":2,"v":null}`, `insert {"id":1,"v":"a"}`, "end of rollback"}, texts(c.read(resume)))
+}
+
+func TestACursorOfAnAbandonedLineIsRefusedOnceMoreIsWithheld(t *testing.T) {
+	c := newForking(t)
+	c.w.AddColumn("card string")
+	first := c.commit(tw.Row{"id": 1})
+	c.w.AddColumn("later string")
+	c.commit(tw.Row{"id": 2})
+	ofTable := "@" + uuid.UUID(c.source.latest.UUID()).String()
+	items := c.read(withholding("3" + ofTable))
+	c.setBack(first)
+	more := withholding("3"+ofTable, "2"+ofTable)
+	more.From = feed.AtCursor(items[len(items)-1].cursor)
+	c.refuses(more, change.BadCursor, "withheld columns")
 }

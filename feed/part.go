@@ -1,6 +1,8 @@
 package feed
 
 import (
+	"context"
+
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/differ"
 	"github.com/feedd/feedd/feed/internal/view"
@@ -28,13 +30,17 @@ func (o Options) checkPart() error {
 }
 
 // rebind finds the binding of the reader's cursor. A part also starts from a cursor of the whole view that lies between two steps.
-func (r *Reader) rebind(withheld withhold.Fields) (err error) {
+func (r *Reader) rebind(ctx context.Context, withheld withhold.Fields) error {
 	p, at := &r.planner, &r.journal.At
-	p.Binding, err = view.Rebind(r.options.View, withheld, p.Version, *at)
+	held, err := p.SchemaAt(ctx, *at)
+	if err != nil {
+		return err
+	}
+	p.Binding, err = view.Rebind(r.options.View, withheld, p.Version, *at, held)
 	if err == nil || r.options.Part.IsZero() || !at.Done && at.Delivered > 0 {
 		return err
 	}
 	at.View ^= view.PartDigest(r.options.Part)
-	p.Binding, err = view.Rebind(r.options.View, withheld, p.Version, *at)
+	p.Binding, err = view.Rebind(r.options.View, withheld, p.Version, *at, held)
 	return err
 }

@@ -87,7 +87,7 @@ func (r *Reader) resume(ctx context.Context, cursor change.Cursor) (err error) {
 	}
 	withheld, err := r.withheld(ctx, p.Version)
 	if err == nil {
-		err = r.rebind(withheld)
+		err = r.rebind(ctx, withheld)
 	}
 	return err
 }

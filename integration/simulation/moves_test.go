@@ -118,8 +118,10 @@ func reuseID(w *world, random *rand.Rand) {
 // cleanSchemas renames the secret column and removes the schemas in which it had its name, once the server has seen those.
 func cleanSchemas(w *world, random *rand.Rand) {
 	w.settle()
+	seen := w.model.Schema().ID
 	w.commit(func() { w.model.RenameSecret(); w.model.Act() })
-	if random.IntN(2) == 0 {
+	// Only the newest schema stays. One between that the server never saw would rightly leave it in doubt.
+	if random.IntN(2) == 0 || w.model.Schema().ID > seen+1 {
 		w.settle()
 	}
 	w.expire(w.model.Snapshots())
@@ -258,10 +260,6 @@ func changeView(w *world, edit func(*view)) {
 	w.views = append(w.views, next)
 	w.apply()
 	for _, r := range w.readers {
-		// Nessie's head may lack the schema that would refuse a cursor. Its unfinished step is refused instead.
-		if w.nessie && next.withhold != old.withhold && !w.resets {
-			r.causes[change.LostHistory] = true
-		}
 		if r.causes[change.BadCursor] = true; r.hangUp != nil {
 			r.hangUp(0)
 		}

@@ -27,6 +27,8 @@ type Table struct {
 	set           *Set
 	guard         *protect.Guard
 	withholdCheck atomic.Pointer[withholdCheck]
+	// closed is why the table is no longer served.
+	closed atomic.Pointer[error]
 	// soughtSince is set while the first tasks are made of a table that a pattern has found late: since when it was looked for.
 	soughtSince time.Time
 
@@ -150,6 +152,7 @@ func (t *Table) configure(source sources.Source) {
 
 func (t *Table) close(cause error) {
 	t.assign(nil)
+	t.closed.Store(&cause)
 	t.Feed.Close(cause)
 	t.Watch().Close()
 }
@@ -161,6 +164,10 @@ func (v versions) ask(ctx context.Context, question func(*watcher.Watch) (*table
 	for {
 		watch := v.table.Watch()
 		version, err := question(watch)
+		// The watch may end before the reader hears of the feed's end, and does not know why.
+		if cause := v.table.closed.Load(); err != nil && cause != nil {
+			return nil, *cause
+		}
 		if err != nil && watch != v.table.Watch() {
 			continue
 		}

@@ -141,18 +141,23 @@ func (p Planner) schemaOf(ctx context.Context, previous change.Cursor, held *vie
 // ShapeAt returns the shape of the rows of a reader at the cursor, or nil if expiry has removed its schema.
 // It may have fields that are withheld by now.
 func (p Planner) ShapeAt(ctx context.Context, cursor change.Cursor) (*view.Shape, error) {
-	origin, err := p.Snapshot(ctx, cursor.SchemaFrom)
-	if err != nil && !change.IsLost(err) {
+	schema, err := p.SchemaAt(ctx, cursor)
+	if schema == nil {
 		return nil, err
 	}
-	schema, known := p.Version.SchemaByID(cursor.SchemaID)
-	if origin != nil && origin.Schema.ID == cursor.SchemaID {
-		schema, known = origin.Schema, true
-	} else if cursor.SchemaFrom.Valid && p.Version.HasCatalogHistory() {
-		known = false
-	}
-	if !known {
+	return p.Binding.FitWithout(p.Version, schema, nil, cursor.Withheld.IDs())
+}
+
+// SchemaAt returns the schema of a cursor's step, or nil if expiry has removed it.
+func (b Branch) SchemaAt(ctx context.Context, cursor change.Cursor) (*change.Schema, error) {
+	switch origin, err := b.Snapshot(ctx, cursor.SchemaFrom); {
+	case err != nil && !change.IsLost(err):
+		return nil, err
+	case origin != nil && origin.Schema.ID == cursor.SchemaID:
+		return origin.Schema, nil
+	case cursor.SchemaFrom.Valid && b.Version.HasCatalogHistory():
 		return nil, nil
 	}
-	return p.Binding.FitWithout(p.Version, schema, nil, cursor.Withheld.IDs())
+	schema, _ := b.Version.SchemaByID(cursor.SchemaID)
+	return schema, nil
 }

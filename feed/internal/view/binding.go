@@ -118,13 +118,17 @@ func (b *Binding) Withholds() bool { return len(b.view.Withhold) > 0 }
 func (b *Binding) Schema() *change.Schema { return b.schema }
 
 // Rebind finds the binding that a cursor was made under. Its names may have been renamed or dropped since.
-func Rebind(view View, withheld withhold.Fields, version *table.Table, cursor change.Cursor) (*Binding, error) {
+// Held is the cursor's schema, or nil if that has expired.
+func Rebind(view View, withheld withhold.Fields, version *table.Table, cursor change.Cursor, held *change.Schema) (*Binding, error) {
+	if held == nil {
+		held, _ = version.SchemaByID(cursor.SchemaID)
+	}
 	b, currentErr := Bind(view, withheld, version, version.Schema())
-	if currentErr == nil && b.matchCursor(version, cursor) {
+	if currentErr == nil && b.matchCursor(version, cursor, held) {
 		return b, nil
 	}
 	for _, schema := range slices.Backward(version.Schemas()) {
-		if b, err := Bind(view, withheld, version, schema); err == nil && b.matchCursor(version, cursor) {
+		if b, err := Bind(view, withheld, version, schema); err == nil && b.matchCursor(version, cursor, held) {
 			return b, nil
 		}
 	}

@@ -20,13 +20,13 @@ const (
 func (b *Binding) Withhold(fields withhold.Fields) { b.withheld = fields }
 
 // matchCursor reports whether a cursor was made under the binding, however its withheld fields were spelled. If so, the binding keeps the cursor's digests.
-func (b *Binding) matchCursor(version *table.Table, cursor change.Cursor) bool {
+func (b *Binding) matchCursor(version *table.Table, cursor change.Cursor, held *change.Schema) bool {
 	if matches := b.hasDigestOf(cursor); matches || !b.Withholds() {
-		return matches && b.withholdsAlike(version, cursor)
+		return matches && b.withholdsAlike(version, cursor, held)
 	}
 	for i, words := range spellings(b.view.Withhold, version, cursor) {
 		if b.digestWith(slices.Compact(slices.Sorted(slices.Values(words)))); b.hasDigestOf(cursor) {
-			return i == 0 || b.withholdsAlike(version, cursor)
+			return i == 0 || b.withholdsAlike(version, cursor, held)
 		}
 	}
 	return false
@@ -55,9 +55,9 @@ func spellings(setting []string, version *table.Table, cursor change.Cursor) [][
 
 // withholdsAlike is false if the setting has gained or lost a field since the cursor, as far as the schemas tell.
 // What only a rename has added to an entry does not count.
-func (b *Binding) withholdsAlike(version *table.Table, cursor change.Cursor) bool {
+func (b *Binding) withholdsAlike(version *table.Table, cursor change.Cursor, schema *change.Schema) bool {
 	before, now := cursor.Withheld.IDs(), slices.Concat(b.withheld...)
-	schema, known := version.SchemaByID(cursor.SchemaID)
+	known := schema != nil
 	// A field that is only in a schema which the version lacks may have been withheld by its name there.
 	freed := func(id int) bool {
 		return !slices.Contains(now, id) && (known && has(schema, id) || has(version.Schema(), id))
