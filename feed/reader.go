@@ -91,6 +91,9 @@ func (r *Reader) End() change.SnapshotRef {
 	return r.planner.End
 }
 
+// ViewID is equal for readers whose options stand for the same fields and rows. A cursor keeps it, whichever fields have the names by then.
+func (r *Reader) ViewID() uint64 { return r.planner.Binding.ID() }
+
 // Idle reports whether a reader that has just opened has nothing to deliver yet.
 func (r *Reader) Idle() bool { return len(r.steps) == 0 }
 

@@ -29,6 +29,8 @@ type estimateLine struct {
 	// Begun says that the range starts within the step, and Continues that the step ends within a transaction.
 	Begun     bool `json:"begun,omitempty"`
 	Continues bool `json:"continues,omitempty"`
+	// Only the total has View.
+	View uint64 `json:"view,omitempty,string"`
 }
 
 func (l estimateLine) cells() []string {
@@ -48,7 +50,7 @@ func dryRun(ctx context.Context, reader *feed.Reader, out io.Writer, format stri
 	if err != nil {
 		return err
 	}
-	total := estimateLine{Step: "total", Cursor: reader.Position()}
+	total := estimateLine{Step: "total", Cursor: reader.Position(), View: reader.ViewID()}
 	for plan, err := range reader.Plans(ctx) {
 		if err != nil {
 			return err

@@ -22,8 +22,8 @@ def source(table, **options):
 class Query:
     """Keeps offsets and rows as a checkpoint and a sink would."""
 
-    def __init__(self, table):
-        self._table, self._offsets, self.batches = table, [], []
+    def __init__(self, table, offsets=(), shown=("id", "amount")):
+        self._table, self._offsets, self._shown, self.batches = table, list(offsets), shown, []
 
     def start(self, **options):
         made = source(self._table, **options)
@@ -44,7 +44,7 @@ class Query:
     def last_rows(self):
         start, end = [self._reader.initialOffset(), *self._offsets][-2:]
         batches = (batch for task in self._reader.partitions(start, end) for batch in self._reader.read(task))
-        return [(row["_change_type"], row["id"], row.get("amount")) for batch in batches for row in batch.to_pylist()]
+        return [(row["_change_type"], *map(row.get, self._shown)) for batch in batches for row in batch.to_pylist()]
 
     def drain(self):
         while self.trigger():
@@ -117,6 +117,56 @@ def test_a_position_expires_while_the_query_is_stopped(tmp_path):
     table.reveal(10)
     with pytest.raises(feedd.Error, match="has expired"):
         query.start().trigger()
+
+
+@pytest.mark.parametrize(("start", "rows"), [("current", 5), ("earliest", 7), ("latest", 0), (6948262804477403638, 3)])
+def test_a_first_micro_batch_without_an_origin_is_repeated(start, rows):
+    *_, total = feedd._binary.Command(str(TABLES / "flights"), "{}", {}).dry_run({"from": "latest"})
+    query = Query(TABLES / "flights", [{"cursor": total["cursor"]}]).start(start=start)
+    assert len(query.last_rows()) == rows
+    assert not query.trigger()
+
+
+@pytest.fixture
+def flights(tmp_path):
+    """The table before its update."""
+    table = Versions(shutil.copytree(TABLES / "flights", tmp_path / "flights"), tmp_path)
+    table.reveal(2)
+    return table
+
+
+def edit(table, version, change):
+    """Makes a version the newest, with other metadata."""
+    table.reveal(version)
+    path = table.table / f"metadata/v{version}.metadata.json"
+    metadata = json.loads(path.read_text())
+    change(metadata)
+    path.write_text(json.dumps(metadata))
+
+
+def test_a_reset_without_a_snapshot_is_not_passed_over(flights):
+    query = Query(flights.table).start().drain()
+    swapped = json.dumps([{"field-id": 1, "names": ["origin"]}, {"field-id": 3, "names": ["flight"]}])
+    edit(flights, 2, lambda metadata: metadata["properties"].update({"schema.name-mapping.default": swapped}))
+    with pytest.raises(feedd.Error, match="empty the copy"):
+        query.trigger()
+
+
+@pytest.mark.parametrize("options", [{"columns": "flight", "filter": "{} > 40"}, {"columns": "flight,{}"}])
+def test_a_name_passes_to_another_column(flights, options):
+    def naming(column):
+        return {name: value.format(column) for name, value in options.items()}
+
+    def pass_on(metadata):
+        *others, delay = metadata["schemas"][0]["fields"]
+        metadata["schemas"].append({"type": "struct", "schema-id": 1, "fields": [*others, delay | {"name": "old"}, delay | {"id": 5}]})
+        metadata.update({"current-schema-id": 1, "last-column-id": 5})
+
+    query = Query(flights.table, shown=["flight"]).start(**naming("delay_min")).drain()
+    edit(flights, 3, pass_on)
+    with pytest.raises(feedd.Error, match="has passed to another column"):
+        query.start(**naming("delay_min")).trigger()
+    assert ("INSERT", "LH400") in query.start(**naming("old")).last_rows()
 
 
 def test_a_cursor_within_a_step_is_refused(orders):

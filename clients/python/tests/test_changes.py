@@ -136,3 +136,14 @@ def test_a_column_that_comes_after_the_call_is_not_left_out(tmp_path):
     table.append(pa.table({"id": [2], "more": [3]}))
     with pytest.raises(feedd.Error, match="has changed since the call"):
         stream.read_all()
+
+
+def test_a_column_that_is_widened_after_the_call_is_not_rounded(tmp_path):
+    catalog = SqlCatalog("lake", uri=f"sqlite:///{tmp_path}/lake.db", warehouse=tmp_path.as_uri())
+    catalog.create_namespace("db")
+    table = catalog.create_table("db.t", pa.schema([("share", pa.float32())]))
+    stream = feedd.changes("db.t", catalog=catalog)
+    table.update_schema().union_by_name(pa.schema([("share", pa.float64())])).commit()
+    table.append(pa.table({"share": [0.1]}))
+    with pytest.raises(feedd.Error, match="column 'share' was double"):
+        stream.read_next_batch()

@@ -1,5 +1,6 @@
 """Brings the rows of every step to one schema, by field ID, since an engine takes only one."""
 
+import contextlib
 import json
 import uuid
 from collections.abc import Iterator
@@ -53,10 +54,11 @@ class Conformer:
             return pa.ListArray.from_arrays(array.offsets, self.array(array.values, kind.value_field), type=kind, mask=array.is_null())
         if array.type == pa.binary(16) and kind == pa.string():
             return pa.array([value and str(uuid.UUID(bytes=value)) for value in array.to_pylist()], kind)
-        try:
-            return array.cast(kind)
-        except pa.ArrowException:
-            raise _unfit(target, f"was {array.type} in part of the range") from None
+        # Arrow's cast would round these, and not say so.
+        if (array.type, kind) != (pa.float64(), pa.float32()) and not (pa.types.is_timestamp(array.type) and pa.types.is_date(kind)):
+            with contextlib.suppress(pa.ArrowException):
+                return array.cast(kind)
+        raise _unfit(target, f"was {array.type} in part of the range")
 
     def _member(self, array: pa.Array | None, target: pa.Field, length: int) -> pa.Array:
         if array is not None:

@@ -58,6 +58,13 @@ class Bound:
 _UNBOUNDED = Bound()
 
 
+def _origin(start: Offset, end: Offset) -> str:
+    """Returns the position after which a micro-batch has its steps."""
+    # An older checkpoint has no origin. Its first micro-batch goes from the option start to the cursor.
+    chosen = end["cursor"] if start.get("start") == "latest" else start.get("start")
+    return str(start.get("cursor") or end.get("origin") or chosen)
+
+
 class StreamReader(Reader, DataSourceStreamReader, SupportsTriggerAvailableNow):
     def __init__(self, options: Options, feed: pa.Schema) -> None:
         super().__init__(options, feed)
@@ -107,6 +114,8 @@ class StreamReader(Reader, DataSourceStreamReader, SupportsTriggerAvailableNow):
                 return end
         with closing(self._options.command.steps({"from": end["cursor"], "to": self._target})) as steps:
             if last := bound.last_of(steps):
+                # A reset that makes no snapshot shows only here, and not between two cursors.
+                check_step(last)
                 return end | {"cursor": last["cursor"]}
         # Spark sees that nothing is new only if it gets the same text back.
         return start if end.keys() == {"cursor"} else end
@@ -140,7 +149,11 @@ class StreamReader(Reader, DataSourceStreamReader, SupportsTriggerAvailableNow):
             advice = "load the stream again, and start it on the same checkpoint"
             raise Error(f"the schema of {command.table!r} has changed within the stream: {advice}", "UNSUPPORTED")
         # Within a backfill there are no steps, but feedd still checks the cursor against the table and the options.
-        steps = list(command.steps({"from": start.get("cursor") or end["origin"], "to": end["cursor"]}))
+        *steps, total = command.dry_run({"from": _origin(start, end), "to": end["cursor"]})
+        # A cursor keeps to its columns through renames, but tasks look the names up anew.
+        if total["view"] != self._first_line("latest")["view"]:
+            cause = "a name in the option columns, filter or key has passed to another column since the stream began"
+            raise Error(f"{cause}: give the first column's new name, or empty the copy and use a new checkpoint", "UNSUPPORTED")
         if not (backfill := end.get("backfill")):
             return self._tasks(steps)
         numbers = range(start.get("backfill", {}).get("done", 0), backfill["done"])
