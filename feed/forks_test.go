@@ -227,3 +227,20 @@ func TestACursorOfAnAbandonedLineIsRefusedOnceMoreIsWithheld(t *testing.T) {
 	more.From = feed.AtCursor(items[len(items)-1].cursor)
 	c.refuses(more, change.BadCursor, "withheld columns")
 }
+
+func TestTheFirstReaderOfAForkingCatalogWithholdsWhatLaterOnesDo(t *testing.T) {
+	c := newForking(t)
+	c.commit(tw.Row{"id": 1, "v": "a"})
+	c.w.DropColumn("v")
+	c.w.AddColumn("v string")
+	c.commit(tw.Row{"id": 2, "v": "b"})
+	// This version has the schemas with both fields.
+	text, err := os.ReadFile(c.w.MetadataFile())
+	require.NoError(t, err)
+	version, err := table.Parse(text, c.w.MetadataFile(), table.Options{})
+	require.NoError(t, err)
+	c.source.latest = version.WithHistory(kept{version.History(), c})
+	options := withholding("2@" + uuid.UUID(version.UUID()).String())
+	options.From = feed.Current()
+	require.Equal(t, texts(c.read(options)), texts(c.read(options)))
+}

@@ -96,26 +96,19 @@ func (b *binder) bindOne(entry string) (now bound, _ error) {
 	before, known := b.own[entry]
 	id, notID := strconv.Atoi(entry)
 	pin, _, isPin := pinOf(entry)
-	sought := []string{entry}
+	now, sought := before, entry
 	if isPin {
-		sought[0] = strconv.Itoa(pin)
-	}
-	// Where IDs go back with a branch, a field may return under another.
-	if b.version.HasCatalogHistory() && (isPin || notID == nil) {
-		sought = append(sought, before.Names...)
-	}
-	now = bound{IDs: slices.Clone(before.IDs), Names: slices.Clone(before.Names), Seen: before.Seen}
-	for _, schema := range b.version.Schemas() {
-		now.Seen = max(now.Seen, schema.ID)
-		for _, name := range sought {
-			now.IDs = append(now.IDs, Named(schema, name)...)
-		}
+		sought = strconv.Itoa(pin)
 	}
 	if isPin && pin <= b.version.LastColumnID() {
-		now.IDs = append(now.IDs, pin) // its schemas may all be gone
+		now.IDs = append(slices.Clip(now.IDs), pin) // its schemas may all be gone
 	}
-	now.IDs = slices.Compact(slices.Sorted(slices.Values(now.IDs)))
-	now.Names = slices.Compact(slices.Sorted(slices.Values(append(now.Names, NamesOf(b.version, now.IDs...)...))))
+	now = b.extend(now, sought)
+	// Where IDs go back with a branch, a field may return under another. Its names are followed to the end, so that binding again adds nothing.
+	for had := 0; b.version.HasCatalogHistory() && (isPin || notID == nil) && had < len(now.Names); {
+		had = len(now.Names)
+		now = b.extend(now, now.Names...)
+	}
 	if !known {
 		before.Seen = -1
 	}
@@ -137,6 +130,20 @@ func (b *binder) bindOne(entry string) (now bound, _ error) {
 			"add every field that has had that name", now.IDs...)
 	}
 	return now, nil
+}
+
+// extend adds the fields that have a name or an ID in any schema, and all their names.
+func (b *binder) extend(to bound, sought ...string) bound {
+	ids := slices.Clone(to.IDs)
+	for _, schema := range b.version.Schemas() {
+		to.Seen = max(to.Seen, schema.ID)
+		for _, name := range sought {
+			ids = append(ids, Named(schema, name)...)
+		}
+	}
+	to.IDs = slices.Compact(slices.Sorted(slices.Values(ids)))
+	to.Names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(to.Names, NamesOf(b.version, to.IDs...)))))
+	return to
 }
 
 // checkID refuses a bare ID that may have been meant for an earlier table, in which it was another column.
