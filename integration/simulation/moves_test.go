@@ -256,6 +256,10 @@ func changeView(w *world, edit func(*view)) {
 	if edit(&next); next == old {
 		return
 	}
+	// A cursor whose schema lacks the field is not refused, and Nessie may then repeat a step that has it, as after a rename.
+	if w.nessie && next.withhold != old.withhold && (w.catalog.everLacked(old.withhold) || w.catalog.everLacked(next.withhold)) {
+		return
+	}
 	w.note("view: %+v", next)
 	w.views = append(w.views, next)
 	w.apply()

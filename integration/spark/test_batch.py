@@ -135,6 +135,12 @@ def test_sparks_shuffle_cancels_rewritten_rows(spark):
     assert bag(feedd.spark.read_shuffled(spark, str(table), parts=2)) == bag(read(spark, table)) != Counter()
 
 
+@needs_cases
+def test_sparks_shuffle_is_not_given_variants(spark):
+    with pytest.raises(feedd.Error, match="cannot compare the variants"):
+        feedd.spark.read_shuffled(spark, str(CASES / "formats/variant"))
+
+
 def test_a_querys_filter_does_not_reach_the_next(spark):
     changes = read(spark, TABLES / "flights")
     assert [changes.where("flight = 'LH400'").count(), changes.count()] == [3, 7]

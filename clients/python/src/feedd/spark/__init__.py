@@ -7,9 +7,10 @@ spark.read.format("feedd").load("db.flights").show()
 from collections.abc import Mapping
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession, functions
+from pyspark.sql import DataFrame, SparkSession, functions, types
 
 from feedd._binary import catalog_config
+from feedd._errors import Error
 from feedd.spark._rows import CHANGE_TYPE
 from feedd.spark._source import Source
 
@@ -41,11 +42,13 @@ def read_shuffled(spark: SparkSession, table: str, *, name: str = "feedd", **opt
     numbered = rows.toDF(*(CHANGE_TYPE if field.name == CHANGE_TYPE else f"c{values.index(field)}" for field in rows.schema))
     groups = []
     for i, field in enumerate(values):
-        # Spark groups -0.0 with 0.0, and cannot group variants. Their text tells them apart.
-        kind = field.dataType.simpleString()
-        if "variant" not in kind:
-            groups.append(functions.col(f"c{i}"))
-        if any(word in kind for word in ("float", "double", "variant")):
+        if _holds(field.dataType, types.VariantType):
+            raise Error(
+                f"Spark cannot compare the variants in {field.name!r}: leave it out with the option columns, or use spark.read", "UNSUPPORTED"
+            )
+        groups.append(functions.col(f"c{i}"))
+        # Spark groups -0.0 with 0.0. Their text tells them apart.
+        if _holds(field.dataType, types.FloatType, types.DoubleType):
             groups.append(functions.to_json(functions.struct(f"c{i}"), _MICROSECONDS))
     sign = functions.when(functions.col(CHANGE_TYPE) == "INSERT", 1).otherwise(-1)
     row = functions.first(functions.struct(*(f"c{i}" for i in range(len(values)))))
@@ -56,3 +59,14 @@ def read_shuffled(spark: SparkSession, table: str, *, name: str = "feedd", **opt
     return copies.select(*("kind" if field.name == CHANGE_TYPE else f"row.c{values.index(field)}" for field in rows.schema)).toDF(
         *rows.columns
     )
+
+
+def _holds(kind: types.DataType, *wanted: type) -> bool:
+    """Says whether a type is one of the wanted, or has one of them at any depth."""
+    if isinstance(kind, types.StructType):
+        return any(_holds(field.dataType, *wanted) for field in kind)
+    if isinstance(kind, types.MapType):
+        return _holds(kind.keyType, *wanted) or _holds(kind.valueType, *wanted)
+    if isinstance(kind, types.ArrayType):
+        return _holds(kind.elementType, *wanted)
+    return isinstance(kind, wanted)
