@@ -44,7 +44,7 @@ def read_shuffled(spark: SparkSession, table: str, *, name: str = "feedd", **opt
     for i, field in enumerate(values):
         if _holds(field.dataType, types.VariantType):
             raise Error(
-                f"Spark cannot compare the variants in {field.name!r}: leave it out with the option columns, or use spark.read", "UNSUPPORTED"
+                f"Spark cannot compare the variants in {field.name!r}: use the option columns to leave it out, or spark.read", "UNSUPPORTED"
             )
         groups.append(functions.col(f"c{i}"))
         # Spark groups -0.0 with 0.0. Their text tells them apart.
