@@ -8,7 +8,9 @@ Each run builds its DataFrame anew and discards the rows. A first run, which is 
 """
 
 import argparse
+import os
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -22,6 +24,8 @@ Contestant = Callable[[], DataFrame]
 
 
 def open_session(scratch: str) -> SparkSession:
+    # Spark's workers would take the first Python on the PATH.
+    os.environ["PYSPARK_PYTHON"] = sys.executable
     settings = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
