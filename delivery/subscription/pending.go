@@ -38,7 +38,8 @@ func (r *Reader) Sending(ctx context.Context, start change.Cursor) error {
 	}
 	return r.edit(ctx, func(e *entry) {
 		// An expiry, a skip or a reset may have put another step in the place of the pinned one.
-		if unbegun(r.Cursor) && r.Cursor == e.Position && (len(e.Steps) == 0 || e.Steps[0].Number == 0) {
+		// A reader may have resumed at such a step, of which it was told but sent nothing.
+		if unbegun(r.Cursor) && unbegun(e.Position) && (len(e.Steps) == 0 || r.Cursor == e.Position && e.Steps[0].Number == 0) {
 			e.Position, e.Sequence = start, number
 		}
 		e.Steps = record(e.Steps, start, number)

@@ -58,3 +58,21 @@ func TestStepsPastTheLimitLeaveAGapUntilTheyAreAcknowledged(t *testing.T) {
 		require.Equal(s, through(change.StepNet, 4), s.owed()[0])
 	})
 }
+
+func TestTheStepThatIsSentIsPinnedWhereverItsReaderResumed(t *testing.T) {
+	play(t, func(s scene) {
+		backfill := func(to int64) change.Cursor {
+			return change.Cursor{Table: [16]byte{1}, Kind: change.StepBackfill, To: change.SnapshotRef{ID: to, Valid: true}}
+		}
+		require.NoError(s, s.a.Delete(s.Context(), table, name))
+		_, err := s.a.Create(s.Context(), table, name, Settings{}, backfill(4))
+		require.NoError(s, err)
+		// The first reader is told where it has opened, and is cut off before it is sent anything.
+		first, _ := s.attach(s.a, Claim{Server: "a"})
+		second, _ := s.attach(s.b, Claim{Server: "b", Cursor: backfill(5), Receipt: first.Receipt(backfill(5))})
+		require.NoError(s, second.Sending(s.Context(), backfill(9)))
+		second.Close()
+		third, _ := s.attach(s.a, Claim{Server: "a"})
+		require.Equal(s, backfill(9), third.Cursor)
+	})
+}
