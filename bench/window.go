@@ -73,7 +73,8 @@ func (b *bench) readDurably(url string) *durableReader {
 	require.NoError(b, err)
 	consumer, err := js.CreateConsumer(b.Context(), stream, jetstream.ConsumerConfig{Durable: "app", FilterSubject: subjects, AckWait: b.ackWait})
 	require.NoError(b, err)
-	messages, err := consumer.Messages()
+	// A request that is lost with the server is then made again.
+	messages, err := consumer.Messages(jetstream.WithMessagesErrOnMissingHeartbeat(false))
 	require.NoError(b, err)
 	b.Cleanup(messages.Stop)
 	return &durableReader{b: b, messages: messages}

@@ -152,10 +152,12 @@ func (r *reader) start(line string) (*rig.Process, *exec.Cmd) {
 
 func (r *reader) finish(line, output string) error {
 	process, command := r.start(line)
+	// A Spark job on a busy machine takes minutes.
+	const patience = 3 * rig.Patience
 	select {
 	case <-process.Exited():
-	case <-time.After(rig.Patience):
-		return fmt.Errorf("it has not ended after %s", rig.Patience)
+	case <-time.After(patience):
+		return fmt.Errorf("it has not ended after %s", patience)
 	}
 	want := "0"
 	if named := exitStatus.FindStringSubmatch(line); named != nil {

@@ -6,10 +6,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -95,19 +97,31 @@ func Shared(t testing.TB, path ...string) string {
 	return checkout.Shared(t, path...)
 }
 
-// givenAddrs has what FreeAddr has returned, since the kernel may offer a port again before its server has bound it.
-var givenAddrs sync.Map
+// claims keeps the locks on the ports that this process has given out, which would end with their files' collection.
+var claims sync.Map
 
-// FreeAddr returns a loopback address that nothing listens on.
+// FreeAddr returns a loopback address that nothing listens on, and that stays free while its server starts or restarts.
+// The port is below those that the kernel gives to connections, and a lock keeps other tests off it.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, listener.Close())
-	if _, given := givenAddrs.LoadOrStore(listener.Addr().String(), true); given {
-		return FreeAddr(t)
+	const firstPort, ports = 20000, 10000
+	dir := filepath.Join(os.TempDir(), fmt.Sprint("feedd-test-ports-", os.Getuid()))
+	require.NoError(t, os.MkdirAll(dir, 0o700))
+	for range ports {
+		port := strconv.Itoa(firstPort + rand.IntN(ports))
+		claim := flock.New(filepath.Join(dir, port))
+		claimed, err := claim.TryLock()
+		if require.NoError(t, err); !claimed {
+			continue
+		}
+		claims.Store(port, claim)
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			require.NoError(t, listener.Close())
+			return listener.Addr().String()
+		}
 	}
-	return listener.Addr().String()
+	require.FailNow(t, "no port is free")
+	return ""
 }
 
 // Eventually waits until check returns nil, and fails the test with its last error if it never does.
