@@ -81,7 +81,7 @@ func (s *session) listConsumers(ctx context.Context) (listed window.Listing) {
 // recount checks whether a consumer that says it has nothing pending is right, and if so moves it to the end.
 // Its own count comes from its own server's copy of the stream, which may be far behind, as after a restart.
 func (s *session) recount(ctx context.Context, consumer *natsjs.ConsumerInfo) {
-	all := subject.All(s.job.Config.prefix(), s.Feed.Name())
+	all := s.subjects()
 	mayHaveMore := func(filter string) bool {
 		// A deposed leader may answer a search, so none is made for a filter that takes every message.
 		if strings.HasSuffix(filter, ">") && window.Matches(filter, all) {

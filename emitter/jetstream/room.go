@@ -91,7 +91,7 @@ func (s *session) purgeFor(ctx context.Context, st *step, messages int, size fun
 
 // uncovered returns a subject of the stream's rows that no consumer takes, or "". The stream then has nothing but one step.
 func (s *session) uncovered(ctx context.Context) (string, error) {
-	all := subject.All(s.job.Config.prefix(), s.Feed.Name())
+	all := s.subjects()
 	if s.job.Private && s.consumers.AnyWaitedFor() {
 		return "", nil
 	}

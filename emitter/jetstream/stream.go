@@ -90,7 +90,7 @@ func (s *session) checkServer(ctx context.Context) error {
 
 // findStream returns the stream that takes the table's subjects, or nil.
 func (s *session) findStream(ctx context.Context) (*natsjs.StreamInfo, error) {
-	name, err := s.job.JS.StreamNameBySubject(ctx, subject.All(s.job.Config.prefix(), s.Feed.Name()))
+	name, err := s.job.JS.StreamNameBySubject(ctx, s.subjects())
 	if errors.Is(err, natsjs.ErrStreamNotFound) {
 		return nil, nil
 	}
@@ -101,17 +101,20 @@ func (s *session) findStream(ctx context.Context) (*natsjs.StreamInfo, error) {
 	if err != nil {
 		return nil, explain("look up the table's stream", err)
 	}
-	if found := stream.CachedInfo().Config.Subjects; len(found) != 1 || found[0] != subject.All(s.job.Config.prefix(), s.Feed.Name()) {
+	if found := stream.CachedInfo().Config.Subjects; len(found) != 1 || found[0] != s.subjects() {
 		return nil, s.overlapped(name)
 	}
 	return stream.CachedInfo(), nil
 }
 
+// subjects returns the filter for all of the stream's messages.
+func (s *session) subjects() string { return subject.All(s.job.Config.prefix(), s.Feed.Name()) }
+
 func isOurs(config natsjs.StreamConfig) bool { return config.Metadata[metaStream] == config.Name }
 
 func (s *session) overlapped(name string) error {
 	return change.Errorf(change.InvalidArgument, "the stream %s takes subjects of %s, and is not the one that feedd made for them: delete it, or choose another prefix",
-		name, subject.All(s.job.Config.prefix(), s.Feed.Name()))
+		name, s.subjects())
 }
 
 // creating bounds the streams that a process looks for or makes at once. A server takes them in turn, so a thousand requests would time out.
@@ -162,7 +165,7 @@ func (s *session) withdraw(ctx context.Context) error {
 
 func (s *session) createStream(ctx context.Context) (natsjs.Stream, error) {
 	config := s.job.Config.limit(natsjs.StreamConfig{
-		Name: s.Stream, Description: "feedd change feed", Subjects: []string{subject.All(s.job.Config.prefix(), s.Feed.Name())},
+		Name: s.Stream, Description: "feedd change feed", Subjects: []string{s.subjects()},
 		Metadata: map[string]string{metaStream: s.Stream, metaStart: s.Position.String()},
 		Storage:  natsjs.FileStorage, AllowAtomicPublish: true, DenyDelete: true,
 	}, natsjs.StreamState{})
