@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/change"
+	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/client"
 	"github.com/feedd/feedd/client/natsfeed"
 	"github.com/feedd/feedd/internal/wire/failure"
 	"github.com/feedd/feedd/internal/wire/subject"
@@ -125,6 +127,65 @@ tables: [db.t, db.closed, {table: db.private, publish: false}]`)
 	require.Equal(t, 1, strings.Count(s.logged(), "has abandoned"), "the other has a consumer that waits")
 	_, err = askForStream(t, js, "db.t", "")
 	require.NoError(t, err)
+}
+
+func TestAnOwnStreamThatNoCheckpointKnowsIsRemovedAndItsReaderGoesOn(t *testing.T) {
+	s := newSite(t)
+	w := s.table("t", 1)
+	s.start("poll: 20ms\nnats: {start: {abandon_after: 4s}}\ntables: [db.t]")
+	js := s.jetStream(s.Addresses().NATS)
+	request := natsfeed.Request{Table: "db.t", Start: &natsfeed.Start{}}
+	stream := natsfeed.Subscribe(js, request)
+	last, err := s.readNATS(stream).step()
+	require.NoError(t, err)
+	request.After = stream.Position(last.Cursor())
+	lost, err := js.Stream(t.Context(), request.After.Stream)
+	require.NoError(t, err)
+	_, err = askForStream(t, js, "db.t", fmt.Sprintf(`{"delete":%q}`, request.After.Own))
+	require.NoError(t, err)
+	s.eventually("the stream is forgotten", func() (forgotten bool) {
+		s.edit(func(store checkpoint.Store) error {
+			_, listed, err := store.Get(t.Context(), checkpoint.Key{Kind: "streams", Table: "*"})
+			forgotten = !listed
+			return err
+		})
+		return forgotten
+	})
+
+	// NATS carries out a request to create it that was under way. The others only look like such a stream.
+	for name, subjects := range map[string]string{
+		request.After.Stream: lost.CachedInfo().Config.Subjects[0],
+		"shared":             "feedd-own.team.db.t.>",
+		"elsewhere":          "feedd-own.abcdefghijkl.db.other.>",
+	} {
+		_, err = js.CreateStream(t.Context(), jetstream.StreamConfig{Name: name, Subjects: []string{subjects}, Metadata: map[string]string{subject.StreamMark: name}})
+		require.NoError(t, err)
+	}
+	w.Append(numbered(2, 3)...)
+	s.readNATS(natsfeed.Subscribe(js, request)).gets(change.StepCommit, 2)
+	for _, name := range []string{"shared", "elsewhere"} {
+		_, err := js.Stream(t.Context(), name)
+		require.NoError(t, err)
+	}
+}
+
+func TestAReaderThatLosesItsOwnStreamInsideAStepGetsAResetOnlyIfItMay(t *testing.T) {
+	s := newSite(t)
+	s.table("t", 3)
+	s.start("tables: [db.t]")
+	js := s.jetStream(s.Addresses().NATS)
+	last, err := s.subscribe(client.Request{Table: "db.t"}).step()
+	require.NoError(t, err)
+	inside := last.Cursor().Start()
+	inside.Delivered = 2
+	resume := func(resets bool) subscriber {
+		return s.readNATS(natsfeed.Subscribe(js, natsfeed.Request{
+			Table: "db.t", Start: &natsfeed.Start{ResetOnLostHistory: &resets}, After: natsfeed.Position{Own: "feedd-own.gone", Stream: "gone", Sequence: 2, Cursor: inside},
+		}))
+	}
+	_, err = resume(false).step()
+	require.Equal(t, change.LostHistory, change.ReasonOf(err), "%v", err)
+	resume(true).gets(change.StepReset, 3)
 }
 
 func TestAnOwnStreamTellsWhyItHasStopped(t *testing.T) {

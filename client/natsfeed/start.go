@@ -22,9 +22,8 @@ const startTimeout = 30 * time.Second
 // startOwn asks for a stream that goes on from the reader's position, in the place of any that it had.
 func (s *Stream) startOwn(ctx context.Context) error {
 	request := *s.request.Start
-	if at := s.at.Cursor; !at.IsZero() && !at.Done {
-		return s.gap()
-	} else if at.Done {
+	at := s.at.Cursor
+	if !at.IsZero() {
 		request.From = subject.Position(at.String())
 	}
 	if s.own != "" {
@@ -33,7 +32,10 @@ func (s *Stream) startOwn(ctx context.Context) error {
 		}
 	}
 	started, err := s.ask(ctx, request)
-	if err != nil {
+	// From inside a step, a stream can only start over with a reset. The server knows whether it may.
+	if change.ReasonOf(err) == change.InvalidArgument && !at.IsZero() && !at.Done {
+		return s.gap()
+	} else if err != nil {
 		return err
 	}
 	// "latest" keeps its meaning if this stream is lost before its first event.

@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -27,6 +28,7 @@ type Job struct {
 	// Replay keeps the journal as a replay's, which is not a reader that waits for new commits.
 	Replay bool
 	// Private says that the stream is one consumer's. Nothing is purged while it has none, and any will do, whatever subjects it takes.
+	// It starts over only if its options say so.
 	Private bool
 	// Embedded says that the stream is kept in one folder with the journal, so that a copy of either is as old as the other.
 	Embedded bool
@@ -113,10 +115,10 @@ func Remove(ctx context.Context, js natsjs.JetStream, store checkpoint.Store, ke
 	if !j.Exists() {
 		return change.Errorf(change.NotFound, "there is no %s", key)
 	}
-	if j.Stream != "" {
-		if err := deleteStream(ctx, js, j.Stream); err != nil {
-			return err
-		}
+	var own state
+	_ = j.Bind(&own) // A journal that makes no sense can still be removed.
+	if err := cmp.Or(deleteStream(ctx, js, own.Replaces), deleteStream(ctx, js, j.Stream)); err != nil {
+		return err
 	}
 	return j.Delete(ctx)
 }

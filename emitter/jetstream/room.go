@@ -145,7 +145,7 @@ func (s *session) wait(ctx context.Context, st *step, uncovered string) error {
 
 // Unread implements [delivery.Unread].
 func (s *session) Unread(ctx context.Context) bool {
-	return s.stream != nil && s.look(ctx, requestTimeout) == nil && !s.consumers.AnyRead()
+	return !s.job.Private && s.stream != nil && s.look(ctx, requestTimeout) == nil && !s.consumers.AnyRead()
 }
 
 // purge removes the messages before a sequence. Whoever loses by it is on record first.

@@ -126,10 +126,8 @@ func (s *session) create(ctx context.Context) error {
 		return err
 	}
 	defer creating.Release(1)
-	if s.Replaces != "" {
-		if err := deleteStream(ctx, s.job.JS, s.Replaces); err != nil {
-			return err
-		}
+	if err := deleteStream(ctx, s.job.JS, s.Replaces); err != nil {
+		return err
 	}
 	stream, err := s.job.JS.Stream(ctx, s.Stream)
 	if errors.Is(err, natsjs.ErrStreamNotFound) {
@@ -148,7 +146,11 @@ func (s *session) create(ctx context.Context) error {
 	return s.inspect(ctx, stream)
 }
 
+// deleteStream does nothing without a name.
 func deleteStream(ctx context.Context, js natsjs.JetStream, name string) error {
+	if name == "" {
+		return nil
+	}
 	if err := js.DeleteStream(ctx, name); !errors.Is(err, natsjs.ErrStreamNotFound) {
 		return explain("delete the stream "+name, err)
 	}

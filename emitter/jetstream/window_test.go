@@ -220,6 +220,18 @@ func TestAStepThatExpiresUnreadStartsAfresh(t *testing.T) {
 	assert.Equal(t, "truncate schema insert insert commit", subjectsOf(w.messages()))
 }
 
+func TestAConsumersOwnStreamDoesNotStartAfreshUnasked(t *testing.T) {
+	w := newWorld(t, nil)
+	w.Config.MaxMessages, w.Private = 20, true
+	w.table.Append(plain(0, 100)...)
+	r := w.follow()
+	r.waitsFor("a consumer")
+	require.ErrorIs(t, r.stop(), context.Canceled)
+	w.table.Commit(tw.Truncate(), tw.Append(plain(0, 2)...))
+	w.table.KeepLast(1)
+	w.refuses(change.LostHistory)
+}
+
 func TestAStreamOfAnEarlierReleaseBecomesAWindow(t *testing.T) {
 	w := newWorld(t, nil)
 	w.table.Append(plain(0, 30)...)

@@ -1,10 +1,12 @@
 """The asyncio client and the NATS reader must give what the blocking client gives."""
 
 import asyncio
+import json
 import logging
 import os
 import threading
 from collections.abc import Iterator
+from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
@@ -142,6 +144,23 @@ def test_a_reader_starts_anywhere_and_goes_on_from_its_position(server: Served) 
         return steps
 
     assert [content(step) for step in asyncio.run(read())] == want
+
+
+def test_a_reader_that_loses_its_stream_inside_a_step_gets_a_reset_only_if_it_may(server: Served) -> None:
+    async def read() -> list[feedd.Step]:
+        async with await nats.connect(server.nats) as connection:
+            stream = feedd.natsfeed.subscribe(connection, "db.flights", start="current")
+            async with aclosing(aiter(stream)) as events:
+                inside = json.loads(stream.position((await anext(events)).mark))
+            lost = json.dumps(inside | {"own": "feedd-own.gone"})
+            with pytest.raises(feedd.Error, match="inside a step") as failure:
+                await take(feedd.natsfeed.subscribe(connection, "db.flights", after=lost), 1)
+            assert failure.value.reason == "LOST_HISTORY"
+            return await take(feedd.natsfeed.subscribe(connection, "db.flights", after=lost, reset_on_lost_history=True), 1)
+
+    (step,) = asyncio.run(read())
+    assert step.truncate
+    assert content(step)[-1] == expected(server, "db.flights")[0][-1]
 
 
 def test_a_last_message_that_is_lost_on_its_way_comes_again(server: Served, monkeypatch: pytest.MonkeyPatch) -> None:

@@ -3,12 +3,14 @@ package start
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
+
+	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/delivery/journal"
-	"github.com/feedd/feedd/emitter/jetstream"
 	"github.com/feedd/feedd/internal/wire/subject"
 )
 
@@ -94,8 +96,15 @@ func (s *Service) relist(ctx context.Context, e entry) error {
 }
 
 func (s *Service) remove(ctx context.Context, e entry) error {
-	key := checkpoint.Key{Kind: journal.Replay, Table: e.Table, Name: e.Prefix}
-	if err := jetstream.Remove(ctx, s.options.JS, s.options.Store, key); err != nil && change.ReasonOf(err) != change.NotFound {
+	// The stream is found by its subjects, since it may have no journal.
+	name, err := subject.FindStream(ctx, s.options.JS, e.Prefix, e.Table)
+	if err == nil {
+		err = s.options.JS.DeleteStream(ctx, name)
+	}
+	if err != nil && change.ReasonOf(err) != change.NotFound && !errors.Is(err, natsjs.ErrStreamNotFound) {
+		return err
+	}
+	if err := s.options.Store.Delete(ctx, checkpoint.Key{Kind: journal.Replay, Table: e.Table, Name: e.Prefix}, 0); err != nil {
 		return err
 	}
 	return s.edit(ctx, func(all entries) (entries, error) {

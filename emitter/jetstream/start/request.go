@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"strings"
@@ -105,7 +104,7 @@ func (s *Service) answer(ctx context.Context, message *nats.Msg) (started subjec
 
 // read refuses what it does not know: a mistyped filter must not pass for none.
 func (s *Service) read(message *nats.Msg) (entry, error) {
-	e := entry{Table: subject.StartedTable(s.options.Prefix, message.Subject), Prefix: s.options.Prefix + "-own." + strings.ToLower(rand.Text()[:12])}
+	e := entry{Table: subject.StartedTable(s.options.Prefix, message.Subject), Prefix: s.newPrefix()}
 	if e.Table == "" {
 		return e, change.Errorf(change.InvalidArgument, "the subject %.200q names no table: end it in the two tokens that the table's own subjects have", message.Subject)
 	}
@@ -159,6 +158,10 @@ func (s *Service) pin(ctx context.Context, e entry) (change.Cursor, error) {
 	}
 	// A mistyped snapshot ID is not a reason to start over. Every stream begins with a schema event.
 	options.ResetOnLostHistory, options.Announce = options.ResetOnLostHistory && change.LooksLikeCursor(options.From.String()), true
+	// A stream has only whole steps, so the rest of one is lost to a reader that has lost its stream.
+	if at, err := change.ParseCursor(options.From.String()); err == nil && options.ResetOnLostHistory && delivery.RefuseInside(at) != nil {
+		options.From = feed.AtReset()
+	}
 	reader, err := job.Feed.Open(ctx, options)
 	if err != nil {
 		return change.Cursor{}, err

@@ -2,7 +2,7 @@
 //
 // Any replica answers a request: it pins the position, and adds the stream to one record in the checkpoint store, which
 // keeps the limit. Every replica follows that record. The one that holds the table publishes the stream as it would a
-// replay, with a journal of its own, and any of them removes a stream that nobody reads.
+// replay, with a journal of its own, and any of them removes a stream that nobody reads or that the record lacks.
 package start
 
 import (
@@ -43,6 +43,8 @@ func (c Config) maxBytes() units.Bytes { return cmp.Or(c.MaxBytes, 64<<20) }
 
 func (c Config) abandonAfter() time.Duration { return c.AbandonAfter.Or(15 * time.Minute) }
 
+func (c Config) lookEvery() time.Duration { return min(c.abandonAfter()/4, longestLook) }
+
 // Options configure a [Service].
 type Options struct {
 	Config Config
@@ -79,6 +81,7 @@ func (s *Service) Run(ctx context.Context) {
 	defer keeping.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	keeping.Go(func() { s.sweep(ctx) })
 	for {
 		// A store that is out of reach shows in the status.
 		if listed, _, err := s.load(ctx); err == nil {

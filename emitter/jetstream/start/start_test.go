@@ -7,16 +7,26 @@ import (
 	"sync"
 	"testing"
 
+	natsjs "github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/checkpoint/file"
+	"github.com/feedd/feedd/server/embedded/natsserver"
 )
 
 func TestOnlyTheNewestListRemovesAStream(t *testing.T) {
 	store, err := file.Open(t.TempDir())
 	require.NoError(t, err)
 	defer store.Close()
-	s := New(Options{Store: store, Logger: slog.New(slog.DiscardHandler)})
+	server, err := natsserver.Start(natsserver.Options{Dir: t.TempDir(), Unlistening: true})
+	require.NoError(t, err)
+	defer server.Close()
+	conn, err := server.Connect()
+	require.NoError(t, err)
+	defer conn.Close()
+	js, err := natsjs.New(conn)
+	require.NoError(t, err)
+	s := New(Options{JS: js, Store: store, Logger: slog.New(slog.DiscardHandler)})
 	live, gone := entry{Table: "db.t", Prefix: "live"}, entry{Table: "db.t", Prefix: "gone"}
 	require.NoError(t, s.edit(t.Context(), func(entries) (entries, error) { return entries{live}, nil }))
 	kept := map[string]*stream{"live": {entry: live, stop: func() {}}, "gone": {entry: gone, stop: func() {}}}

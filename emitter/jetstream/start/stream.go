@@ -141,7 +141,7 @@ func (one *stream) watch(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-one.changed:
-		case <-time.After(min(patience/4, longestLook)):
+		case <-time.After(options.Config.lookEvery()):
 		}
 		// Nobody can read while NATS is away.
 		if isRead, err := one.look(ctx, read); isRead || err != nil && change.ReasonOf(err) != change.NotFound {

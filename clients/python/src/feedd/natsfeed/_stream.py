@@ -148,8 +148,6 @@ class Stream(AsyncLoops):
         """Asks for a stream that goes on from the reader's position, in the place of any that it had."""
         at, shares = self._at, not (self._request or self._at.own)
         lost = f"the NATS stream of table {self._table} no longer holds the changes that follow the reader's position"
-        if at.cursor and is_inside(at.cursor):
-            raise Error(f"{lost}, which is inside a step: go on from the end of a step, or rebuild the copy", "LOST_HISTORY")
         if shares and not self._refill:
             raise Error(f"{lost}: allow a refill, or rebuild the copy", "LOST_HISTORY")
         to = subject_of(self._prefix + "-start", self._table)
@@ -161,6 +159,9 @@ class Stream(AsyncLoops):
         except UnreachableError as error:
             advice = f"{error}: check that feedd runs, and with a NATS server of your own set nats.start.enabled"
             raise (Error(f"{lost}, and {advice}", "LOST_HISTORY") if shares else UnreachableError(advice, UNAVAILABLE)) from None
+        # From inside a step, a stream can only start over with a reset. The server knows whether it may.
+        if answer.get("reason") == "INVALID_ARGUMENT" and at.cursor and is_inside(at.cursor):
+            raise Error(f"{lost}, which is inside a step: go on from the end of a step, or rebuild the copy", "LOST_HISTORY")
         if "error" in answer:
             raise _error(answer)
         if shares:
