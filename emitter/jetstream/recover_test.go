@@ -4,6 +4,8 @@ import (
 	"context"
 	"math/rand/v2"
 	"os"
+	"runtime"
+	"sync"
 	"testing"
 	"time"
 
@@ -137,6 +139,40 @@ func (w *world) backUpNATS() (restore func()) {
 		w.natsDir = backup
 		w.startNATS()
 	}
+}
+
+func TestAStreamThatNATSLetsOverlapIsDeleted(t *testing.T) {
+	// One creation overtakes another while that waits for the disk.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	w := newWorld(t, func(options *server.Options) { options.SyncAlways = true })
+	w.publish()
+	config := w.stream().CachedInfo().Config
+	w.loseCheckpoint()
+	second, err := w.server.Connect()
+	require.NoError(t, err)
+	defer second.Close()
+	names := func() (all []string) {
+		for name := range w.JS.StreamNames(t.Context()).Name() {
+			all = append(all, name)
+		}
+		return all
+	}
+	for tries := 0; len(names()) < 2; tries++ {
+		require.Less(t, tries, 5000, "if NATS no longer lets streams overlap, deleteStrays can go")
+		require.NoError(t, w.JS.DeleteStream(t.Context(), names()[0]))
+		var creating sync.WaitGroup
+		for name, js := range map[string]natsjs.JetStream{"one": w.JS, "other": jetStream(t, second)} {
+			own := config
+			own.Name, own.Metadata = name, map[string]string{metaStream: name, metaStart: config.Metadata[metaStart]}
+			creating.Go(func() { _, _ = js.CreateStream(t.Context(), own) })
+		}
+		creating.Wait()
+	}
+	w.table.Append(flights(0, 3)...)
+	w.Config.MaxMessages = 100
+	w.publish()
+	assert.Len(t, names(), 1)
+	w.requireExact()
 }
 
 func TestLossOlderThanTheJournalStops(t *testing.T) {

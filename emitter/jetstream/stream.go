@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,7 +41,28 @@ func (s *session) attach(ctx context.Context) error {
 	if err != nil {
 		return explain("look up the stream "+s.Stream, err)
 	}
+	if s.status.Retrying != nil {
+		s.deleteStrays(ctx)
+	}
 	return s.inspect(ctx, stream)
+}
+
+// deleteStrays deletes any other incarnation that takes the stream's subjects and has never had a message. A NATS server lets two
+// streams overlap if it creates them at once, as when a request that was given up is still under way. The stray one then refuses each batch.
+func (s *session) deleteStrays(ctx context.Context) {
+	if creating.Acquire(ctx, 1) != nil {
+		return
+	}
+	defer creating.Release(1)
+	for other := range s.job.JS.ListStreams(ctx, natsjs.WithStreamListSubject(s.subjects())).Info() {
+		name := other.Config.Name
+		isStray := name != s.Stream && isOurs(other.Config) && slices.Equal(other.Config.Subjects, []string{s.subjects()}) &&
+			other.State.LastSeq == 0 && subject.CheckLeader(other) == nil
+		// One that stays causes another fault, and so another try.
+		if isStray && deleteStream(ctx, s.job.JS, name) == nil {
+			s.Logger.Info("deleted an empty stream that had the same subjects", "stream", name)
+		}
+	}
 }
 
 // chooseStream adopts the table's stream if the journal was lost, and otherwise names a new incarnation.
