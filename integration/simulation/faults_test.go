@@ -1,15 +1,11 @@
 package simulation
 
 import (
-	"bytes"
 	"context"
-	"io"
-	"net"
 	"sync"
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
-	"github.com/feedd/feedd/server/embedded/natsserver"
 )
 
 // site is a kind of operation that a fault can strike.
@@ -18,6 +14,7 @@ type site string
 const (
 	checkpointWrite site = "checkpoint write"
 	natsPublish     site = "NATS publish"
+	streamEdit      site = "edit of a stream"
 	webhookRequest  site = "webhook request"
 	storeWrite      site = "write to a store of keys"
 	tagCommit       site = "commit of tags"
@@ -31,6 +28,9 @@ const (
 	crashBefore outcome = "crash before"
 	crashAfter  outcome = "crash after"
 	lostAnswer  outcome = "lost answer to"
+	// The request still reaches NATS, but later ones overtake it.
+	crashAndLate outcome = "crash and late"
+	lostAndLate  outcome = "lost connection and late"
 )
 
 // fault strikes one operation of the world's current process.
@@ -107,64 +107,3 @@ func (s faultyStore) Delete(ctx context.Context, key checkpoint.Key, revision ui
 	}
 	return err
 }
-
-// relayTo gives the process a way to NATS that ends with it.
-func (p *process) relayTo(server *natsserver.Server) (err error) {
-	if p.nats, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
-		return err
-	}
-	context.AfterFunc(p.ctx, func() { _ = p.nats.Close() })
-	p.relays.Go(func() {
-		for {
-			near, err := p.nats.Accept()
-			if err != nil {
-				return
-			}
-			if far, err := server.InProcessConn(); err == nil {
-				p.relays.Go(func() { p.relay(near, far) })
-			}
-		}
-	})
-	return nil
-}
-
-// relay counts each message of a feed as an operation, so a fault can cut a batch anywhere.
-func (p *process) relay(near, far net.Conn) {
-	cut := func() { _, _ = near.Close(), far.Close() }
-	defer cut()
-	defer context.AfterFunc(p.ctx, cut)()
-	// answering is held while a message is passed on, so that an answer which is to be lost cannot get through first.
-	var answering sync.Mutex
-	p.relays.Go(func() {
-		defer cut()
-		_, _ = io.CopyBuffer(writerFunc(func(answer []byte) (int, error) {
-			answering.Lock()
-			defer answering.Unlock()
-			return near.Write(answer)
-		}), far, make([]byte, 4<<10))
-	})
-	publish := []byte("HPUB feedd.")
-	_, _ = io.CopyBuffer(writerFunc(func(sent []byte) (n int, err error) {
-		for n < len(sent) && err == nil {
-			part := sent[n:]
-			if next := bytes.Index(part[1:], publish); next >= 0 {
-				part = part[:1+next]
-			}
-			pass := func() { _, err = far.Write(part) }
-			if n += len(part); !bytes.HasPrefix(part, publish) {
-				pass()
-				continue
-			}
-			answering.Lock()
-			if !p.fault.do(natsPublish, pass) {
-				_, err = near.Close(), net.ErrClosed
-			}
-			answering.Unlock()
-		}
-		return n, err
-	}), struct{ io.Reader }{near}, make([]byte, 32<<10))
-}
-
-type writerFunc func([]byte) (int, error)
-
-func (f writerFunc) Write(p []byte) (int, error) { return f(p) }

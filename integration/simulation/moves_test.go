@@ -33,6 +33,7 @@ var moves = []move{
 	{"settle", 5, func(w *world, _ *rand.Rand) { w.settle() }},
 	{"restart", 1, func(w *world, _ *rand.Rand) { w.stop(); w.start() }},
 	{"fault", 8, injectFault},
+	{"delay an edit", 3, delayEdit},
 	{"lose checkpoint", 1, loseCheckpoint},
 	{"reset", 1, reset},
 	{"hang up", 2, hangUp},
@@ -172,6 +173,23 @@ func injectFault(w *world, random *rand.Rand) {
 	if !w.fault.armed() {
 		w.note("the fault has struck")
 		w.count(fmt.Sprint(what, " ", at))
+	}
+}
+
+// delayEdit has the server create, delete, change or purge a stream, and one such request arrive after it has been given up.
+func delayEdit(w *world, random *rand.Rand) {
+	what, nth := oneOf(random, crashAndLate, lostAndLate), 1+random.IntN(3)
+	w.note("armed: %s %s %d", what, streamEdit, nth)
+	w.fault.arm(streamEdit, nth, what)
+	for range 2 {
+		if random.IntN(3) == 0 {
+			stall(w, random)
+		} else {
+			w.start()
+			w.run("checkpoint", "reset", w.table, "--data-dir", w.dataDir(), "--kind", "nats")
+		}
+		w.commit(w.model.Act)
+		w.settleUnless(func() bool { return !w.fault.armed() })
 	}
 }
 

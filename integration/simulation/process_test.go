@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
@@ -67,8 +68,10 @@ type process struct {
 	// nats is where it reaches the NATS server, and relays is all that serves that.
 	nats   net.Listener
 	relays sync.WaitGroup
-	grpc   string
-	closed bool
+	// sendLate has NATS get a request in a while.
+	sendLate func(subject string, body []byte)
+	grpc     string
+	closed   bool
 }
 
 func (p *process) runs() bool { return p != nil && p.ctx.Err() == nil && p.Server != nil }
@@ -118,7 +121,7 @@ func (w *world) start() {
 		return
 	}
 	w.note("the server starts")
-	p := &process{fault: &w.fault, http: &http.Client{Transport: &http.Transport{}}, grpc: "127.0.0.1:0"}
+	p := &process{fault: &w.fault, sendLate: w.sendLate, http: &http.Client{Transport: &http.Transport{}}, grpc: "127.0.0.1:0"}
 	if last != nil {
 		p.grpc = last.grpc // a server knows its own leases by its address
 	}
@@ -138,6 +141,15 @@ func (w *world) start() {
 	if w.process.Store(p); err != nil && p.ctx.Err() == nil {
 		w.fail("the server", "it does not start: %v", err)
 	}
+}
+
+func (w *world) sendLate(subject string, body []byte) {
+	w.count("late edits")
+	w.late.Go(func() {
+		time.Sleep(rand.N(400 * time.Millisecond))
+		w.note("NATS gets %s late", subject)
+		_, _ = w.js.Conn().Request(subject, body, w.patience)
+	})
 }
 
 // reap clears away a server that has crashed. Whatever it tries to save by then is refused.

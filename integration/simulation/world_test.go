@@ -50,6 +50,7 @@ type world struct {
 	settings settings
 	process  atomic.Pointer[process]
 	fault    fault
+	late     sync.WaitGroup
 	client   *client.Client
 	readers  []*reader
 	parts    *partsReader
@@ -128,6 +129,7 @@ func (w *world) close() {
 	}
 	_ = w.client.Close()
 	w.stop()
+	w.late.Wait()
 	w.parts.close()
 	w.web.Close()
 	for _, r := range w.readers {
