@@ -33,10 +33,7 @@ func (r *Reader) recoverFrom(ctx context.Context, err error) error {
 	}
 	r.options.Logger.Warn("trying again", "table", r.feed.name, "reader", r.options.Reader, "in", pause.Round(time.Millisecond), "error", r.options.Redact(err))
 	r.update(func(status *ReaderStatus) { status.Retrying = r.options.Redact(err) })
-	if err := retry.Sleep(ctx, pause); err != nil {
-		return cmp.Or(context.Cause(r.feed.open), err)
-	}
-	return nil
+	return retry.Sleep(ctx, pause)
 }
 
 // checkHistory asks the catalog about a snapshot or a file that is missing: it may have just expired, or be newer than what is known.

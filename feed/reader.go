@@ -137,7 +137,8 @@ func (r *Reader) Events(ctx context.Context) iter.Seq2[change.Event, error] {
 			}
 			r.keepIterators(nil)
 			if err = r.recoverFrom(ctx, err); err != nil {
-				yield(change.Event{}, r.fail(err))
+				// A feed that is closed cancels whatever its readers are doing, and they must hear why.
+				yield(change.Event{}, r.fail(cmp.Or(context.Cause(r.feed.open), err)))
 				return
 			}
 		}

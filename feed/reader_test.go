@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -198,4 +199,17 @@ func TestClosingAFeedEndsItsReaders(t *testing.T) {
 	f.Close(change.Errorf(change.Unavailable, "moved"))
 	require.ErrorContains(t, reader.failure(), "moved")
 	f.refuses(feed.Options{}, change.Unavailable, "moved")
+}
+
+func TestAReaderThatAsksAboutAMissingFileHearsWhyItsFeedWasClosed(t *testing.T) {
+	w, _ := counting(t, 1)
+	f := watch(t, w.Dir())
+	require.NoError(t, os.RemoveAll(filepath.Join(w.Dir(), "data")))
+	reader := f.follow(feed.Options{})
+	f.source.refreshing = func(ctx context.Context) error {
+		f.Close(change.Errorf(change.Unavailable, "moved"))
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	require.Equal(t, change.Unavailable, change.ReasonOf(reader.failure()))
 }

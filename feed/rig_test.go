@@ -32,6 +32,8 @@ type folder struct {
 	latest  *table.Table
 	changed chan struct{}
 	down    bool
+	// refreshing, if set, takes the place of Refresh.
+	refreshing func(context.Context) error
 }
 
 func (f *folder) Current(ctx context.Context) (*table.Table, error) { return f.Next(ctx, nil) }
@@ -55,6 +57,9 @@ func (f *folder) Next(ctx context.Context, after *table.Table) (*table.Table, er
 func (f *folder) Refresh(ctx context.Context) (*table.Table, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.refreshing != nil {
+		return nil, f.refreshing(ctx)
+	}
 	if f.down {
 		return nil, change.Errorf(change.Unavailable, "the catalog is down")
 	}
