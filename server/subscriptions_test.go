@@ -92,3 +92,27 @@ func TestASubscriptionIsSoughtAfterItsKeyIsRenamed(t *testing.T) {
 	s.seek("ledger", "current")
 	s.subscribe(client.Request{Table: "db.t", Subscription: "ledger"}).gets(change.StepReset, 2)
 }
+
+func TestAStepThatWasNotAcknowledgedDoesNotComeAgainWithOtherColumns(t *testing.T) {
+	s := newSite(t)
+	w := s.table("t", 1)
+	const settings = "poll: 10ms\npublish: false\ntables: [db.t]\nwithhold: "
+	s.start(settings + "[note]")
+	s.create("stops", "latest", nil)
+	s.create("resets", "latest", &feeddv1.ReadOptions{ResetOnLostHistory: new(true)})
+	w.Append(tw.Row{"n": 2})
+	w.AddColumn("salary int")
+	w.Append(tw.Row{"n": 3, "salary": 100})
+	subscribe := func(name string) subscriber {
+		reader := s.subscribe(client.Request{Table: "db.t", Subscription: name})
+		reader.gets(change.StepCommit, 1)
+		return reader
+	}
+	subscribe("stops").gets(change.StepCommit, 1)
+	subscribe("resets").gets(change.StepCommit, 1)
+
+	require.NoError(t, s.Reload(t.Context(), s.settings(settings+"[note, salary]")))
+	_, err := subscribe("stops").step()
+	require.Equal(t, change.LostHistory, change.ReasonOf(err), "%v", err)
+	subscribe("resets").gets(change.StepReset, 3)
+}

@@ -48,7 +48,9 @@ func (r *Reader) Sending(ctx context.Context, start change.Cursor) error {
 
 // record adds a step that is being sent, or finds it among those that are being repeated.
 func record(steps []journal.Step, start change.Cursor, number uint64) []journal.Step {
-	next := journal.Step{Start: change.Cursor{Kind: start.Kind, To: start.To, CommitMillis: start.CommitMillis}, Number: number + 1}
+	next := journal.Step{Number: number + 1, Start: change.Cursor{
+		Kind: start.Kind, To: start.To, CommitMillis: start.CommitMillis, View: start.View, Withheld: start.Withheld,
+	}}
 	sent, owed := splitAt(steps, number, start)
 	// An acknowledgement that comes late can put the reader at the end of a step that is owed.
 	if len(owed) > 0 && start.From.Valid && owed[0].Start.Kind != change.StepReset && owed[0].Start.To.Same(start.From) {
@@ -69,7 +71,7 @@ func record(steps []journal.Step, start change.Cursor, number uint64) []journal.
 			return steps
 		}
 	}
-	if last := len(sent) - 1; last >= 0 && sent[last].Start.Kind == change.StepCommit && next.Start.Kind == change.StepCommit {
+	if last := len(sent) - 1; last >= 0 && areOneRun(sent[last].Start, next.Start) {
 		sent = sent[:last]
 	}
 	// Past the limit a gap takes the place of the oldest, which only an acknowledgement closes.
@@ -78,4 +80,9 @@ func record(steps []journal.Step, start change.Cursor, number uint64) []journal.
 		sent[0].Start = change.Cursor{}
 	}
 	return sent
+}
+
+// areOneRun reports whether the later of two steps can stand for both.
+func areOneRun(earlier, later change.Cursor) bool {
+	return earlier.Kind == change.StepCommit && later.Kind == change.StepCommit && earlier.Withheld == later.Withheld
 }

@@ -100,14 +100,6 @@ func (c *catalog) schemaAt(at change.Cursor) *change.Schema {
 	return without(c.schemas[id], at.Withheld.IDs())
 }
 
-// everLacked reports whether some schema is without a field. None lacks 0, which stands for no field.
-func (c *catalog) everLacked(field int) bool {
-	return field != 0 && slices.ContainsFunc(slices.Collect(maps.Values(c.schemas)), func(schema *change.Schema) bool {
-		_, has := schema.Column(field)
-		return !has
-	})
-}
-
 // update takes the writer's newest version. The caller holds the lock.
 func (c *catalog) update() {
 	text, err := os.ReadFile(c.w.model.MetadataFile())

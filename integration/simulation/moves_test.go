@@ -274,14 +274,12 @@ func changeView(w *world, edit func(*view)) {
 	if edit(&next); next == old {
 		return
 	}
-	// A cursor whose schema lacks the field is not refused, and Nessie may then repeat a step that has it, as after a rename.
-	if w.nessie && next.withhold != old.withhold && (w.catalog.everLacked(old.withhold) || w.catalog.everLacked(next.withhold)) {
-		return
-	}
 	w.note("view: %+v", next)
 	w.views = append(w.views, next)
 	w.apply()
 	for _, r := range w.readers {
+		// A cursor stays valid if its schema lacks the field, but a later step that has begun cannot come again.
+		r.causes[change.LostHistory] = r.causes[change.LostHistory] || next.withhold != old.withhold && !w.resets
 		if r.causes[change.BadCursor] = true; r.hangUp != nil {
 			r.hangUp(0)
 		}

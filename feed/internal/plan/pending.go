@@ -7,9 +7,19 @@ import (
 	"github.com/feedd/feedd/table"
 )
 
+// repetition says of a transition which pending step it is part of, and which are left once it has begun.
+type repetition struct {
+	sent change.Cursor
+	left []change.Cursor
+}
+
+// hasChanged reports whether the step withholds other fields than it did. One without a view was recorded by a release that did not note them.
+func (r repetition) hasChanged(step *Step) bool {
+	return r.sent.View != 0 && r.sent.Withheld != step.Start.Withheld
+}
+
 // repeat returns the transitions of the steps that are pending after a cursor's own, and where they end.
-// Left has, for each transition, the steps that are still pending once it has begun.
-func (b Branch) repeat(ctx context.Context, at change.Cursor, pending []change.Cursor) (path []Transition, left [][]change.Cursor, end *table.Snapshot, err error) {
+func (b Branch) repeat(ctx context.Context, at change.Cursor, pending []change.Cursor) (path []Transition, repeats []repetition, end *table.Snapshot, err error) {
 	if end, err = b.EndOf(ctx, at); err != nil {
 		return nil, nil, nil, err
 	}
@@ -19,13 +29,13 @@ func (b Branch) repeat(ctx context.Context, at change.Cursor, pending []change.C
 			return nil, nil, nil, err
 		}
 		for _, next := range some {
-			path, left, end = append(path, next), append(left, pending[i:]), next.To
+			path, repeats, end = append(path, next), append(repeats, repetition{step, pending[i:]}), next.To
 		}
 		if len(some) > 0 {
-			left[len(left)-1] = pending[i+1:]
+			repeats[len(repeats)-1].left = pending[i+1:]
 		}
 	}
-	return path, left, end, nil
+	return path, repeats, end, nil
 }
 
 // pathOf returns the very transitions that a pending step stands for. A net step cannot bridge an expired one:

@@ -17,7 +17,7 @@ import (
 type Journal struct {
 	At change.Cursor
 	// Pending are the steps that the reader may have got already. They come first, on the branch or not, and no
-	// other step takes their place. Only the Kind, To and CommitMillis of each count, and a commit stands for all commits up to its own.
+	// other step takes their place. Only the Kind, To, CommitMillis and Withheld of each count, and a commit stands for all commits up to its own.
 	Pending []change.Cursor
 	// Skip is where the first new step ends, whatever lies between. If that has left the branch, it ends at the target.
 	Skip change.SnapshotRef
@@ -55,7 +55,7 @@ func (p Planner) Target(ctx context.Context) (*table.Snapshot, error) {
 }
 
 // path returns the transitions after the journal's own step: the pending ones, and then new ones up to the target.
-func (p Planner) path(ctx context.Context, j Journal) (path []Transition, repeats [][]change.Cursor, _ error) {
+func (p Planner) path(ctx context.Context, j Journal) (path []Transition, repeats []repetition, _ error) {
 	target, err := p.Target(ctx)
 	if err != nil {
 		return nil, nil, err

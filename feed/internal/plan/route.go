@@ -18,8 +18,8 @@ type Route struct {
 	unfinished *Step
 	path       []Transition
 	err        error
-	// The path starts with one pending transition for each of repeats, which is what stays pending once that has begun.
-	repeats [][]change.Cursor
+	// The path starts with one pending transition for each of repeats.
+	repeats []repetition
 	last    *Step
 	// intermediate is asked of the table once a step needs it.
 	intermediate map[int64]bool
@@ -63,7 +63,10 @@ func (r *Route) Next(ctx context.Context) (_ *Step, err error) {
 		return nil, err
 	}
 	if len(r.repeats) > 0 {
-		step.Repeats, step.Pending, r.repeats = true, r.repeats[0], r.repeats[1:]
+		if r.repeats[0].hasChanged(step) {
+			return nil, r.planner.Lost(ctx, "a step that was sent and not acknowledged cannot come again as it was, since other columns are withheld by now")
+		}
+		step.Repeats, step.Pending, r.repeats = true, r.repeats[0].left, r.repeats[1:]
 	}
 	step.Continues = r.continues(step)
 	r.last, r.path = step, r.path[1:]
