@@ -31,6 +31,8 @@ var (
 
 const (
 	movesPerPlan = 10
+	// favour is the weight that a plan adds to each of its favourite moves.
+	favour = 25
 	// mostFailures ends a run that would only find one fault again and again.
 	mostFailures = 10
 )
@@ -57,12 +59,15 @@ func planOf(seed uint64) plan {
 	if p.keyed() {
 		p.destinations = append(p.destinations, stores[seed/6%uint64(len(stores))])
 	}
-	// Each plan leaves some moves out altogether, which makes the others meet more often.
+	// Each plan leaves some moves out altogether, and favours a few, which makes even rare ones meet.
 	var deck []move
 	for i, m := range moves {
 		if i == 0 || random.IntN(3) > 0 {
 			deck = append(deck, slices.Repeat([]move{m}, m.weight)...)
 		}
+	}
+	for range random.IntN(5) {
+		deck = append(deck, slices.Repeat([]move{oneOf(random, moves...)}, favour)...)
 	}
 	for range movesPerPlan {
 		p.moves = append(p.moves, seededMove{oneOf(random, deck...), random.Uint64()})
