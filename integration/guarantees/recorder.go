@@ -24,6 +24,8 @@ type Recorder struct {
 	// Stream is the NATS stream that it reads, and Taken the number of messages or files that it has.
 	Stream string
 	Taken  uint64
+	// MovedOut is the first half of an update that changed its route, until the second comes.
+	MovedOut *Event `json:",omitempty"`
 	// repeats is the number of events, at the history's end, that a named subscription has yet to send again.
 	repeats int
 	joiner  subject.Joiner
@@ -114,15 +116,19 @@ func (r *Recorder) addLines(payload []byte, moved string) error {
 		if err != nil {
 			return err
 		}
-		events := r.History.Events
-		switch {
+		events, half := r.History.Events, r.MovedOut
+		switch r.MovedOut = nil; {
+		case (half != nil) != (moved == subject.MovedIn) && e.Op != change.OpTruncate:
+			return fmt.Errorf("half of an update is missing before the %s", e)
+		case moved == subject.MovedOut:
+			r.MovedOut = &e
+		case moved == subject.MovedIn:
+			e.Op, e.Before = change.OpUpdate, half.Before
+			r.History.Events = append(events, e)
 		case r.repeats > 0 && e.Same(events[len(events)-r.repeats]):
 			r.repeats--
 		case r.repeats > 0 && e.Op != change.OpTruncate:
 			return fmt.Errorf("the %s was not acknowledged, and the %s comes in its place", events[len(events)-r.repeats], e)
-		case moved == subject.MovedIn && len(events) > 0:
-			e.Op, e.Before = change.OpUpdate, events[len(events)-1].Before
-			events[len(events)-1] = e
 		default:
 			r.History.Events, r.repeats = append(events, e), 0
 		}
