@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"iter"
@@ -45,7 +46,9 @@ func askForStream(t *testing.T, js jetstream.JetStream, table, body string) (sub
 }
 
 func (s *site) readNATS(stream *natsfeed.Stream) subscriber {
-	next, stop := iter.Pull2(stream.Events(s.t.Context()))
+	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
+	s.t.Cleanup(cancel)
+	next, stop := iter.Pull2(stream.Events(ctx))
 	s.t.Cleanup(stop)
 	return subscriber{s.t, next}
 }

@@ -175,6 +175,20 @@ func TestAStreamThatNATSLetsOverlapIsDeleted(t *testing.T) {
 	w.requireExact()
 }
 
+func TestRemovingAJobInTheMiddleOfAResetLeavesNoStream(t *testing.T) {
+	w := newWorld(t, nil)
+	w.publish()
+	require.NoError(t, journal.Update(t.Context(), w.Store, w.Key(), func(j *journal.Journal) (bool, error) {
+		own := new(state)
+		err := j.Bind(own)
+		*own, j.Stream = state{Replaces: j.Stream}, "next"
+		return true, err
+	}))
+	require.NoError(t, Remove(t.Context(), w.JS, w.Store, w.Key()))
+	_, err := subject.FindStream(t.Context(), w.JS, w.Config.prefix(), tableName)
+	assert.Equal(t, change.NotFound, change.ReasonOf(err))
+}
+
 func TestLossOlderThanTheJournalStops(t *testing.T) {
 	w := newWorld(t, nil)
 	w.table.Append(flights(0, 3)...)

@@ -54,11 +54,22 @@ func (s *session) deleteStrays(ctx context.Context) {
 		return
 	}
 	defer creating.Release(1)
-	for other := range s.job.JS.ListStreams(ctx, natsjs.WithStreamListSubject(s.subjects())).Info() {
-		name := other.Config.Name
-		isStray := name != s.Stream && isOurs(other.Config) && slices.Equal(other.Config.Subjects, []string{s.subjects()}) &&
-			other.State.LastSeq == 0 && subject.CheckLeader(other) == nil
+	var names []string
+	for name := range s.job.JS.StreamNames(ctx, natsjs.WithStreamListSubject(s.subjects())).Name() {
+		names = append(names, name)
+	}
+	// Without this one beside it, another incarnation is a successor's.
+	if !slices.Contains(names, s.Stream) {
+		return
+	}
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == s.Stream }) {
 		// One that stays causes another fault, and so another try.
+		other, err := s.job.JS.Stream(ctx, name)
+		if err != nil {
+			continue
+		}
+		info := other.CachedInfo()
+		isStray := Carries(info.Config, s.job.Config.prefix(), s.Feed.Name()) && info.State.LastSeq == 0 && subject.CheckLeader(info) == nil
 		if isStray && deleteStream(ctx, s.job.JS, name) == nil {
 			s.Logger.Info("deleted an empty stream that had the same subjects", "stream", name)
 		}
@@ -133,6 +144,11 @@ func (s *session) findStream(ctx context.Context) (*natsjs.StreamInfo, error) {
 func (s *session) subjects() string { return subject.All(s.job.Config.prefix(), s.Feed.Name()) }
 
 func isOurs(config natsjs.StreamConfig) bool { return config.Metadata[metaStream] == config.Name }
+
+// Carries reports whether feedd made a stream for a table's messages under a prefix. A search by subject also finds streams that merely overlap.
+func Carries(config natsjs.StreamConfig, prefix, table string) bool {
+	return isOurs(config) && slices.Equal(config.Subjects, []string{subject.All(prefix, table)})
+}
 
 func (s *session) overlapped(name string) error {
 	return change.Errorf(change.InvalidArgument, "the stream %s takes subjects of %s, and is not the one that feedd made for them: delete it, or choose another prefix",

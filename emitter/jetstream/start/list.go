@@ -97,9 +97,9 @@ func (s *Service) relist(ctx context.Context, e entry) error {
 
 func (s *Service) remove(ctx context.Context, e entry) error {
 	// The stream is found by its subjects, since it may have no journal.
-	name, err := subject.FindStream(ctx, s.options.JS, e.Prefix, e.Table)
+	found, err := s.findStream(ctx, e)
 	if err == nil {
-		err = s.options.JS.DeleteStream(ctx, name)
+		err = s.options.JS.DeleteStream(ctx, found.CachedInfo().Config.Name)
 	}
 	if err != nil && change.ReasonOf(err) != change.NotFound && !errors.Is(err, natsjs.ErrStreamNotFound) {
 		return err

@@ -31,7 +31,7 @@ const (
 
 var awaitingStream = retry.Policy{First: 2 * time.Millisecond, Longest: 200 * time.Millisecond}
 
-// Listen answers requests until stop is called.
+// Listen answers requests, and looks for streams that the list lacks, until stop is called.
 func (s *Service) Listen() (stop func(), _ error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	requests := make(chan *nats.Msg, 16*mostAtOnce)
@@ -41,6 +41,7 @@ func (s *Service) Listen() (stop func(), _ error) {
 		_ = conn.FlushTimeout(time.Second)
 	}
 	var answering sync.WaitGroup
+	answering.Go(func() { s.sweep(ctx) })
 	answering.Go(func() {
 		for busy := make(chan struct{}, mostAtOnce); ; {
 			select {
@@ -137,7 +138,9 @@ func (s *Service) start(ctx context.Context, e entry) (started subject.Started, 
 		Prefix: e.Prefix, Subjects: subject.All(e.Prefix, e.Table), Cursor: e.From, AbandonAfterSeconds: s.options.Config.abandonAfter().Seconds(),
 	}
 	for backoff := awaitingStream.Start(); ; {
-		if started.Stream, err = subject.FindStream(ctx, s.options.JS, e.Prefix, e.Table); err == nil {
+		found, err := s.findStream(ctx, e)
+		if err == nil {
+			started.Stream = found.CachedInfo().Config.Name
 			return started, nil
 		}
 		if pause, _ := backoff.Next(err); retry.Sleep(ctx, pause) != nil {

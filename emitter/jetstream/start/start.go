@@ -81,7 +81,6 @@ func (s *Service) Run(ctx context.Context) {
 	defer keeping.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	keeping.Go(func() { s.sweep(ctx) })
 	for {
 		// A store that is out of reach shows in the status.
 		if listed, _, err := s.load(ctx); err == nil {

@@ -26,6 +26,9 @@ func TestOnlyTheNewestListRemovesAStream(t *testing.T) {
 	defer conn.Close()
 	js, err := natsjs.New(conn)
 	require.NoError(t, err)
+	// Someone else's stream takes the subjects of the one that is to go.
+	foreign, err := js.CreateStream(t.Context(), natsjs.StreamConfig{Name: "foreign", Subjects: []string{"gone.>"}})
+	require.NoError(t, err)
 	s := New(Options{JS: js, Store: store, Logger: slog.New(slog.DiscardHandler)})
 	live, gone := entry{Table: "db.t", Prefix: "live"}, entry{Table: "db.t", Prefix: "gone"}
 	require.NoError(t, s.edit(t.Context(), func(entries) (entries, error) { return entries{live}, nil }))
@@ -42,4 +45,6 @@ func TestOnlyTheNewestListRemovesAStream(t *testing.T) {
 	listed, _, err = s.load(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, entries{live}, listed)
+	_, err = foreign.Info(t.Context())
+	require.NoError(t, err)
 }

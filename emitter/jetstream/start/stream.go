@@ -81,19 +81,41 @@ func (s *Service) job(e entry) (jetstream.Job, error) {
 	return job, cmp.Or(err, job.Config.Validate())
 }
 
+// findStream returns an entry's stream, and never one of someone else's that takes its subjects.
+func (s *Service) findStream(ctx context.Context, e entry) (natsjs.Stream, error) {
+	name, err := subject.FindStream(ctx, s.options.JS, e.Prefix, e.Table)
+	if err != nil {
+		return nil, err
+	}
+	found, err := s.options.JS.Stream(ctx, name)
+	if err == nil && !jetstream.Carries(found.CachedInfo().Config, e.Prefix, e.Table) {
+		return nil, change.Errorf(change.NotFound, "the stream %s takes the subjects %s, and feedd did not make it for them", name, subject.All(e.Prefix, e.Table))
+	}
+	return found, err
+}
+
 func (one *stream) publish(ctx context.Context) {
 	options := one.service.options
-	for backoff, served := pauses.Start(), time.Now(); ; {
+	for backoff, served, logged := pauses.Start(), time.Now(), ""; ; {
 		job, err := one.service.job(one.entry)
 		if err == nil {
-			options.Own(ctx, one.Table, func(ctx context.Context) { err = one.attempt(ctx, job) })
+			// While it waits for the table, the stream's state is for another replica to tell.
+			one.fault.Store(nil)
+			options.Own(ctx, one.Table, func(ctx context.Context) {
+				if err = one.attempt(ctx, job); ctx.Err() != nil {
+					one.fault.Store(nil)
+				}
+			})
 			served = time.Now()
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		if err != nil && change.ReasonOf(err) != change.Unavailable && (job.Feed != nil || time.Since(served) > listingTime) && one.tell(err) {
-			options.Logger.Warn("a consumer's stream has stopped", "table", one.Table, "prefix", one.Prefix, "error", err)
+		if err != nil && change.ReasonOf(err) != change.Unavailable && (job.Feed != nil || time.Since(served) > listingTime) {
+			if hadWorked := one.tell(err); hadWorked || err.Error() != logged {
+				logged = err.Error()
+				options.Logger.Warn("a consumer's stream has stopped", "table", one.Table, "prefix", one.Prefix, "error", err)
+			}
 		}
 		if pause, _ := backoff.Next(err); retry.Sleep(ctx, pause) != nil {
 			return
@@ -119,17 +141,17 @@ func (one *stream) attempt(ctx context.Context, job jetstream.Job) (err error) {
 	return err
 }
 
-// tell has a fault, or its end, put into the stream's metadata. It reports whether that is news.
-func (one *stream) tell(fault error) bool {
+// tell has a fault, or its end, put into the stream's metadata.
+func (one *stream) tell(fault error) (hadWorked bool) {
 	var text []byte
 	if fault != nil {
 		text, _ = json.Marshal(failure.Of(fault))
 	}
-	if was := one.fault.Swap(new(string(text))); was != nil && *was == string(text) {
-		return false
+	was := one.fault.Swap(new(string(text)))
+	if was == nil || *was != string(text) {
+		signal(one.changed)
 	}
-	signal(one.changed)
-	return true
+	return was != nil && *was == ""
 }
 
 // watch keeps the stream's metadata true, and has the stream removed once it is abandoned.
@@ -159,11 +181,7 @@ func (one *stream) look(ctx context.Context, since time.Time) (isRead bool, _ er
 	js := one.service.options.JS
 	ctx, cancel := context.WithTimeout(ctx, longestLook)
 	defer cancel()
-	name, err := subject.FindStream(ctx, js, one.Prefix, one.Table)
-	if err != nil {
-		return false, err
-	}
-	found, err := js.Stream(ctx, name)
+	found, err := one.service.findStream(ctx, one.entry)
 	if err != nil {
 		return false, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
+	"github.com/feedd/feedd/emitter/jetstream"
 	"github.com/feedd/feedd/internal/retry"
 	"github.com/feedd/feedd/internal/wire/subject"
 )
@@ -42,9 +43,13 @@ func (s *Service) streamsInNATS(ctx context.Context) (found entries) {
 	ctx, cancel := context.WithTimeout(ctx, longestLook)
 	defer cancel()
 	shape := regexp.MustCompile(`^((` + regexp.QuoteMeta(s.ownPrefix()) + `[a-z2-7]{12})\.[^.]+\.[^.]+)\.>$`)
-	for info := range s.options.JS.ListStreams(ctx, natsjs.WithStreamListSubject(s.ownPrefix()+">")).Info() {
-		parts := shape.FindStringSubmatch(strings.Join(info.Config.Subjects, " "))
-		if parts != nil && info.Config.Metadata[subject.StreamMark] == info.Config.Name {
+	for name := range s.options.JS.StreamNames(ctx, natsjs.WithStreamListSubject(s.ownPrefix()+">")).Name() {
+		stream, err := s.options.JS.Stream(ctx, name)
+		if err != nil {
+			continue
+		}
+		config := stream.CachedInfo().Config
+		if parts := shape.FindStringSubmatch(strings.Join(config.Subjects, " ")); parts != nil && jetstream.Carries(config, parts[2], subject.TableOf(parts[1])) {
 			found = append(found, entry{Table: subject.TableOf(parts[1]), Prefix: parts[2]})
 		}
 	}
