@@ -100,6 +100,7 @@ func TestAStepThatWasNotAcknowledgedDoesNotComeAgainWithOtherColumns(t *testing.
 	s.start(settings + "[note]")
 	s.create("stops", "latest", nil)
 	s.create("resets", "latest", &feeddv1.ReadOptions{ResetOnLostHistory: new(true)})
+	s.create("narrow", "latest", &feeddv1.ReadOptions{Columns: []string{"n"}})
 	w.Append(tw.Row{"n": 2})
 	w.AddColumn("salary int")
 	w.Append(tw.Row{"n": 3, "salary": 100})
@@ -108,11 +109,32 @@ func TestAStepThatWasNotAcknowledgedDoesNotComeAgainWithOtherColumns(t *testing.
 		reader.gets(change.StepCommit, 1)
 		return reader
 	}
-	subscribe("stops").gets(change.StepCommit, 1)
-	subscribe("resets").gets(change.StepCommit, 1)
+	for _, name := range []string{"stops", "resets", "narrow"} {
+		subscribe(name).gets(change.StepCommit, 1)
+	}
 
 	require.NoError(t, s.Reload(t.Context(), s.settings(settings+"[note, salary]")))
 	_, err := subscribe("stops").step()
 	require.Equal(t, change.LostHistory, change.ReasonOf(err), "%v", err)
 	subscribe("resets").gets(change.StepReset, 3)
+	subscribe("narrow").gets(change.StepCommit, 1)
+}
+
+func TestAStepThatWasNotAcknowledgedDoesNotComeAgainOnceItsColumnHasAWithheldName(t *testing.T) {
+	s := newSite(t)
+	w := s.table("t", 1)
+	w.AddColumn("remark string")
+	w.Append(tw.Row{"n": 2})
+	const settings = "publish: false\ntables: [db.t]\nwithhold: [note]"
+	s.start(settings)
+	s.create("app", "latest", nil)
+	w.Append(tw.Row{"n": 3, "remark": "private"})
+	s.subscribe(client.Request{Table: "db.t", Subscription: "app"}).gets(change.StepCommit, 1)
+	s.Close()
+
+	w.DropColumn("note")
+	w.RenameColumn("remark", "note")
+	s.start(settings)
+	_, err := s.subscribe(client.Request{Table: "db.t", Subscription: "app"}).step()
+	require.Equal(t, change.LostHistory, change.ReasonOf(err), "%v", err)
 }

@@ -82,7 +82,7 @@ func record(steps []journal.Step, start change.Cursor, number uint64) []journal.
 	return sent
 }
 
-// areOneRun reports whether the later of two steps can stand for both.
+// areOneRun reports whether the later of two steps can stand for both. What one without a view withheld is not on record.
 func areOneRun(earlier, later change.Cursor) bool {
-	return earlier.Kind == change.StepCommit && later.Kind == change.StepCommit && earlier.Withheld == later.Withheld
+	return earlier.Kind == change.StepCommit && later.Kind == change.StepCommit && earlier.View != 0 && earlier.Withheld == later.Withheld
 }

@@ -24,7 +24,7 @@ func (s scene) owed() []change.Cursor {
 }
 
 func through(kind change.StepKind, snapshot int64) change.Cursor {
-	return change.Cursor{Kind: kind, To: change.SnapshotRef{ID: snapshot, Valid: true}}
+	return change.Cursor{View: 1, Kind: kind, To: change.SnapshotRef{ID: snapshot, Valid: true}}
 }
 
 func TestAWayThatComesBackToASnapshotIsOwedWhole(t *testing.T) {

@@ -19,7 +19,7 @@ const table, name = "db.t", "billing"
 
 func place(from, to, delivered int64, done bool) change.Cursor {
 	return change.Cursor{
-		Table: [16]byte{1}, Kind: change.StepCommit, Delivered: delivered, Done: done,
+		Table: [16]byte{1}, View: 1, Kind: change.StepCommit, Delivered: delivered, Done: done,
 		From: change.SnapshotRef{ID: from, Valid: true}, To: change.SnapshotRef{ID: to, Valid: true},
 	}
 }

@@ -13,9 +13,16 @@ type repetition struct {
 	left []change.Cursor
 }
 
-// hasChanged reports whether the step withholds other fields than it did. One without a view was recorded by a release that did not note them.
-func (r repetition) hasChanged(step *Step) bool {
-	return r.sent.View != 0 && r.sent.Withheld != step.Start.Withheld
+// checkRepeat refuses a step that would show other columns than it did. One without a view was recorded by a release that did not note what it withheld.
+func (p Planner) checkRepeat(ctx context.Context, sent change.Cursor, step *Step) error {
+	if sent.View == 0 || sent.Withheld == step.Start.Withheld {
+		return nil
+	}
+	was, err := p.Binding.FitWithout(p.Version, step.Shape.Source, nil, sent.Withheld.IDs())
+	if err == nil && !was.LooksLike(step.Shape) {
+		return p.Lost(ctx, "a step that was sent and not acknowledged cannot come again as it was, since other columns are withheld by now")
+	}
+	return err
 }
 
 // repeat returns the transitions of the steps that are pending after a cursor's own, and where they end.

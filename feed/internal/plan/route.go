@@ -63,8 +63,8 @@ func (r *Route) Next(ctx context.Context) (_ *Step, err error) {
 		return nil, err
 	}
 	if len(r.repeats) > 0 {
-		if r.repeats[0].hasChanged(step) {
-			return nil, r.planner.Lost(ctx, "a step that was sent and not acknowledged cannot come again as it was, since other columns are withheld by now")
+		if err := r.planner.checkRepeat(ctx, r.repeats[0].sent, step); err != nil {
+			return nil, err
 		}
 		step.Repeats, step.Pending, r.repeats = true, r.repeats[0].left, r.repeats[1:]
 	}
