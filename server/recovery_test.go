@@ -14,6 +14,7 @@ import (
 	"github.com/feedd/feedd/checkpoint"
 	"github.com/feedd/feedd/checkpoint/file"
 	"github.com/feedd/feedd/client"
+	"github.com/feedd/feedd/client/natsfeed"
 	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/server/embedded/natsserver"
@@ -101,6 +102,20 @@ func TestARunningServersReadersCanBeMoved(t *testing.T) {
 	_, err := reader.step()
 	require.Equal(t, change.Conflict, change.ReasonOf(err), err)
 	s.subscribe(client.Request{Table: "db.t", Subscription: "app"}).gets(change.StepReset, 4)
+}
+
+func TestAPublisherWhoseCheckpointIsDeletedGoesOnInItsStream(t *testing.T) {
+	s := newSite(t)
+	w := s.table("t", 3)
+	s.start("poll: 10ms\ntables: [db.t]")
+	s.published("db.t", w.Head())
+	before := s.stream()
+	reader := s.readNATS(natsfeed.Subscribe(s.jetStream(s.Addresses().NATS), natsfeed.Request{Table: "db.t"}))
+	reader.gets(change.StepBackfill, 3)
+	s.edit(func(store checkpoint.Store) error { return store.Delete(t.Context(), publisher, 0) })
+	w.Append(tw.Row{"n": 4})
+	reader.gets(change.StepCommit, 1)
+	require.Equal(t, before, s.stream())
 }
 
 func TestASubscribersFaultShowsInItsTablesStatusUntilItIsCured(t *testing.T) {

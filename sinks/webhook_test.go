@@ -8,8 +8,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 
@@ -163,7 +165,10 @@ func TestRefusalsAreRetriedAndRedirectsNotFollowed(t *testing.T) {
 	var reported []error
 	job := r.Job(sinktest.Version(t, w))
 	job.Observe = func(status delivery.Status) { reported = append(reported, status.Retrying) }
+	var log strings.Builder
+	job.Logger = slog.New(slog.NewTextHandler(&log, nil))
 	require.NoError(t, sinks.Run(t.Context(), job))
+	assert.Regexp(t, `(?s)trying again.*working again`, log.String())
 	require.Len(t, reported, 3)
 	assert.ErrorContains(t, reported[0], "503 Service Unavailable")
 	assert.ErrorContains(t, reported[1], "302 Found")

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -92,8 +93,14 @@ func TestCheckpointsMoveBetweenStoresAndPositions(t *testing.T) {
 	assert.Equal(t, struct{ Kind, Pending string }{"nats", "move to current"}, listed)
 
 	exported, path := run(t, inFolder("export")...), filepath.Join(t.TempDir(), "export.jsonl")
-	require.NoError(t, os.WriteFile(path, []byte(exported+"{"), 0o600))
-	fails(t, "line 2", inNATS("import", path)...)
+	for text, fault := range map[string]string{
+		exported + "{": "line 2",
+		"\n":           "no checkpoint in the input",
+		regexp.MustCompile(`"sequence":\d+`).ReplaceAllString(exported, `"sequence":"many"`): "line 1",
+	} {
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		fails(t, fault, inNATS("import", path)...)
+	}
 	require.NoError(t, os.WriteFile(path, []byte("\ufeff"+strings.ReplaceAll(exported, "\n", "\r\n")), 0o600))
 	run(t, inNATS("import", path)...)
 	fails(t, "--replace", inNATS("import", path)...)
