@@ -41,6 +41,8 @@ type reading struct {
 	// received counts the consumer's messages. Up to the sequence checked, it has skipped only those of other routes.
 	received, checked uint64
 	acknowledged      time.Time
+	// quietEnd is where the stream ended when it was last found to have nothing more of the share, or 0.
+	quietEnd uint64
 	// whole ends the last event, until it is acknowledged. unfinished is the last message of an event that is not whole yet.
 	whole, unfinished jetstream.Msg
 	// movedOut is the first half of an update that changed its route, and movedAt its last sequence.
@@ -131,7 +133,7 @@ func (r *reading) next(ctx context.Context, messages jetstream.MessagesContext, 
 			return err
 		}
 	}
-	r.last = sequence
+	r.last, r.quietEnd = sequence, 0
 	if err := r.take(message, yield); err != nil {
 		return err
 	}
@@ -211,9 +213,11 @@ func (r *reading) checkQuiet(ctx context.Context, yield func(change.Event) bool)
 			return err
 		}
 	}
-	if r.at.Stream == r.name && r.at.Sequence == r.last {
-		r.at.Sequence, r.last = end, end
+	// A deposed leader that lacks the newest messages may answer one search before it steps down, so it takes two to pass any.
+	if r.quietEnd > r.last && r.at.Stream == r.name && r.at.Sequence == r.last {
+		r.at.Sequence, r.last = r.quietEnd, r.quietEnd
 	}
+	r.quietEnd = end
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
@@ -105,6 +106,54 @@ func (s leaderlessStream) Info(ctx context.Context, options ...natsjs.StreamInfo
 		info.Cluster, info.State.FirstSeq = &natsjs.ClusterInfo{}, 1
 	}
 	return info, err
+}
+
+// deposedJS has a consumer that stays silent, and a former leader that lacks the newest messages answer the first search for each of its subjects.
+type (
+	deposedJS struct {
+		natsjs.JetStream
+		// stale counts the answers that the former leader has yet to give.
+		stale *int
+	}
+	deposedStream struct {
+		natsjs.Stream
+		stale *int
+	}
+)
+
+func (js deposedJS) Stream(ctx context.Context, name string) (natsjs.Stream, error) {
+	stream, err := js.JetStream.Stream(ctx, name)
+	return deposedStream{stream, js.stale}, err
+}
+
+func (s deposedStream) CreateConsumer(ctx context.Context, config natsjs.ConsumerConfig) (natsjs.Consumer, error) {
+	if *s.stale == 0 {
+		*s.stale, config.PauseUntil = len(config.FilterSubjects), new(time.Now().Add(time.Hour))
+	}
+	return s.Stream.CreateConsumer(ctx, config)
+}
+
+func (s deposedStream) GetMsg(ctx context.Context, sequence uint64, options ...natsjs.GetMsgOpt) (*natsjs.RawStreamMsg, error) {
+	if *s.stale--; *s.stale >= 0 {
+		return nil, natsjs.ErrMsgNotFound
+	}
+	return s.Stream.GetMsg(ctx, sequence, options...)
+}
+
+func TestAWorkerSkipsNothingOnTheWordOfADeposedLeader(t *testing.T) {
+	t.Parallel()
+	config := jetstream.Config{RouteColumns: []string{"region"}}
+	f := start(t, config).worker(natsfeed.Route{Columns: config.RouteColumns, Where: map[string]any{"region": "eu"}})
+	f.catchUp(nil)
+	f.commit(tw.Append(row(4)))
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	stream := natsfeed.Subscribe(deposedJS{f.js, new(int)}, natsfeed.Request{Table: "db.t", Route: f.route, After: f.position()})
+	for ch, err := range client.Changes[item](stream.Events(ctx)) {
+		require.NoError(t, err)
+		require.Equal(t, 4, ch.After.ID)
+		break
+	}
 }
 
 func TestAWorkerSeesRetentionOvertakeIt(t *testing.T) {

@@ -2,9 +2,7 @@ package jetstream
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
@@ -32,7 +30,7 @@ func (s *session) look(ctx context.Context, patience time.Duration) error {
 	if info.State.Consumers > 0 {
 		bounded, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		listed = s.listConsumers(bounded)
+		listed = s.listConsumers(bounded, info.State.FirstSeq)
 	}
 	if s.consumers.See(info, listed, &s.Losses) {
 		if err := s.save(ctx); err != nil {
@@ -57,8 +55,8 @@ func (s *session) measure(ctx context.Context, options ...natsjs.StreamInfoOpt) 
 	return info, subject.CheckLeader(info)
 }
 
-// listConsumers returns an empty listing if a request fails.
-func (s *session) listConsumers(ctx context.Context) (listed window.Listing) {
+// listConsumers returns an empty listing if a request fails. First is the stream's first message.
+func (s *session) listConsumers(ctx context.Context, first uint64) (listed window.Listing) {
 	names := s.stream.ConsumerNames(ctx)
 	for name := range names.Name() {
 		listed.Names = append(listed.Names, name)
@@ -68,7 +66,8 @@ func (s *session) listConsumers(ctx context.Context) (listed window.Listing) {
 	answers := s.stream.ListConsumers(ctx)
 	for consumer := range answers.Info() {
 		listed.Answers = append(listed.Answers, consumer)
-		if consumer.Name != "" && consumer.NumPending == 0 && consumer.NumAckPending == 0 && consumer.Delivered.Stream < s.last {
+		// Until a purge has reached an idle consumer, it does no harm to keep all that follows its last message.
+		if consumer.Name != "" && consumer.NumPending == 0 && consumer.NumAckPending == 0 && consumer.Delivered.Stream < min(first, s.last) {
 			recounts.Go(func() error { s.recount(ctx, consumer); return nil })
 		}
 	}
@@ -78,19 +77,16 @@ func (s *session) listConsumers(ctx context.Context) (listed window.Listing) {
 	return listed
 }
 
-// recount checks whether a consumer that says it has nothing pending is right, and if so moves it to the end.
+// recount checks whether a consumer that is before the first message is right to say that it has nothing pending, and if so moves it to the end.
 // Its own count comes from its own server's copy of the stream, which may be far behind, as after a restart.
 func (s *session) recount(ctx context.Context, consumer *natsjs.ConsumerInfo) {
-	all := s.subjects()
-	mayHaveMore := func(filter string) bool {
-		// A deposed leader may answer a search, so none is made for a filter that takes every message.
-		if strings.HasSuffix(filter, ">") && window.Matches(filter, all) {
-			return s.window.Messages > 0
-		}
-		_, err := s.stream.GetMsg(ctx, consumer.Delivered.Stream+1, natsjs.WithGetMsgSubject(filter))
-		return !errors.Is(err, natsjs.ErrMsgNotFound)
+	stream, err := s.job.JS.Stream(ctx, s.Stream) // The session's own is for one goroutine.
+	mayHaveAny := func(filter string) bool {
+		// A deposed leader may answer too, so the answer must say where its copy ends, which that to a search does not.
+		info, err := stream.Info(ctx, natsjs.WithSubjectFilter(filter))
+		return err != nil || info.State.LastSeq != s.last || len(info.State.Subjects) > 0
 	}
-	if slices.ContainsFunc(window.FiltersOf(consumer.Config, all), mayHaveMore) {
+	if err != nil || slices.ContainsFunc(window.FiltersOf(consumer.Config, s.subjects()), mayHaveAny) {
 		consumer.NumPending = 1
 	} else {
 		consumer.Delivered.Stream = s.last

@@ -16,7 +16,7 @@ type troubledJS struct {
 	natsjs.JetStream
 	// list changes a consumer's entry in a listing.
 	list func(*natsjs.ConsumerInfo)
-	// deposed has a search of the stream answered by a former leader, which lacks the newest messages.
+	// deposed has a search or a count by subject answered by a former leader, which lacks the newest messages.
 	deposed bool
 }
 
@@ -40,6 +40,13 @@ func (s troubledStream) GetMsg(ctx context.Context, sequence uint64, options ...
 		return nil, natsjs.ErrMsgNotFound
 	}
 	return s.Stream.GetMsg(ctx, sequence, options...)
+}
+
+func (s troubledStream) Info(ctx context.Context, options ...natsjs.StreamInfoOpt) (*natsjs.StreamInfo, error) {
+	if s.js.deposed && len(options) > 0 {
+		return &natsjs.StreamInfo{State: natsjs.StreamState{LastSeq: 3}}, nil
+	}
+	return s.Stream.Info(ctx, options...)
 }
 
 func (s troubledStream) ListConsumers(ctx context.Context) natsjs.ConsumerInfoLister {
@@ -68,6 +75,7 @@ func TestAConsumerLosesNothingWhileItsClusterIsInTrouble(t *testing.T) {
 	}{
 		"its server is behind":      {troubledJS{list: behind}, []string{"feedd.*.*.delete", "feedd.*.*.insert", "feedd.*.*.commit"}},
 		"and thinks that it leads":  {troubledJS{list: behind, deposed: true}, nil},
+		"and it has a filter":       {troubledJS{list: behind, deposed: true}, []string{"feedd.*.*.insert", "feedd.*.*.commit"}},
 		"another is listed, not it": {troubledJS{list: replaced}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
