@@ -26,7 +26,7 @@ func (s *Server) runOwnStreams() error {
 	}
 	service := start.New(start.Options{
 		Config: s.started.NATS.Start, Prefix: s.prefix(), JS: s.control, Store: s.store, Admission: subscriber.NewAdmission(s.started.Limits, s.logger),
-		Job: s.ownStreamJob, Own: s.member.Own, Logger: s.logger,
+		Job: s.ownStreamJob, Own: s.member.Own, HeldElsewhere: s.member.HeldElsewhere, Logger: s.logger,
 	})
 	if s.runUntilClosed(service.Run); !s.startsStreams() {
 		return nil

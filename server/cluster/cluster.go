@@ -59,6 +59,8 @@ type Member interface {
 	Own(ctx context.Context, table string, work func(context.Context))
 	// Owner names the replica that holds a table, or is "" if none is known to.
 	Owner(table string) string
+	// HeldElsewhere reports whether that is another replica.
+	HeldElsewhere(table string) bool
 	// Vacant reports whether a table that this replica offers to serve has had no known holder for longer than a lease.
 	Vacant(table string) bool
 	// Err is why the last renewal of the lease failed, or nil.
@@ -74,6 +76,7 @@ type alone struct{}
 
 func (alone) Own(ctx context.Context, _ string, work func(context.Context)) { work(ctx) }
 func (alone) Owner(string) string                                           { return "local" }
+func (alone) HeldElsewhere(string) bool                                     { return false }
 func (alone) Vacant(string) bool                                            { return false }
 func (alone) Err() error                                                    { return nil }
 func (alone) Close() error                                                  { return nil }

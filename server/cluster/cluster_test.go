@@ -104,7 +104,9 @@ func TestJoinMovesOnlyTheNewcomersShare(t *testing.T) {
 		shares[holder]++
 		if holder == "c" {
 			assert.Equal(t, "c", c.Owner(table))
+			assert.False(t, c.HeldElsewhere(table))
 		} else {
+			assert.Eventually(t, func() bool { return c.HeldElsewhere(table) }, time.Minute, 10*time.Millisecond)
 			assert.Equal(t, before[table], holder)
 		}
 	}

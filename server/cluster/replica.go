@@ -160,18 +160,29 @@ func (r *replica) nudge() {
 }
 
 func (r *replica) Owner(table string) string {
+	name, _ := r.holder(table)
+	return name
+}
+
+func (r *replica) HeldElsewhere(table string) bool {
+	_, isPeer := r.holder(table)
+	return isPeer
+}
+
+// holder says which replica holds a table, since several may have one name.
+func (r *replica) holder(table string) (name string, isPeer bool) {
 	id := idOf(table)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if s := r.shares[id]; s != nil && s.holding != nil {
-		return r.self.name
+		return r.self.name, false
 	}
 	for _, peer := range r.peers {
 		if peer.tables[id] {
-			return peer.name
+			return peer.name, true
 		}
 	}
-	return ""
+	return "", false
 }
 
 func (r *replica) Vacant(table string) bool {

@@ -57,8 +57,9 @@ type Options struct {
 	// Job returns the one that publishes a table's shared stream, or says why there is none.
 	Job func(table string) (jetstream.Job, error)
 	// Own runs work while this replica holds the table, until it returns.
-	Own    func(ctx context.Context, table string, work func(context.Context))
-	Logger *slog.Logger
+	Own           func(ctx context.Context, table string, work func(context.Context))
+	HeldElsewhere func(table string) bool
+	Logger        *slog.Logger
 }
 
 // Service answers requests, and keeps the streams that they asked for.

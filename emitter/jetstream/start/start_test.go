@@ -6,26 +6,34 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
 
+	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint/file"
+	"github.com/feedd/feedd/internal/wire/subject"
 	"github.com/feedd/feedd/server/embedded/natsserver"
 )
+
+func startNATS(t *testing.T) natsjs.JetStream {
+	server, err := natsserver.Start(natsserver.Options{Dir: t.TempDir(), Unlistening: true})
+	require.NoError(t, err)
+	t.Cleanup(server.Close)
+	conn, err := server.Connect()
+	require.NoError(t, err)
+	t.Cleanup(conn.Close)
+	js, err := natsjs.New(conn)
+	require.NoError(t, err)
+	return js
+}
 
 func TestOnlyTheNewestListRemovesAStream(t *testing.T) {
 	store, err := file.Open(t.TempDir())
 	require.NoError(t, err)
 	defer store.Close()
-	server, err := natsserver.Start(natsserver.Options{Dir: t.TempDir(), Unlistening: true})
-	require.NoError(t, err)
-	defer server.Close()
-	conn, err := server.Connect()
-	require.NoError(t, err)
-	defer conn.Close()
-	js, err := natsjs.New(conn)
-	require.NoError(t, err)
+	js := startNATS(t)
 	// Someone else's stream takes the subjects of the one that is to go.
 	foreign, err := js.CreateStream(t.Context(), natsjs.StreamConfig{Name: "foreign", Subjects: []string{"gone.>"}})
 	require.NoError(t, err)
@@ -47,4 +55,21 @@ func TestOnlyTheNewestListRemovesAStream(t *testing.T) {
 	require.Equal(t, entries{live}, listed)
 	_, err = foreign.Info(t.Context())
 	require.NoError(t, err)
+}
+
+func TestAReplicaTellsNoFaultOfATableThatAnotherHolds(t *testing.T) {
+	js, e := startNATS(t), entry{Table: "db.t", Prefix: "own"}
+	made, err := js.CreateStream(t.Context(), natsjs.StreamConfig{
+		Name: "own", Subjects: []string{subject.All(e.Prefix, e.Table)}, Metadata: map[string]string{subject.StreamMark: "own"},
+	})
+	require.NoError(t, err)
+	for _, elsewhere := range []bool{true, false} {
+		one := &stream{entry: e, service: New(Options{JS: js, HeldElsewhere: func(string) bool { return elsewhere }})}
+		one.tell(change.Errorf(change.Damaged, "a file is missing"))
+		_, err := one.look(t.Context(), time.Now())
+		require.NoError(t, err)
+		info, err := made.Info(t.Context())
+		require.NoError(t, err)
+		require.Equal(t, elsewhere, subject.FaultOf(info.Config.Metadata) == nil)
+	}
 }

@@ -96,26 +96,17 @@ func (s *Service) findStream(ctx context.Context, e entry) (natsjs.Stream, error
 
 func (one *stream) publish(ctx context.Context) {
 	options := one.service.options
-	for backoff, served, logged := pauses.Start(), time.Now(), ""; ; {
+	for backoff, served := pauses.Start(), time.Now(); ; {
 		job, err := one.service.job(one.entry)
 		if err == nil {
-			// While it waits for the table, the stream's state is for another replica to tell.
-			one.fault.Store(nil)
-			options.Own(ctx, one.Table, func(ctx context.Context) {
-				if err = one.attempt(ctx, job); ctx.Err() != nil {
-					one.fault.Store(nil)
-				}
-			})
+			options.Own(ctx, one.Table, func(ctx context.Context) { err = one.attempt(ctx, job) })
 			served = time.Now()
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		if err != nil && change.ReasonOf(err) != change.Unavailable && (job.Feed != nil || time.Since(served) > listingTime) {
-			if hadWorked := one.tell(err); hadWorked || err.Error() != logged {
-				logged = err.Error()
-				options.Logger.Warn("a consumer's stream has stopped", "table", one.Table, "prefix", one.Prefix, "error", err)
-			}
+		if err != nil && change.ReasonOf(err) != change.Unavailable && (job.Feed != nil || time.Since(served) > listingTime) && one.tell(err) {
+			options.Logger.Warn("a consumer's stream has stopped", "table", one.Table, "prefix", one.Prefix, "error", err)
 		}
 		if pause, _ := backoff.Next(err); retry.Sleep(ctx, pause) != nil {
 			return
@@ -141,17 +132,17 @@ func (one *stream) attempt(ctx context.Context, job jetstream.Job) (err error) {
 	return err
 }
 
-// tell has a fault, or its end, put into the stream's metadata.
-func (one *stream) tell(fault error) (hadWorked bool) {
+// tell has a fault, or its end, put into the stream's metadata. It reports whether that is news.
+func (one *stream) tell(fault error) bool {
 	var text []byte
 	if fault != nil {
 		text, _ = json.Marshal(failure.Of(fault))
 	}
-	was := one.fault.Swap(new(string(text)))
-	if was == nil || *was != string(text) {
-		signal(one.changed)
+	if was := one.fault.Swap(new(string(text))); was != nil && *was == string(text) {
+		return false
 	}
-	return was != nil && *was == ""
+	signal(one.changed)
+	return true
 }
 
 // watch keeps the stream's metadata true, and has the stream removed once it is abandoned.
@@ -185,7 +176,9 @@ func (one *stream) look(ctx context.Context, since time.Time) (isRead bool, _ er
 	if err != nil {
 		return false, err
 	}
-	if config, fault := found.CachedInfo().Config, one.fault.Load(); fault != nil && config.Metadata[subject.FaultMark] != *fault {
+	// What this replica has met does not count once another has the table.
+	config, fault := found.CachedInfo().Config, one.fault.Load()
+	if fault != nil && config.Metadata[subject.FaultMark] != *fault && !one.service.options.HeldElsewhere(one.Table) {
 		config.Metadata = maps.Clone(config.Metadata)
 		if config.Metadata[subject.FaultMark] = *fault; *fault == "" {
 			delete(config.Metadata, subject.FaultMark)
