@@ -156,6 +156,50 @@ func TestAWorkerSkipsNothingOnTheWordOfADeposedLeader(t *testing.T) {
 	}
 }
 
+// observedJS calls look, in the reader's goroutine, whenever that asks about its stream.
+type (
+	observedJS struct {
+		natsjs.JetStream
+		look func()
+	}
+	observedStream struct {
+		natsjs.Stream
+		look func()
+	}
+)
+
+func (js observedJS) Stream(ctx context.Context, name string) (natsjs.Stream, error) {
+	stream, err := js.JetStream.Stream(ctx, name)
+	return observedStream{stream, js.look}, err
+}
+
+func (s observedStream) Info(ctx context.Context, options ...natsjs.StreamInfoOpt) (*natsjs.StreamInfo, error) {
+	s.look()
+	return s.Stream.Info(ctx, options...)
+}
+
+func TestAQuietWorkerMovesPastOtherRoutes(t *testing.T) {
+	t.Parallel()
+	config := jetstream.Config{RouteColumns: []string{"region"}}
+	f := start(t, config).worker(natsfeed.Route{Columns: config.RouteColumns, Where: map[string]any{"region": "eu"}})
+	f.catchUp(nil)
+	// As in the middle of a long step, the stream ends in a message of another route.
+	other, err := f.js.Publish(t.Context(), "feedd.db.t.insert.us", nil)
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	var stream *natsfeed.Stream
+	saved := f.position()
+	stream = natsfeed.Subscribe(observedJS{f.js, func() {
+		if stream.Position(saved.Cursor).Sequence == other.Sequence {
+			cancel()
+		}
+	}}, natsfeed.Request{Table: "db.t", Route: f.route, After: saved})
+	for _, err := range stream.Events(ctx) {
+		require.ErrorIs(t, err, context.Canceled)
+	}
+}
+
 func TestAWorkerSeesRetentionOvertakeIt(t *testing.T) {
 	config := jetstream.Config{RouteColumns: []string{"region"}}
 	f := start(t, config)

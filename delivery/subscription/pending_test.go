@@ -76,3 +76,10 @@ func TestTheStepThatIsSentIsPinnedWhereverItsReaderResumed(t *testing.T) {
 		require.Equal(s, backfill(9), third.Cursor)
 	})
 }
+
+func TestAStepThatWasRecordedWithoutItsViewStaysApart(t *testing.T) {
+	earlier := through(change.StepCommit, 2)
+	earlier.View = 0
+	steps := record([]journal.Step{{Start: earlier, Number: 2}}, place(2, 3, 0, false), 2)
+	require.Equal(t, []change.Cursor{earlier, through(change.StepCommit, 3)}, journal.Starts(steps))
+}

@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -30,7 +31,7 @@ func (s *session) look(ctx context.Context, patience time.Duration) error {
 	if info.State.Consumers > 0 {
 		bounded, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		listed = s.listConsumers(bounded, info.State.FirstSeq)
+		listed = s.listConsumers(bounded, info)
 	}
 	if s.consumers.See(info, listed, &s.Losses) {
 		if err := s.save(ctx); err != nil {
@@ -55,8 +56,8 @@ func (s *session) measure(ctx context.Context, options ...natsjs.StreamInfoOpt) 
 	return info, subject.CheckLeader(info)
 }
 
-// listConsumers returns an empty listing if a request fails. First is the stream's first message.
-func (s *session) listConsumers(ctx context.Context, first uint64) (listed window.Listing) {
+// listConsumers returns an empty listing if a request fails.
+func (s *session) listConsumers(ctx context.Context, stream *natsjs.StreamInfo) (listed window.Listing) {
 	names := s.stream.ConsumerNames(ctx)
 	for name := range names.Name() {
 		listed.Names = append(listed.Names, name)
@@ -66,9 +67,8 @@ func (s *session) listConsumers(ctx context.Context, first uint64) (listed windo
 	answers := s.stream.ListConsumers(ctx)
 	for consumer := range answers.Info() {
 		listed.Answers = append(listed.Answers, consumer)
-		// Until a purge has reached an idle consumer, it does no harm to keep all that follows its last message.
-		if consumer.Name != "" && consumer.NumPending == 0 && consumer.NumAckPending == 0 && consumer.Delivered.Stream < min(first, s.last) {
-			recounts.Go(func() error { s.recount(ctx, consumer); return nil })
+		if consumer.Name != "" && consumer.NumPending == 0 && consumer.NumAckPending == 0 && consumer.Delivered.Stream < s.last {
+			recounts.Go(func() error { s.recount(ctx, stream, consumer); return nil })
 		}
 	}
 	if _ = recounts.Wait(); names.Err() != nil || answers.Err() != nil {
@@ -77,18 +77,35 @@ func (s *session) listConsumers(ctx context.Context, first uint64) (listed windo
 	return listed
 }
 
-// recount checks whether a consumer that is before the first message is right to say that it has nothing pending, and if so moves it to the end.
+// recount checks whether a consumer that says it has nothing pending is right, and if so moves it to the end.
 // Its own count comes from its own server's copy of the stream, which may be far behind, as after a restart.
-func (s *session) recount(ctx context.Context, consumer *natsjs.ConsumerInfo) {
-	stream, err := s.job.JS.Stream(ctx, s.Stream) // The session's own is for one goroutine.
-	mayHaveAny := func(filter string) bool {
-		// A deposed leader may answer too, so the answer must say where its copy ends, which that to a search does not.
-		info, err := stream.Info(ctx, natsjs.WithSubjectFilter(filter))
-		return err != nil || info.State.LastSeq != s.last || len(info.State.Subjects) > 0
+func (s *session) recount(ctx context.Context, stream *natsjs.StreamInfo, consumer *natsjs.ConsumerInfo) {
+	next := consumer.Delivered.Stream + 1
+	mayHaveMore := func(filter string) bool {
+		_, err := s.stream.GetMsg(ctx, next, natsjs.WithGetMsgSubject(filter))
+		return !errors.Is(err, natsjs.ErrMsgNotFound)
 	}
-	if err != nil || slices.ContainsFunc(window.FiltersOf(consumer.Config, s.subjects()), mayHaveAny) {
+	// A replica that is behind may be a deposed leader, and answer that search. A count says where the copy
+	// ends that gave it, but is of the whole stream, so it must wait until a purge has reached the consumer.
+	if stream.Cluster != nil && slices.ContainsFunc(stream.Cluster.Replicas, func(replica *natsjs.PeerInfo) bool { return !replica.Current }) {
+		if next > stream.State.FirstSeq {
+			return
+		}
+		mayHaveMore = func(filter string) bool { return s.mayHold(ctx, filter) }
+	}
+	if slices.ContainsFunc(window.FiltersOf(consumer.Config, s.subjects()), mayHaveMore) {
 		consumer.NumPending = 1
 	} else {
 		consumer.Delivered.Stream = s.last
 	}
+}
+
+// mayHold is false if a complete copy of the stream has no message that the filter takes. Any goroutine may call it.
+func (s *session) mayHold(ctx context.Context, filter string) bool {
+	stream, err := s.job.JS.Stream(ctx, s.Stream)
+	if err != nil {
+		return true
+	}
+	info, err := stream.Info(ctx, natsjs.WithSubjectFilter(filter))
+	return err != nil || info.State.LastSeq != s.last || len(info.State.Subjects) > 0
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/feedd/feedd/internal/wire/subject"
@@ -18,6 +19,8 @@ type troubledJS struct {
 	list func(*natsjs.ConsumerInfo)
 	// deposed has a search or a count by subject answered by a former leader, which lacks the newest messages.
 	deposed bool
+	// lagging has a replica be behind that answers nothing.
+	lagging bool
 }
 
 type troubledStream struct {
@@ -46,7 +49,11 @@ func (s troubledStream) Info(ctx context.Context, options ...natsjs.StreamInfoOp
 	if s.js.deposed && len(options) > 0 {
 		return &natsjs.StreamInfo{State: natsjs.StreamState{LastSeq: 3}}, nil
 	}
-	return s.Stream.Info(ctx, options...)
+	info, err := s.Stream.Info(ctx, options...)
+	if err == nil && (s.js.deposed || s.js.lagging) {
+		info.Cluster = &natsjs.ClusterInfo{Leader: "a", Replicas: []*natsjs.PeerInfo{{Name: "b", Current: true}, {Name: "c"}}}
+	}
+	return info, err
 }
 
 func (s troubledStream) ListConsumers(ctx context.Context) natsjs.ConsumerInfoLister {
@@ -113,6 +120,11 @@ func TestAWorkerWhoseServerIsOutOfReachIsNotToldThatItWasSpared(t *testing.T) {
 }
 
 func TestAConsumerThatNeedsNothingHoldsNothing(t *testing.T) {
+	t.Run("with every replica current", func(t *testing.T) { needNothing(t, false) })
+	t.Run("with one behind", func(t *testing.T) { needNothing(t, true) })
+}
+
+func needNothing(t *testing.T, lagging bool) {
 	w := newWorld(t, nil)
 	w.Config.MaxMessages = 20
 	w.table.Append(plain(0, 10)...)
@@ -128,14 +140,23 @@ func TestAConsumerThatNeedsNothingHoldsNothing(t *testing.T) {
 	}
 	drainOne(w.consumer("last", natsjs.ConsumerConfig{DeliverPolicy: natsjs.DeliverLastPolicy, FilterSubject: schema}))
 	drainOne(w.consumer("each", natsjs.ConsumerConfig{DeliverPolicy: natsjs.DeliverLastPerSubjectPolicy, FilterSubject: schema}))
+	ordered, err := w.stream().CreateConsumer(t.Context(), natsjs.ConsumerConfig{AckPolicy: natsjs.AckNonePolicy, InactiveThreshold: time.Hour, FilterSubject: schema})
+	require.NoError(t, err)
+	_, err = ordered.Next()
+	require.NoError(t, err)
 	w.consumer("new", natsjs.ConsumerConfig{DeliverPolicy: natsjs.DeliverNewPolicy, FilterSubjects: []string{schema, none}})
 	w.consumer("time", natsjs.ConsumerConfig{DeliverPolicy: natsjs.DeliverByStartTimePolicy, OptStartTime: &now, FilterSubject: schema})
 	w.consumer("ahead", natsjs.ConsumerConfig{DeliverPolicy: natsjs.DeliverByStartSequencePolicy, OptStartSeq: 1000})
 	w.consumer("paused", natsjs.ConsumerConfig{PauseUntil: &later, FilterSubject: none})
-	_, err := w.stream().CreatePushConsumer(t.Context(), natsjs.ConsumerConfig{Durable: "push", DeliverSubject: "nobody", FilterSubject: none})
+	_, err = w.stream().CreatePushConsumer(t.Context(), natsjs.ConsumerConfig{Durable: "push", DeliverSubject: "nobody", FilterSubject: none})
 	require.NoError(t, err)
 	for i := range 5 {
 		w.table.Append(plain(10+10*i, 20+10*i)...)
 	}
-	w.follow().reachesHead()
+	w.JS = troubledJS{JetStream: w.JS, list: func(*natsjs.ConsumerInfo) {}, lagging: lagging}
+	w.Report = func(status Status) { assert.True(t, lagging || status.Waiting == "", status.Waiting) }
+	w.refresh()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	require.NoError(t, Publish(ctx, w.Job))
 }

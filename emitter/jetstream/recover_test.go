@@ -17,6 +17,7 @@ import (
 
 	"github.com/feedd/feedd/change"
 	"github.com/feedd/feedd/checkpoint"
+	"github.com/feedd/feedd/delivery"
 	"github.com/feedd/feedd/delivery/journal"
 	"github.com/feedd/feedd/feed"
 	"github.com/feedd/feedd/internal/encoding"
@@ -173,6 +174,14 @@ func TestAStreamThatNATSLetsOverlapIsDeleted(t *testing.T) {
 	w.publish()
 	assert.Len(t, names(), 1)
 	w.requireExact()
+}
+
+func TestASuccessorsEmptyStreamIsNoStray(t *testing.T) {
+	w := newWorld(t, nil)
+	w.publish()
+	deposed := session{Session: &delivery.Session{Job: w.Job.Job, Journal: &journal.Journal{Stream: "former"}}, publisher: &publisher{job: w.Job}}
+	deposed.deleteStrays(t.Context())
+	assert.Zero(t, w.lastSequence())
 }
 
 func TestRemovingAJobInTheMiddleOfAResetLeavesNoStream(t *testing.T) {

@@ -138,7 +138,12 @@ func (cs *Consumers) floor(c *consumer) uint64 {
 	if c.Config.AckPolicy != jetstream.AckNonePolicy || c.durable() {
 		return c.needs
 	}
-	return c.needs - min(c.needs, cs.stream.State.Msgs/4)
+	state := cs.stream.State
+	// The margin of an idle one is at the stream's end, or it would never be passed.
+	if c.pending() == 0 {
+		return min(c.needs, state.LastSeq+1-state.Msgs/4)
+	}
+	return c.needs - min(c.needs, state.Msgs/4)
 }
 
 // Hold notes that the publisher waits, since a message is needed.
