@@ -63,13 +63,20 @@ func TestAReplicaTellsNoFaultOfATableThatAnotherHolds(t *testing.T) {
 		Name: "own", Subjects: []string{subject.All(e.Prefix, e.Table)}, Metadata: map[string]string{subject.StreamMark: "own"},
 	})
 	require.NoError(t, err)
-	for _, elsewhere := range []bool{true, false} {
-		one := &stream{entry: e, service: New(Options{JS: js, HeldElsewhere: func(string) bool { return elsewhere }})}
-		one.tell(change.Errorf(change.Damaged, "a file is missing"))
+	elsewhere := true
+	one := &stream{entry: e, service: New(Options{JS: js, HeldElsewhere: func(string) bool { return elsewhere }})}
+	told := func() error {
 		_, err := one.look(t.Context(), time.Now())
 		require.NoError(t, err)
 		info, err := made.Info(t.Context())
 		require.NoError(t, err)
-		require.Equal(t, elsewhere, subject.FaultOf(info.Config.Metadata) == nil)
+		return subject.FaultOf(info.Config.Metadata)
 	}
+	missing := change.Errorf(change.Damaged, "a file is missing")
+	one.tell(missing)
+	require.NoError(t, told())
+	elsewhere = false
+	require.NoError(t, told(), "the other replica may have cured it")
+	one.tell(missing)
+	require.ErrorContains(t, told(), "missing")
 }

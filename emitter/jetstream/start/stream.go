@@ -105,7 +105,8 @@ func (one *stream) publish(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if err != nil && change.ReasonOf(err) != change.Unavailable && (job.Feed != nil || time.Since(served) > listingTime) && one.tell(err) {
+		stopped := err != nil && change.ReasonOf(err) != change.Unavailable && (job.Feed != nil || time.Since(served) > listingTime)
+		if stopped && !options.HeldElsewhere(one.Table) && one.tell(err) {
 			options.Logger.Warn("a consumer's stream has stopped", "table", one.Table, "prefix", one.Prefix, "error", err)
 		}
 		if pause, _ := backoff.Next(err); retry.Sleep(ctx, pause) != nil {
@@ -177,8 +178,10 @@ func (one *stream) look(ctx context.Context, since time.Time) (isRead bool, _ er
 		return false, err
 	}
 	// What this replica has met does not count once another has the table.
-	config, fault := found.CachedInfo().Config, one.fault.Load()
-	if fault != nil && config.Metadata[subject.FaultMark] != *fault && !one.service.options.HeldElsewhere(one.Table) {
+	if one.service.options.HeldElsewhere(one.Table) {
+		one.fault.Store(nil)
+	}
+	if config, fault := found.CachedInfo().Config, one.fault.Load(); fault != nil && config.Metadata[subject.FaultMark] != *fault {
 		config.Metadata = maps.Clone(config.Metadata)
 		if config.Metadata[subject.FaultMark] = *fault; *fault == "" {
 			delete(config.Metadata, subject.FaultMark)
