@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
@@ -80,20 +81,24 @@ func (s *session) listConsumers(ctx context.Context, stream *natsjs.StreamInfo) 
 // recount checks whether a consumer that says it has nothing pending is right, and if so moves it to the end.
 // Its own count comes from its own server's copy of the stream, which may be far behind, as after a restart.
 func (s *session) recount(ctx context.Context, stream *natsjs.StreamInfo, consumer *natsjs.ConsumerInfo) {
-	next := consumer.Delivered.Stream + 1
+	next, all := consumer.Delivered.Stream+1, s.subjects()
+	filters := window.FiltersOf(consumer.Config, all)
 	mayHaveMore := func(filter string) bool {
 		_, err := s.stream.GetMsg(ctx, next, natsjs.WithGetMsgSubject(filter))
 		return !errors.Is(err, natsjs.ErrMsgNotFound)
 	}
+	switch {
+	case slices.ContainsFunc(filters, func(filter string) bool { return strings.HasSuffix(filter, ">") && window.Matches(filter, all) }):
+		mayHaveMore = func(string) bool { return stream.State.Msgs > 0 }
 	// A replica that is behind may be a deposed leader, and answer that search. A count says where the copy
 	// ends that gave it, but is of the whole stream, so it must wait until a purge has reached the consumer.
-	if stream.Cluster != nil && slices.ContainsFunc(stream.Cluster.Replicas, func(replica *natsjs.PeerInfo) bool { return !replica.Current }) {
+	case stream.Cluster != nil && slices.ContainsFunc(stream.Cluster.Replicas, func(replica *natsjs.PeerInfo) bool { return !replica.Current }):
 		if next > stream.State.FirstSeq {
 			return
 		}
 		mayHaveMore = func(filter string) bool { return s.mayHold(ctx, filter) }
 	}
-	if slices.ContainsFunc(window.FiltersOf(consumer.Config, s.subjects()), mayHaveMore) {
+	if slices.ContainsFunc(filters, mayHaveMore) {
 		consumer.NumPending = 1
 	} else {
 		consumer.Delivered.Stream = s.last

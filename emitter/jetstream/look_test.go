@@ -19,7 +19,7 @@ type troubledJS struct {
 	list func(*natsjs.ConsumerInfo)
 	// deposed has a search or a count by subject answered by a former leader, which lacks the newest messages.
 	deposed bool
-	// lagging has a replica be behind that answers nothing.
+	// lagging has the stream say that a replica is behind. A former leader that has left the group is not listed.
 	lagging bool
 }
 
@@ -50,7 +50,7 @@ func (s troubledStream) Info(ctx context.Context, options ...natsjs.StreamInfoOp
 		return &natsjs.StreamInfo{State: natsjs.StreamState{LastSeq: 3}}, nil
 	}
 	info, err := s.Stream.Info(ctx, options...)
-	if err == nil && (s.js.deposed || s.js.lagging) {
+	if err == nil && s.js.lagging {
 		info.Cluster = &natsjs.ClusterInfo{Leader: "a", Replicas: []*natsjs.PeerInfo{{Name: "b", Current: true}, {Name: "c"}}}
 	}
 	return info, err
@@ -82,7 +82,7 @@ func TestAConsumerLosesNothingWhileItsClusterIsInTrouble(t *testing.T) {
 	}{
 		"its server is behind":      {troubledJS{list: behind}, []string{"feedd.*.*.delete", "feedd.*.*.insert", "feedd.*.*.commit"}},
 		"and thinks that it leads":  {troubledJS{list: behind, deposed: true}, nil},
-		"and it has a filter":       {troubledJS{list: behind, deposed: true}, []string{"feedd.*.*.insert", "feedd.*.*.commit"}},
+		"and it has a filter":       {troubledJS{list: behind, deposed: true, lagging: true}, []string{"feedd.*.*.insert", "feedd.*.*.commit"}},
 		"another is listed, not it": {troubledJS{list: replaced}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -66,7 +66,7 @@ func (s *session) purgeFor(ctx context.Context, st *step, messages int, size fun
 	if patience.MaxWait = time.Duration(s.job.Config.MaxWait); s.job.Expiry != nil && len(s.consumers.Holders()) > 0 {
 		patience.Expiry, patience.Horizon = s.job.Expiry(ctx, st.start)
 	}
-	needed := s.consumers.FirstNeeded(patience)
+	needed, oldest := s.consumers.FirstNeeded(patience), s.stream.CachedInfo().State.FirstSeq
 	for {
 		first := s.stream.CachedInfo().State.FirstSeq
 		keep := min(needed, first+s.window.Excess(messages, size))
@@ -85,7 +85,10 @@ func (s *session) purgeFor(ctx context.Context, st *step, messages int, size fun
 			return "", nil
 		}
 	}
-	s.consumers.Hold(needed)
+	// The next look can pass an idle consumer that this purge has reached.
+	if busy := s.consumers.Hold(needed); !busy && s.stream.CachedInfo().State.FirstSeq > oldest {
+		s.polls.Reset()
+	}
 	return "", nil
 }
 

@@ -146,13 +146,14 @@ func (cs *Consumers) floor(c *consumer) uint64 {
 	return c.needs - min(c.needs, state.Msgs/4)
 }
 
-// Hold notes that the publisher waits, since a message is needed.
-func (cs *Consumers) Hold(needed uint64) {
+// Hold notes that the publisher waits, since a message is needed. It reports whether any consumer that needs it has something pending.
+func (cs *Consumers) Hold(needed uint64) (busy bool) {
 	for _, c := range cs.waitedFor() {
-		if cs.floor(c) == needed && c.held.IsZero() {
-			c.held = time.Now()
+		if cs.floor(c) == needed {
+			c.held, busy = cmp.Or(c.held, time.Now()), busy || c.pending() > 0
 		}
 	}
+	return busy
 }
 
 // Holders returns the names of the consumers that keep the publisher waiting.
