@@ -83,27 +83,27 @@ func TestWorkersShareATableThroughAGap(t *testing.T) {
 	together(nil)
 }
 
-// leaderlessJS has a stream's first description given by a replica that has not heard of a purge, as any may without a leader.
+// describingJS shows each description of a stream to see, which may change it. That runs in the reader's goroutine.
 type (
-	leaderlessJS struct {
+	describingJS struct {
 		natsjs.JetStream
-		answered *atomic.Bool
+		see func(*natsjs.StreamInfo)
 	}
-	leaderlessStream struct {
+	describingStream struct {
 		natsjs.Stream
-		answered *atomic.Bool
+		see func(*natsjs.StreamInfo)
 	}
 )
 
-func (js leaderlessJS) Stream(ctx context.Context, name string) (natsjs.Stream, error) {
+func (js describingJS) Stream(ctx context.Context, name string) (natsjs.Stream, error) {
 	stream, err := js.JetStream.Stream(ctx, name)
-	return leaderlessStream{stream, js.answered}, err
+	return describingStream{stream, js.see}, err
 }
 
-func (s leaderlessStream) Info(ctx context.Context, options ...natsjs.StreamInfoOpt) (*natsjs.StreamInfo, error) {
+func (s describingStream) Info(ctx context.Context, options ...natsjs.StreamInfoOpt) (*natsjs.StreamInfo, error) {
 	info, err := s.Stream.Info(ctx, options...)
-	if err == nil && !s.answered.Swap(true) {
-		info.Cluster, info.State.FirstSeq = &natsjs.ClusterInfo{}, 1
+	if err == nil {
+		s.see(info)
 	}
 	return info, err
 }
@@ -156,28 +156,6 @@ func TestAWorkerSkipsNothingOnTheWordOfADeposedLeader(t *testing.T) {
 	}
 }
 
-// observedJS calls look, in the reader's goroutine, whenever that asks about its stream.
-type (
-	observedJS struct {
-		natsjs.JetStream
-		look func()
-	}
-	observedStream struct {
-		natsjs.Stream
-		look func()
-	}
-)
-
-func (js observedJS) Stream(ctx context.Context, name string) (natsjs.Stream, error) {
-	stream, err := js.JetStream.Stream(ctx, name)
-	return observedStream{stream, js.look}, err
-}
-
-func (s observedStream) Info(ctx context.Context, options ...natsjs.StreamInfoOpt) (*natsjs.StreamInfo, error) {
-	s.look()
-	return s.Stream.Info(ctx, options...)
-}
-
 func TestAQuietWorkerMovesPastOtherRoutes(t *testing.T) {
 	t.Parallel()
 	config := jetstream.Config{RouteColumns: []string{"region"}}
@@ -190,7 +168,7 @@ func TestAQuietWorkerMovesPastOtherRoutes(t *testing.T) {
 	defer cancel()
 	var stream *natsfeed.Stream
 	saved := f.position()
-	stream = natsfeed.Subscribe(observedJS{f.js, func() {
+	stream = natsfeed.Subscribe(describingJS{f.js, func(*natsjs.StreamInfo) {
 		if stream.Position(saved.Cursor).Sequence == other.Sequence {
 			cancel()
 		}
@@ -210,7 +188,14 @@ func TestAWorkerSeesRetentionOvertakeIt(t *testing.T) {
 	}
 	f.commit(tw.Append(rows...))
 	route := natsfeed.Route{Columns: config.RouteColumns, Where: map[string]any{"region": "eu"}}
-	for e, err := range natsfeed.Subscribe(leaderlessJS{f.js, new(atomic.Bool)}, natsfeed.Request{Table: "db.t", Route: route}).Events(t.Context()) {
+	// The first description comes from a replica that has not heard of a purge, as any may without a leader.
+	var answered atomic.Bool
+	leaderless := describingJS{f.js, func(info *natsjs.StreamInfo) {
+		if !answered.Swap(true) {
+			info.Cluster, info.State.FirstSeq = &natsjs.ClusterInfo{}, 1
+		}
+	}}
+	for e, err := range natsfeed.Subscribe(leaderless, natsfeed.Request{Table: "db.t", Route: route}).Events(t.Context()) {
 		if err != nil {
 			require.Equal(t, change.LostHistory, change.ReasonOf(err), "%v", err)
 			return
